@@ -1,0 +1,28 @@
+"""Array types, and the bound on float64 rounding that every other module relies on."""
+
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Vector: TypeAlias = NDArray[np.float64]
+Matrix: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+LinearMap: TypeAlias = "Matrix | csr_array"
+
+# Twice the unit roundoff. The spare half pays for the rounding in the error bounds themselves.
+EPSILON = 2.0**-52
+
+# Far above all that underflow can lose, and far enough from it to breed no slow subnormals.
+UNDERFLOW = 2.0**-600
+
+
+def rounding_error(magnitude: Vector, terms: int) -> Vector:
+    """Bound the error of sums of `terms` products, whose absolute values add up to `magnitude`.
+
+    The bound holds in any order of summation, with or without fused multiply-add.
+    """
+    return (terms + 2) * EPSILON * magnitude + UNDERFLOW

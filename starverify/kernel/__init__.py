@@ -1,0 +1,1 @@
+"""The typed face of the compiled inner loops."""

@@ -1,0 +1,1 @@
+"""The reachability methods of the paper."""

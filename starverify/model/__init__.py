@@ -1,0 +1,1 @@
+"""Networks, activations and properties, apart from any file format."""

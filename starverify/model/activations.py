@@ -1,0 +1,156 @@
+"""Element-wise activations, and the convex relaxations of their graphs."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
+
+# An edge missed by this share of the graph's size only loosens the hull; it is never unsound.
+_EDGE_TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True)
+class Band:
+    """For each neuron, `lower <= f(z) - slope * z <= upper`."""
+
+    slope: Vector
+    lower: Vector
+    upper: Vector
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Half-planes `side * (f(z) - slope * z) <= offset`, each for the neuron of that index."""
+
+    neuron: Indices
+    side: Vector
+    slope: Vector
+    offset: Vector
+
+
+@dataclass(frozen=True)
+class PiecewiseLinear:
+    """A continuous function that is `slopes[k] * z + intercepts[k]` on its k-th piece.
+
+    >>> RELU.evaluate(np.array([-1.0, 2.0]))
+    array([0., 2.])
+    """
+
+    name: str
+    breakpoints: tuple[float, ...]
+    slopes: tuple[float, ...]
+    intercepts: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if not len(self.slopes) == len(self.intercepts) == len(self.breakpoints) + 1:
+            raise ValueError("each piece needs one slope and one intercept")
+        if sorted(set(self.breakpoints)) != list(self.breakpoints):
+            raise ValueError("the breakpoints must increase")
+        for left, point in enumerate(map(Fraction, self.breakpoints)):
+            if self._on_piece(left, point) != self._on_piece(left + 1, point):
+                raise ValueError("the pieces must meet exactly")
+
+    @property
+    def is_identity(self) -> bool:
+        return self.slopes == (1.0,) and self.intercepts == (0.0,)
+
+    @cached_property
+    def steepness(self) -> float:
+        """The Lipschitz constant."""
+        return max(map(abs, self.slopes))
+
+    def piece_at(self, values: Vector) -> Indices:
+        return np.searchsorted(self.breakpoints, values)
+
+    def evaluate(self, values: Vector) -> Vector:
+        piece = self.piece_at(values)
+        return np.take(self.slopes, piece) * values + np.take(self.intercepts, piece)
+
+    def evaluate_exactly(self, value: Fraction) -> Fraction:
+        return self._on_piece(sum(value > point for point in self.breakpoints), value)
+
+    def derivative(self, values: Vector) -> Vector:
+        return np.take(self.slopes, self.piece_at(values))
+
+    def bends_within(self, lower: Vector, upper: Vector) -> Indices:
+        """The neurons whose range holds a breakpoint strictly inside."""
+        return np.flatnonzero(
+            np.searchsorted(self.breakpoints, lower, side="right") < self.piece_at(upper)
+        )
+
+    def band(self, lower: Vector, upper: Vector) -> Band:
+        """The narrowest band around the graph over [lower, upper] that is parallel to its chord."""
+        piece = self.piece_at((lower + upper) / 2)
+        slope = np.take(self.slopes, piece)
+        least = np.take(self.intercepts, piece)
+        most = least.copy()
+        bent = self.bends_within(lower, upper)
+        if bent.size:
+            inputs, outputs = self._corners(lower[bent], upper[bent])
+            slope[bent] = (outputs[-1] - outputs[0]) / (inputs[-1] - inputs[0])
+            least[bent], most[bent] = self._offsets(inputs, outputs, slope[bent])
+        return Band(slope, least, most)
+
+    def edges(self, lower: Vector, upper: Vector) -> Edges:
+        """The edges that cut `band` down to the convex hull of the graph over [lower, upper]."""
+        inputs, outputs = self._corners(lower, upper)
+        last = len(inputs) - 1
+        is_corner = (lower < inputs) & (inputs < upper)
+        is_corner[[0, last]] = True
+        tolerance = _EDGE_TOLERANCE * self.steepness * (np.abs(lower) + np.abs(upper))
+        found = []
+        for start, end in combinations(range(last + 1), 2):
+            if (start, end) == (0, last):
+                continue
+            neurons = np.flatnonzero(is_corner[start] & is_corner[end])
+            z, y = inputs[:, neurons], outputs[:, neurons]
+            slope = (y[end] - y[start]) / (z[end] - z[start])
+            through = y[start] - slope * z[start]
+            least, most = self._offsets(z, y, slope)
+            for side, offset in ((-1.0, -least), (1.0, most)):
+                kept = offset - side * through <= tolerance[neurons]
+                found.append((neurons[kept], np.full(kept.sum(), side), slope[kept], offset[kept]))
+        return Edges(*(np.concatenate(column) for column in zip(*found, strict=True)))
+
+    def _on_piece(self, piece: int, value: Fraction) -> Fraction:
+        return Fraction(self.slopes[piece]) * value + Fraction(self.intercepts[piece])
+
+    def _corners(self, lower: Vector, upper: Vector) -> tuple[Matrix, Matrix]:
+        """The graph's corners, a row each. A breakpoint out of range repeats an end."""
+        inner = np.clip(np.array(self.breakpoints)[:, None], lower, upper)
+        inputs = np.vstack([lower, inner, upper])
+        return inputs, self.evaluate(inputs)
+
+    def _offsets(self, inputs: Matrix, outputs: Matrix, slope: Vector) -> tuple[Vector, Vector]:
+        """The range of `f(z) - slope * z`. It is sound for any slope, however that was rounded."""
+        offsets = outputs - slope * inputs
+        size = (self.steepness + np.abs(slope)) * np.abs(inputs).max(axis=0)
+        error = rounding_error(size + max(map(abs, self.intercepts)), terms=3)
+        return offsets.min(axis=0) - error, offsets.max(axis=0) + error
+
+
+def leaky_relu(slope: float) -> PiecewiseLinear:
+    if slope == 1:
+        return IDENTITY
+    return PiecewiseLinear("leaky ReLU", (0.0,), (slope, 1.0), (0.0, 0.0))
+
+
+def clip(lower: float, upper: float) -> PiecewiseLinear:
+    """`min(max(z, lower), upper)`, where either limit may be infinite."""
+    if lower >= upper:
+        return PiecewiseLinear("clip", (), (0.0,), (upper,))
+    below = (lower,) if np.isfinite(lower) else ()
+    above = (upper,) if np.isfinite(upper) else ()
+    slopes = (0.0,) * len(below) + (1.0,) + (0.0,) * len(above)
+    return PiecewiseLinear("clip", below + above, slopes, (*below, 0.0, *above))
+
+
+IDENTITY = PiecewiseLinear("identity", (), (1.0,), (0.0,))
+RELU = PiecewiseLinear("ReLU", (0.0,), (0.0, 1.0), (0.0, 0.0))
+ABS = PiecewiseLinear("abs", (0.0,), (-1.0, 1.0), (0.0, 0.0))
+SATLIN = clip(0.0, 1.0)
+SATLINS = clip(-1.0, 1.0)

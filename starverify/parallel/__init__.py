@@ -1,0 +1,1 @@
+"""Executors, which run a search without knowing what it searches."""

@@ -1,0 +1,69 @@
+"""What a verification answers."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Method(StrEnum):
+    EXACT = "exact"
+    APPROX = "approx"
+
+
+DEFAULT_METHOD = Method.EXACT
+
+
+class Verdict(StrEnum):
+    SAFE = "SAFE"
+    UNSAFE = "UNSAFE"
+    UNKNOWN = "UNKNOWN"
+
+
+class Reason(StrEnum):
+    """Why a verdict is UNKNOWN."""
+
+    TIMEOUT = "timeout"
+    IMPRECISE = "imprecise"
+    NUMERICAL = "numerical"
+    MEMORY = "memory"
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """An input that violates the property, and the output that the user's file gave for it."""
+
+    input: tuple[float, ...]
+    output: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Seconds:
+    """Wall-clock time: the paper's RT, ST and VT."""
+
+    reach: float
+    check: float
+
+    @property
+    def total(self) -> float:
+        return self.reach + self.check
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a verification has come. `settled` is a share of the whole, from 0 to 1."""
+
+    settled: float
+    stars: int
+    lps: int
+
+
+@dataclass(frozen=True)
+class Result:
+    method: Method
+    verdict: Verdict
+    reason: Reason | None
+    stars: int
+    lps: int
+    seconds: Seconds
+    settled: float
+    counterexample: Counterexample | None = None
+    warnings: tuple[str, ...] = ()

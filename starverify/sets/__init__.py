@@ -1,0 +1,1 @@
+"""Boxes, zonotopes and stars, each of which accounts for its own rounding."""
