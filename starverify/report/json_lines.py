@@ -1,0 +1,39 @@
+"""One JSON object a row, for programs."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+
+from starverify.analysis.batch import Row
+from starverify.errors import InputError
+from starverify.report.wording import ERROR
+
+
+def json_lines(rows: Iterable[Row]) -> Iterator[str]:
+    return (json.dumps(_record(row)) for row in rows)
+
+
+def _record(row: Row) -> dict[str, object]:
+    task, outcome = row.task, row.outcome
+    names = {"network": task.network, "property": task.property, "method": task.method}
+    if isinstance(outcome, InputError):
+        # Every object has every key, so that a reader needs no special case.
+        unmeasured = ("stars", "lps", "seconds", "counterexample", "settled")
+        return {
+            **names,
+            "verdict": ERROR,
+            "reason": str(outcome),
+            **dict.fromkeys(unmeasured),
+            "warnings": [],
+        }
+    return {
+        **names,
+        "verdict": outcome.verdict,
+        "reason": outcome.reason,
+        "stars": outcome.stars,
+        "lps": outcome.lps,
+        "seconds": {**asdict(outcome.seconds), "total": outcome.seconds.total},
+        "counterexample": asdict(outcome.counterexample) if outcome.counterexample else None,
+        "settled": outcome.settled,
+        "warnings": outcome.warnings,
+    }

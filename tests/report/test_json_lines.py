@@ -1,0 +1,35 @@
+import json
+
+from starverify.report.json_lines import json_lines
+from tests.report.rows import SAFE, TIMED_OUT, UNREADABLE, UNSAFE, row
+
+
+def record(outcome):
+    (line,) = json_lines([row(outcome)])
+    return json.loads(line)
+
+
+def test_a_result():
+    assert record(UNSAFE) == {
+        "network": "n.onnx",
+        "property": "p.vnnlib",
+        "method": "exact",
+        "verdict": "UNSAFE",
+        "reason": None,
+        "stars": 502,
+        "lps": 9130,
+        "seconds": {"reach": 1.5, "check": 0.5, "total": 2.0},
+        "counterexample": {"input": [0.1 + 0.2, -1.0], "output": [1e-30]},
+        "settled": 1.0,
+        "warnings": [],
+    }
+
+
+def test_an_unknown_has_its_reason():
+    assert record(TIMED_OUT)["reason"] == "timeout"
+
+
+def test_an_error_has_its_message_and_the_keys_of_a_result():
+    error = record(UNREADABLE)
+    assert (error["verdict"], error["reason"]) == ("ERROR", "n.onnx: no such file")
+    assert error.keys() == record(SAFE).keys()
