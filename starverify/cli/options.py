@@ -1,0 +1,46 @@
+"""The options that the commands share."""
+
+import click
+
+from starverify.formats.instances import parse_seconds
+from starverify.search.result import DEFAULT_METHOD, Method
+
+# The readers check the files, so that a missing one spoils only its own rows.
+FILE_NAME = click.Path(readable=False)
+
+
+class MethodChoice(click.Choice[Method]):
+    """A method by its value, `abstract-domain`, where click would take its name."""
+
+    def __init__(self) -> None:
+        super().__init__(Method, case_sensitive=False)
+
+    def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
+        return str(choice).lower()
+
+
+method_option = click.option(
+    "-m",
+    "--method",
+    type=MethodChoice(),
+    default=DEFAULT_METHOD.value,
+    show_default=True,
+    help="How to verify.",
+)
+
+jobs_option = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Processes to use; by default, one for each available core.",
+)
+
+timeout_option = click.option(
+    "--timeout",
+    type=parse_seconds,
+    metavar="SECONDS",
+    help="Give up on an instance after this time, and answer UNKNOWN.",
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")

@@ -1,0 +1,58 @@
+"""Verify tasks while their results, messages and progress bar share the terminal."""
+
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+
+import click
+
+from starverify.analysis.batch import Row, Task, verify_all
+from starverify.errors import InputError, InternalError
+from starverify.report.progress import ProgressBar
+from starverify.search.result import Result
+
+Report = Callable[[Iterable[Row]], Iterable[str]]
+
+
+def verify_and_print(
+    tasks: Sequence[Task], report: Report, *, jobs: int | None, whole_sets: bool = False
+) -> list[Result | InputError]:
+    """Print the report piece by piece as the rows come, and each distinct message once."""
+    bar = ProgressBar(len(tasks), sys.stderr)
+    outcomes: list[Result | InputError] = []
+    printed: set[str] = set()
+
+    def watched(rows: Iterable[Row]) -> Iterator[Row]:
+        for row in rows:
+            outcomes.append(row.outcome)
+            bar.finish(row.task)
+            for message in _messages(row):
+                if message not in printed:
+                    printed.add(message)
+                    bar.clear()
+                    click.echo(message, err=True)
+            yield row
+
+    rows = verify_all(tasks, jobs=jobs, whole_sets=whole_sets, on_progress=bar.update)
+    try:
+        with closing(_own_pipes_as_failures(rows)) as guarded:
+            for piece in report(watched(guarded)):
+                bar.clear()
+                click.echo(piece)
+    finally:
+        bar.clear()
+    return outcomes
+
+
+def _messages(row: Row) -> list[str]:
+    if isinstance(row.outcome, InputError):
+        return [f"Error: {row.outcome}"]
+    return [f"Warning: {row.task.property}: {warning}" for warning in row.outcome.warnings]
+
+
+def _own_pipes_as_failures(rows: Iterable[Row]) -> Generator[Row, None, None]:
+    """A broken pipe to a worker must not pass in silence, as that to a reader like `head` does."""
+    try:
+        yield from rows
+    except BrokenPipeError as error:
+        raise InternalError("the connection to a worker broke") from error

@@ -1,0 +1,75 @@
+"""`starverify run`: one network against its properties."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from starverify.cli.exits import verdict_status
+from starverify.cli.options import (
+    FILE_NAME,
+    jobs_option,
+    json_option,
+    method_option,
+    timeout_option,
+)
+from starverify.search.result import Method, Result, Verdict
+
+
+@click.command()
+@click.argument("network", metavar="NET", type=FILE_NAME)
+@click.argument("properties", metavar="PROP...", type=FILE_NAME, nargs=-1, required=True)
+@method_option
+@jobs_option
+@timeout_option
+@json_option
+@click.option(
+    "--expect",
+    type=click.Choice([Verdict.SAFE, Verdict.UNSAFE], case_sensitive=False),
+    help="Exit with 0 if this is the verdict, and with 1 if not.",
+)
+@click.option(
+    "--result-file",
+    type=click.Path(readable=False, path_type=Path),
+    help="Also write the answer to this file, in the format of VNN-COMP.",
+)
+def run(
+    network: str,
+    properties: tuple[str, ...],
+    method: Method,
+    jobs: int | None,
+    timeout: float | None,
+    as_json: bool,
+    expect: Verdict | None,
+    result_file: Path | None,
+) -> None:
+    """Verify a network against one or more properties.
+
+    NET is an ONNX file. PROP is a VNN-LIB file, which states the unsafe set.
+    The exit status is 0 for SAFE, 1 for UNSAFE, 3 for UNKNOWN and 2 for bad input.
+
+    \b
+    Example:
+      starverify run net.onnx prop.vnnlib --timeout 60
+    """
+    from starverify.analysis.batch import Task
+    from starverify.cli.printing import verify_and_print
+    from starverify.report.json_lines import json_lines
+    from starverify.report.result_file import start_result_file, write_result_file
+    from starverify.report.text import detailed_results
+
+    if result_file:
+        _check_result_file(result_file, network, properties)
+        start_result_file(result_file)
+    tasks = [Task(network, name, method, timeout) for name in properties]
+    outcomes = verify_and_print(tasks, json_lines if as_json else detailed_results, jobs=jobs)
+    if result_file and isinstance(outcomes[0], Result):
+        write_result_file(result_file, outcomes[0])
+    sys.exit(verdict_status(outcomes, expect))
+
+
+def _check_result_file(path: Path, network: str, properties: tuple[str, ...]) -> None:
+    if len(properties) > 1:
+        raise click.UsageError("--result-file holds one answer, so give one property.")
+    if path.resolve() in (Path(name).resolve() for name in (network, *properties)):
+        raise click.UsageError(f"--result-file would overwrite the input {path}.")

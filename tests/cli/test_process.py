@@ -1,0 +1,96 @@
+"""What only a real process shows: its start, its pipes, signals and the terminal."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from starverify.cli import starverify
+
+ROOT = Path(__file__).parents[2]
+
+ENDLESS_RUN = """
+import time
+import starverify.analysis.batch
+from starverify.cli import main
+from starverify.search.result import Progress
+
+def verify_all(tasks, *, on_progress, **_):
+    for _ in range(3000):
+        on_progress(tasks[0], Progress(0.25, 7, 9))
+        time.sleep(0.01)
+    yield from ()
+
+starverify.analysis.batch.verify_all = verify_all
+main()
+"""
+
+
+def python(*arguments, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    return subprocess.run([sys.executable, *arguments], cwd=ROOT, text=True, timeout=60, **options)
+
+
+def test_a_whole_run(edge):
+    run = python("-m", "starverify", "run", edge / "pair.onnx", edge / "two_ors.vnnlib")
+    assert (run.stdout.split()[:1], run.stderr, run.returncode) == (["UNSAFE"], "", 1)
+
+
+def test_help_loads_no_large_library():
+    run = python("-X", "importtime", "-m", "starverify", "run", "--help")
+    loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert loaded & {"click", "numpy", "onnx", "rich"} == {"click"}
+
+
+@pytest.mark.parametrize("command", starverify.commands)
+def test_each_help_has_an_example(cli, command):
+    assert f"Example:\n    starverify {command} " in cli(f"{command} --help").stdout
+
+
+def test_the_version_is_that_of_the_installed_package(cli, monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", {"starverify": "1.2.3"}.get)
+    assert cli("--version").stdout == "1.2.3\n"
+
+
+@pytest.mark.parametrize("option", ["--json", "--help"])
+def test_a_closed_pipe_ends_quietly(edge, option):
+    reader, writer = os.pipe()
+    os.close(reader)
+    files = edge / "pair.onnx", edge / "nested_or.vnnlib"
+    run = python("-m", "starverify", "run", *files, option, stdout=writer)
+    os.close(writer)
+    assert (run.stderr, run.returncode) == ("", 141)
+
+
+def test_long_work_draws_a_bar_that_ctrl_c_erases():
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(
+        [sys.executable, "-c", ENDLESS_RUN, "run", "n.onnx", "p.vnnlib"],
+        cwd=ROOT,
+        env={**os.environ, "TERM": "xterm", "COLUMNS": "80"},
+        stdout=subprocess.PIPE,
+        stderr=terminal,
+        # A shell's background jobs inherit an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        os.close(terminal)
+        # A second draw shows that the first is complete.
+        for _ in range(2):
+            read_until(screen, b"25.0%  7 stars")
+        process.send_signal(signal.SIGINT)
+        assert b"\x1b[2KInterrupted." in read_until(screen, b"Interrupted.")
+        assert (process.stdout.read(), process.wait()) == (b"", 130)
+    os.close(screen)
+
+
+def read_until(screen, ending):
+    seen = b""
+    while not seen.endswith(ending):
+        character = os.read(screen, 1)
+        assert character, seen
+        seen += character
+    return seen
