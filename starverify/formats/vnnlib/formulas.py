@@ -1,0 +1,78 @@
+"""Formulas without negation: conjunctions of comparisons and of choices between conjunctions."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from itertools import chain
+from typing import NamedTuple, TypeAlias
+
+from starverify.formats.vnnlib.declarations import Variable
+from starverify.formats.vnnlib.numerals import within_limits
+from starverify.formats.vnnlib.terms import Term, as_combination, subtract
+from starverify.model.property import Constraint
+
+
+class Bound(NamedTuple):
+    """A bound on one input."""
+
+    position: int
+    is_upper: bool
+    value: Fraction
+    strict: bool
+
+    def implies(self, other: "Bound") -> bool:
+        """Whether it is at least as tight as another on the same side of the same input."""
+        if self.value == other.value:
+            return self.strict or not other.strict
+        return (self.value < other.value) == self.is_upper
+
+
+class Choice(NamedTuple):
+    """A disjunction. With no options it is false."""
+
+    options: list["Formula"]
+    line: int
+
+
+# A conjunction. With no parts it is true.
+Formula: TypeAlias = list[Bound | Constraint | Choice]
+
+
+def truth(value: bool, line: int) -> Formula:
+    return [] if value else [Choice([], line)]
+
+
+def all_of(formulas: Iterable[Formula]) -> Formula:
+    return list(chain.from_iterable(formulas))
+
+
+def any_of(formulas: Iterable[Formula], line: int) -> Formula:
+    options: list[Formula] = []
+    for formula in formulas:
+        if len(formula) == 1 and isinstance(formula[0], Choice):
+            options += formula[0].options
+        else:
+            options.append(formula)
+    if not all(options):
+        return truth(True, line)
+    return options[0] if len(options) == 1 else [Choice(options, line)]
+
+
+def at_most(left: Term, right: Term, strict: bool, line: int) -> Formula:
+    """`left <= right`, or `<` if strict."""
+    if isinstance(left, Variable):
+        if not left.is_output and isinstance(right, Fraction):
+            return [Bound(left.position, True, right, strict)]
+    elif isinstance(right, Variable) and not right.is_output and isinstance(left, Fraction):
+        return [Bound(right.position, False, left, strict)]
+
+    difference = as_combination(subtract([left, right], line))
+    bound = -difference.get(None, Fraction(0))
+    terms = sorted((key, factor) for key, factor in difference.items() if key is not None)
+    inputs = tuple((key.position, factor) for key, factor in terms if not key.is_output)
+    outputs = tuple((key.position, factor) for key, factor in terms if key.is_output)
+    if outputs or len(inputs) > 1:
+        return [Constraint(inputs, outputs, bound, strict)]
+    if inputs:
+        [(position, factor)] = inputs
+        return [Bound(position, factor > 0, within_limits(bound / factor, line), strict)]
+    return truth(bound > 0 if strict else bound >= 0, line)

@@ -1,0 +1,38 @@
+"""What a query may ask of the reader, and how it is refused."""
+
+MAX_CHARACTERS = 100_000_000
+MAX_PARENTHESES = 100_000
+# Each level takes up to three Python frames, which keeps well clear of the recursion limit.
+MAX_DEPTH = 100
+MAX_DIGITS = 1_000
+MAX_EXPONENT = 1_000
+# Every number must round outward to a finite float64.
+MAX_MAGNITUDE = 10**300
+MAX_FRACTION_BITS = 16_384
+MAX_VARIABLES = 10_000_000
+MAX_DISTINCT = 100
+MAX_ALTERNATIVES = 100_000
+MAX_COMPARISONS = 5_000_000
+MAX_BOX_ENTRIES = 20_000_000
+MAX_ENCLOSURE_TERMS = 1_000_000
+
+
+class QueryError(Exception):
+    """A fault in a query's text, raised where the file's name is not known."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class Allowance:
+    """A limit on a running total, to be charged before the work is done."""
+
+    def __init__(self, limit: int, refusal: str) -> None:
+        self._left = limit
+        self._refusal = refusal.format(limit=f"{limit:,}")
+
+    def spend(self, amount: int, line: int | None = None) -> None:
+        self._left -= amount
+        if self._left < 0:
+            raise QueryError(self._refusal, line)
