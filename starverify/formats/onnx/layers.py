@@ -1,0 +1,72 @@
+"""Closing affine expressions into layers."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from starverify.formats.onnx import maps
+from starverify.formats.onnx.affine import Affine
+from starverify.formats.onnx.limits import ModelError
+from starverify.model.activations import IDENTITY, PiecewiseLinear
+from starverify.model.network import Layer
+
+
+class LayerStack:
+    """The layers so far. Source 0 is the input, and source k the output of the k-th layer."""
+
+    def __init__(self, input_size: int) -> None:
+        self._input_size = input_size
+        self._layers: list[Layer] = []
+
+    def activate(self, argument: Affine, activation: PiecewiseLinear) -> Affine:
+        """Close a layer, and return its output."""
+        weights = _weights_in_use(argument)
+        if not weights:
+            rows = np.zeros(argument.size, dtype=np.intp)
+            weights = {0: maps.Selection(rows, np.zeros(argument.size), self._input_size)}
+        vectors = (argument.bias, argument.weight_error, argument.bias_error)
+        numbers = (*vectors, *map(maps.entries, weights.values()))
+        if not all(np.isfinite(array).all() for array in numbers):
+            raise ModelError("the weights that lead here overflow float64 when they are merged")
+        matrices = {source: maps.compact(linear) for source, linear in weights.items()}
+        bias, weight_error, bias_error = (vector.copy() for vector in vectors)
+        self._layers.append(Layer(matrices, bias, activation, weight_error, bias_error))
+        return Affine.source(len(self._layers), argument.shape)
+
+    def finish(self, output: Affine) -> tuple[Layer, ...]:
+        """The layers that the output needs. The last one's output is `output`."""
+        last = _bare_source(output)
+        if not last:
+            self.activate(output, IDENTITY)
+            last = len(self._layers)
+        needed = {0, last}
+        for source in range(last, 0, -1):
+            if source in needed:
+                needed.update(self._layers[source - 1].weights)
+        if len(needed) == last + 1:
+            return tuple(self._layers[:last])
+        numbers = {source: number for number, source in enumerate(sorted(needed))}
+        return tuple(
+            replace(layer, weights={numbers[s]: matrix for s, matrix in layer.weights.items()})
+            for source, layer in enumerate(self._layers, start=1)
+            if source in needed
+        )
+
+
+def _weights_in_use(tensor: Affine) -> dict[int, maps.Map]:
+    # Weights that only rounded to zero still stand for a source that the error bound refers to.
+    is_rounded = np.count_nonzero(tensor.weight_error)
+    return {
+        source: linear
+        for source, linear in sorted(tensor.weights.items())
+        if is_rounded or maps.entries(linear).any()
+    }
+
+
+def _bare_source(tensor: Affine) -> int | None:
+    """The source that the tensor is equal to, if there is one."""
+    weights = _weights_in_use(tensor)
+    if len(weights) != 1 or any(map(np.any, (tensor.bias, tensor.weight_error, tensor.bias_error))):
+        return None
+    [(source, linear)] = weights.items()
+    return source if maps.is_identity(linear) else None

@@ -1,0 +1,139 @@
+"""Linear maps that are dense, sparse or a selection, and plain float64 algebra on them.
+
+scipy is slow to import, so nothing here touches it until a map is large and mostly zero.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from starverify.arithmetic import Indices, LinearMap, Vector
+
+# Up to this many entries, a dense matrix costs less than importing scipy.
+_SMALL = 2**17
+_SPARSE_DENSITY = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The map `x -> factors * x[columns]`: identities, scalings, slices and broadcasts."""
+
+    columns: Indices
+    factors: Vector
+    width: int
+
+    @classmethod
+    def diagonal(cls, factors: Vector) -> Self:
+        return cls(np.arange(len(factors)), factors, len(factors))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.columns), self.width
+
+
+Map: TypeAlias = "LinearMap | Selection"
+
+
+def from_matrix(matrix: NDArray[Any]) -> LinearMap:
+    """A float64 map. A large float32 matrix of zeros is never widened as a whole."""
+    if matrix.size > _SMALL and np.count_nonzero(matrix) <= _SPARSE_DENSITY * matrix.size:
+        return _sparse(matrix)
+    return np.require(matrix, np.float64, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE"])
+
+
+def from_rows(columns: Indices, values: NDArray[Any], width: int) -> LinearMap:
+    """The map whose row i has `values[i]` in the columns `columns[i]`, which are distinct."""
+    height, length = columns.shape
+    if height * width > _SMALL and np.count_nonzero(values) <= _SPARSE_DENSITY * height * width:
+        starts = np.arange(height + 1) * length
+        return _sparse((values.flatten(), columns.flatten(), starts), shape=(height, width))
+    matrix = np.zeros((height, width))
+    np.put_along_axis(matrix, columns, values, axis=1)
+    return matrix
+
+
+def explicit(linear: Map) -> LinearMap:
+    if isinstance(linear, Selection):
+        return from_rows(linear.columns[:, None], linear.factors[:, None], linear.width)
+    return linear
+
+
+def compact(linear: Map) -> LinearMap:
+    """The form that a layer keeps: sparse if large and mostly zero, and otherwise dense."""
+    matrix = explicit(linear)
+    if isinstance(matrix, np.ndarray):
+        return from_matrix(matrix)
+    size = matrix.shape[0] * matrix.shape[1]
+    if size > _SMALL and matrix.nnz <= _SPARSE_DENSITY * size:
+        return _sparse(matrix, copy=True)
+    return from_matrix(matrix.toarray())
+
+
+def entries(linear: Map) -> Vector:
+    """The stored entries. All others are zero."""
+    if isinstance(linear, Selection):
+        return linear.factors
+    return linear if isinstance(linear, np.ndarray) else linear.data
+
+
+def entrywise(function: Callable[[Vector], Vector], linear: Map) -> Map:
+    """Apply a function that takes zero to zero."""
+    if isinstance(linear, Selection):
+        return replace(linear, factors=function(linear.factors))
+    if isinstance(linear, np.ndarray):
+        return function(linear)
+    return type(linear)((function(linear.data), linear.indices, linear.indptr), linear.shape)
+
+
+def is_identity(linear: Map) -> bool:
+    return (
+        isinstance(linear, Selection)
+        and len(linear.columns) == linear.width
+        and bool((linear.factors == 1).all())
+        and bool((linear.columns == np.arange(linear.width)).all())
+    )
+
+
+def row_length(linear: Map) -> int:
+    """The most entries that a row stores."""
+    if isinstance(linear, Selection):
+        return 1
+    if isinstance(linear, np.ndarray):
+        return int(linear.shape[1])
+    return int(np.diff(linear.indptr).max(initial=0))
+
+
+def apply(linear: Map, vector: Vector) -> Vector:
+    if isinstance(linear, Selection):
+        return linear.factors * vector[linear.columns]
+    return linear @ vector
+
+
+def row_sums(linear: Map) -> Vector:
+    return linear.factors if isinstance(linear, Selection) else linear.sum(axis=1)
+
+
+def compose(outer: Map, inner: Map) -> Map:
+    if isinstance(outer, Selection) and isinstance(inner, Selection):
+        return Selection(inner.columns[outer.columns], apply(outer, inner.factors), inner.width)
+    if isinstance(outer, Selection) and isinstance(inner, np.ndarray):
+        return outer.factors[:, None] * inner[outer.columns]
+    if isinstance(outer, np.ndarray) and isinstance(inner, Selection):
+        used = np.flatnonzero(inner.factors)
+        if np.bincount(inner.columns[used]).max(initial=0) <= 1:
+            matrix = np.zeros((len(outer), inner.width))
+            matrix[:, inner.columns[used]] = outer[:, used] * inner.factors[used]
+            return matrix
+    return explicit(outer) @ explicit(inner)
+
+
+def _sparse(content: object, **options: object) -> LinearMap:
+    from scipy.sparse import csr_array
+
+    matrix = csr_array(content, dtype=np.float64, **options)
+    matrix.eliminate_zeros()
+    matrix.sort_indices()
+    return matrix

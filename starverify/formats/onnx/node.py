@@ -1,0 +1,111 @@
+"""A node, as its operator sees it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from onnx import AttributeProto, NodeProto, helper
+
+from starverify.formats.onnx.layers import LayerStack
+from starverify.formats.onnx.limits import ModelError
+from starverify.formats.onnx.tensors import Array, Tensor, is_computed, is_integer
+
+
+class Node:
+    """Checked access to a node's inputs and attributes.
+
+    It notes what the operator reads, so that nothing in the file is silently ignored.
+    """
+
+    def __init__(
+        self, proto: NodeProto, inputs: Sequence[Tensor | None], opset: int, layers: LayerStack
+    ) -> None:
+        self.opset = opset
+        self.layers = layers
+        self._inputs = inputs
+        self._unread_inputs = {index for index, tensor in enumerate(inputs) if tensor is not None}
+        self._unread_attributes = {attribute.name: attribute for attribute in proto.attribute}
+
+    def has_input(self, index: int) -> bool:
+        return index < len(self._inputs) and self._inputs[index] is not None
+
+    def input(self, index: int) -> Tensor:
+        tensor = self._inputs[index] if index < len(self._inputs) else None
+        if tensor is None:
+            raise ModelError(f"input {index + 1} is missing")
+        self._unread_inputs.discard(index)
+        return tensor
+
+    def inputs(self) -> list[Tensor]:
+        """All of them, and at least one."""
+        return [self.input(index) for index in range(max(len(self._inputs), 1))]
+
+    def constant(self, index: int) -> Array:
+        tensor = self.input(index)
+        if isinstance(tensor, np.ndarray):
+            return tensor
+        cause = "depends on the network's input" if is_computed(tensor) else "has been rounded"
+        raise ModelError(f"input {index + 1} must be an exact constant, but it {cause}")
+
+    def indices(self, index: int) -> Array:
+        array = self.constant(index)
+        if not is_integer(array):
+            raise ModelError(f"input {index + 1} must hold integers, not {array.dtype}")
+        return array
+
+    def integer(self, name: str, default: int | None = None) -> int:
+        return int(self._required(name, AttributeProto.INT, default))
+
+    def real(self, name: str, default: float) -> float:
+        # Attributes are float32, and so are their defaults.
+        return float(np.float32(self._required(name, AttributeProto.FLOAT, default)))
+
+    def integers(self, name: str, or_input: int | None = None) -> list[int]:
+        values = self.optional_integers(name, or_input)
+        if values is None:
+            raise ModelError(f"{name!r} is missing")
+        return values
+
+    def optional_integers(self, name: str, or_input: int | None = None) -> list[int] | None:
+        """A list that is an attribute in older opsets, and may be an input in newer ones."""
+        if or_input is not None and self.has_input(or_input):
+            return [int(value) for value in self.indices(or_input).flat]
+        values = self.attribute(name, AttributeProto.INTS)
+        return None if values is None else list(values)
+
+    def attribute(self, name: str, kind: int) -> Any:
+        """The attribute's value, or None. Each attribute can be read once."""
+        attribute = self._unread_attributes.pop(name, None)
+        if attribute is None:
+            return None
+        if attribute.type != kind:
+            raise ModelError(f"the attribute {name!r} has the wrong type")
+        return helper.get_attribute_value(attribute)
+
+    def ignore(self, *names: str) -> None:
+        for name in names:
+            self._unread_attributes.pop(name, None)
+
+    def check_all_read(self) -> None:
+        if self._unread_attributes:
+            name = next(iter(self._unread_attributes))
+            raise ModelError(f"the attribute {name!r} is not expected in opset {self.opset}")
+        if self._unread_inputs:
+            number = min(self._unread_inputs) + 1
+            raise ModelError(f"input {number} is not expected in opset {self.opset}")
+
+    def _required(self, name: str, kind: int, default: float | None) -> Any:
+        value = self.attribute(name, kind)
+        if value is None and default is None:
+            raise ModelError(f"the attribute {name!r} is missing")
+        return default if value is None else value
+
+
+# An operator with several outputs returns a list.
+Operator: TypeAlias = Callable[[Node], Tensor | list[Tensor]]
+
+
+def normalised_axis(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise ModelError(f"a tensor of rank {rank} has no axis {axis}")
+    return axis % rank

@@ -1,0 +1,58 @@
+"""Operators that make constants, or change their type."""
+
+import numpy as np
+from onnx import AttributeProto, TensorProto, helper
+
+from starverify.formats.onnx.limits import ModelError, checked_size
+from starverify.formats.onnx.node import Node, Operator
+from starverify.formats.onnx.storage import decode, type_name
+from starverify.formats.onnx.tensors import Tensor
+
+_STORED_VALUES = {"value": AttributeProto.TENSOR, "sparse_value": AttributeProto.SPARSE_TENSOR}
+_LITERAL_VALUES = {
+    "value_float": (AttributeProto.FLOAT, np.float32),
+    "value_floats": (AttributeProto.FLOATS, np.float32),
+    "value_int": (AttributeProto.INT, np.int64),
+    "value_ints": (AttributeProto.INTS, np.int64),
+}
+
+
+def _constant(node: Node) -> Tensor:
+    for name, kind in _STORED_VALUES.items():
+        if (value := node.attribute(name, kind)) is not None:
+            return decode(value)
+    for name, (kind, element_type) in _LITERAL_VALUES.items():
+        if (value := node.attribute(name, kind)) is not None:
+            return np.array(value, element_type)
+    raise ModelError("it has no numeric value")
+
+
+def _constant_of_shape(node: Node) -> Tensor:
+    shape = tuple(node.integers("shape", or_input=0))
+    checked_size(shape)
+    value = node.attribute("value", AttributeProto.TENSOR)
+    return np.full(shape, np.float32(0) if value is None else decode(value).reshape(()))
+
+
+def _shape(node: Node) -> Tensor:
+    shape = node.input(0).shape
+    return np.array(shape[node.integer("start", 0) : node.integer("end", len(shape))], np.int64)
+
+
+def _cast(node: Node) -> Tensor:
+    tensor, target = node.input(0), node.integer("to")
+    node.ignore("saturate", "round_mode")  # They concern 8-bit floats.
+    is_float = not isinstance(tensor, np.ndarray) or tensor.dtype.kind == "f"
+    if is_float and target in (TensorProto.FLOAT, TensorProto.DOUBLE):
+        return tensor  # Over the real numbers, a change of precision changes nothing.
+    if target not in (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT32, TensorProto.INT64):
+        raise ModelError(f"a cast to {type_name(target)} is not supported")
+    return node.constant(0).astype(helper.tensor_dtype_to_np_dtype(target))
+
+
+OPERATORS: dict[str, Operator] = {
+    "Cast": _cast,
+    "Constant": _constant,
+    "ConstantOfShape": _constant_of_shape,
+    "Shape": _shape,
+}

@@ -1,0 +1,78 @@
+"""Reading a model and its stored tensors from disk."""
+
+from pathlib import Path
+
+import numpy as np
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+from onnx import ModelProto, SparseTensorProto, TensorProto, external_data_helper, numpy_helper
+from onnx.checker import ValidationError
+
+from starverify.formats.onnx.limits import ModelError, checked_size
+from starverify.formats.onnx.tensors import Array
+
+
+def load_model(path: Path) -> ModelProto:
+    """The model with its external data inside it, so that no file is needed again."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"cannot be read: {error.strerror}") from None
+    if not content:
+        raise ModelError("the file is empty")
+    model = ModelProto()
+    try:
+        model.ParseFromString(content)
+    except (DecodeError, UnicodeDecodeError):
+        raise ModelError("not an ONNX model, or a damaged one") from None
+    if not model.HasField("graph"):
+        raise ModelError("not an ONNX model: it holds no graph")
+    attached = (attribute.t for node in model.graph.node for attribute in node.attribute)
+    for tensor in (*model.graph.initializer, *attached):
+        if tensor.data_location == TensorProto.EXTERNAL:
+            _load_external_data(tensor, path.parent)
+    return model
+
+
+def decode(tensor: TensorProto | SparseTensorProto) -> Array:
+    if isinstance(tensor, SparseTensorProto):
+        return _decode_sparse(tensor)
+    if tensor.data_location == TensorProto.EXTERNAL:
+        raise ModelError(f"the sparse tensor {tensor.name!r} cannot have external data")
+    checked_size(tuple(tensor.dims))
+    try:
+        return numpy_helper.to_array(tensor)
+    except (ValueError, TypeError, KeyError):
+        raise ModelError(f"the data of {tensor.name!r} does not fit its type and shape") from None
+
+
+def type_name(element_type: int) -> str:
+    if element_type in TensorProto.DataType.values():
+        return str(TensorProto.DataType.Name(element_type)).lower()
+    return str(element_type)
+
+
+def _decode_sparse(tensor: SparseTensorProto) -> Array:
+    values, indices = decode(tensor.values), decode(tensor.indices)
+    shape = tuple(tensor.dims)
+    dense = np.zeros(checked_size(shape), values.dtype)
+    target = dense if indices.ndim == 1 else dense.reshape(shape)
+    target[tuple(np.atleast_2d(indices.T))] = values
+    return dense.reshape(shape)
+
+
+def _load_external_data(tensor: TensorProto, folder: Path) -> None:
+    location = {entry.key: entry.value for entry in tensor.external_data}.get("location", "")
+    subject = f"the external data {location!r} of {tensor.name!r}"
+    try:
+        file = (folder / location).resolve()
+        if not file.is_relative_to(folder.resolve()):
+            raise ModelError(f"{subject} is outside the model's folder")
+        if not file.is_file():
+            raise ModelError(f"{subject} is missing")
+        external_data_helper.load_external_data_for_tensor(tensor, str(folder))
+    except ModelError:
+        raise
+    except (OSError, ValueError, TypeError, RuntimeError, ValidationError) as error:
+        raise ModelError(f"{subject} cannot be read: {error}") from None
+    tensor.data_location = TensorProto.DEFAULT
+    del tensor.external_data[:]

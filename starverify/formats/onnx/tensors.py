@@ -1,0 +1,123 @@
+"""The primitives that operators are written in. Each folds constants as it goes.
+
+A tensor is an array if it is a constant that is known exactly, and otherwise an `Affine`.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from starverify.formats.onnx.affine import Affine
+from starverify.formats.onnx.limits import ModelError, Shape, checked_size
+from starverify.formats.onnx.maps import Map, Selection
+
+Array: TypeAlias = NDArray[Any]
+Tensor: TypeAlias = Array | Affine
+
+
+def is_computed(tensor: Tensor) -> bool:
+    """Whether it depends on the network's input."""
+    return isinstance(tensor, Affine) and bool(tensor.weights)
+
+
+def is_integer(tensor: Tensor) -> bool:
+    return isinstance(tensor, np.ndarray) and tensor.dtype.kind in "iu"
+
+
+def as_affine(tensor: Tensor) -> Affine:
+    if isinstance(tensor, Affine):
+        return tensor
+    return Affine.constant(tensor.shape, _checked_weights(tensor).astype(np.float64).ravel())
+
+
+def folded(tensor: Affine) -> Tensor:
+    if tensor.weights or tensor.bias_error.any():
+        return tensor
+    return tensor.bias.reshape(tensor.shape)
+
+
+def rearranged(tensor: Tensor, rearrange: Callable[[Array], Array]) -> Tensor:
+    """Apply a numpy function that only moves, drops or repeats elements."""
+    if isinstance(tensor, np.ndarray):
+        return np.asarray(rearrange(tensor))
+    origins = np.asarray(rearrange(positions(tensor.shape)))
+    selection = Selection(origins.ravel(), np.ones(origins.size), tensor.size)
+    return folded(tensor.mapped(selection, origins.shape))
+
+
+def positions(shape: Shape) -> NDArray[np.intp]:
+    """Each element's index in the flat tensor."""
+    return np.arange(math.prod(shape)).reshape(shape)
+
+
+def common_shape(left: Shape, right: Shape) -> Shape:
+    if left == right:
+        return left
+    try:
+        shape = np.broadcast_shapes(left, right)
+    except (ValueError, RuntimeError):
+        raise ModelError(f"the shapes {list(left)} and {list(right)} do not broadcast") from None
+    checked_size(shape)
+    return shape
+
+
+def broadcast(tensor: Tensor, shape: Shape) -> Tensor:
+    if tensor.size == math.prod(shape):
+        return tensor.reshape(shape)
+    return rearranged(tensor, lambda array: np.broadcast_to(array, shape))
+
+
+def concatenated(parts: Sequence[Tensor], axis: int) -> Tensor:
+    arrays = [part for part in parts if isinstance(part, np.ndarray)]
+    size = checked_size((sum(part.size for part in parts),))
+    if len(arrays) == len(parts):
+        return np.concatenate(arrays, axis)
+    origins = np.concatenate([positions(part.shape) for part in parts], axis)
+    owners = np.concatenate([np.full(part.shape, k) for k, part in enumerate(parts)], axis).ravel()
+    placed = [Affine.constant(origins.shape, np.zeros(size))]
+    for index, part in enumerate(parts):
+        if part.size:
+            owned = owners == index
+            selection = Selection(origins.ravel() * owned, owned.astype(np.float64), part.size)
+            placed.append(as_affine(part).mapped(selection, origins.shape))
+    return folded(reduce(Affine.__add__, placed))
+
+
+def added(left: Tensor, right: Tensor) -> Tensor:
+    shape = common_shape(left.shape, right.shape)
+    return folded(as_affine(broadcast(left, shape)) + as_affine(broadcast(right, shape)))
+
+
+def multiplied(left: Tensor, right: Tensor) -> Tensor:
+    shape = common_shape(left.shape, right.shape)
+    tensor, factors = (right, left) if is_computed(right) else (left, right)
+
+    def scaling(values: Array) -> Map:
+        return Selection.diagonal(np.broadcast_to(values, shape).astype(np.float64).ravel())
+
+    return weighted(broadcast(tensor, shape), factors, scaling, shape)
+
+
+def weighted(
+    tensor: Tensor, weights: Tensor, arrange: Callable[[Array], Map], shape: Shape
+) -> Tensor:
+    """Apply the map that `arrange` makes by placing the weights, unchanged, in a matrix."""
+    if isinstance(weights, np.ndarray):
+        return folded(as_affine(tensor).mapped(arrange(_checked_weights(weights)), shape))
+    if is_computed(weights):
+        raise ModelError("it multiplies two tensors that both depend on the input")
+    linear = arrange(weights.bias.reshape(weights.shape))
+    uncertainty = arrange(weights.bias_error.reshape(weights.shape))
+    return folded(as_affine(tensor).mapped(linear, shape, uncertainty))
+
+
+def _checked_weights(array: Array) -> Array:
+    if array.dtype.kind != "f":
+        raise ModelError(f"a constant of type {array.dtype} stands where floats are needed")
+    if not np.isfinite(array).all():
+        raise ModelError("a weight is NaN or infinite")
+    return array
