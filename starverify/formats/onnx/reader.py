@@ -28,7 +28,7 @@ def read_onnx(path: str | Path) -> Network:
             lowering = _Lowering(graph)
             layers = lowering.layers.finish(lowering.lower(graph.output))
     except ModelError as error:
-        raise InputError.in_file(path, str(error)) from error
+        raise InputError.in_file(path, " ".join(str(error).splitlines())) from error
     return Network(lowering.input_size, layers, OnnxRuntime(path, model, graph.input, graph.output))
 
 

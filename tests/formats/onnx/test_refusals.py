@@ -132,6 +132,7 @@ OTHER = helper.make_tensor_value_info("other", TensorProto.FLOAT, [1])
     ("damage", "cause"),
     [
         (lambda graph: graph.input.append(OTHER), "one input, but it has ['x', 'other']"),
+        (lambda graph: setattr(graph.node[1], "op_type", "Re\nlu"), "Re lu is not supported"),
         (lambda graph: graph.output.pop(), "one output, but it has none"),
         (lambda graph: graph.node.pop(), "output: nothing defines the tensor 't1'"),
         (lambda graph: graph.node[1].output.append("t0"), "defines 't0' again"),

@@ -128,11 +128,30 @@ def test_cancellation_and_underflow_are_accounted_for(new_graph, steps):
     assert not is_exact(checked_layer(chain(new_graph((1, 2), dtype=np.float64), steps)))
 
 
-def test_a_weight_lost_in_a_residual_sum_is_accounted_for(new_graph):
+def lost(graph, small, large):
+    """`small`, by a sum in which it rounds away."""
+    return graph.add("Sub", graph.add("Add", large, small), large)
+
+
+@pytest.mark.parametrize(("name", "factor"), [("Mul", 2.0**60), ("MatMul", np.eye(2) * 2.0**60)])
+def test_a_weight_lost_in_a_residual_sum_is_accounted_for(new_graph, name, factor):
     graph = new_graph((1, 2), dtype=np.float64)
-    large = graph.add("MatMul", "x", np.eye(2) * 2.0**60)
-    graph.add("Sub", graph.add("Add", large, "x"), large)
+    lost(graph, "x", graph.add(name, "x", factor))
     assert checked_layer(graph).weight_error.min() >= 1
+
+
+def test_errors_in_both_factors_multiply(new_graph):
+    graph = new_graph((1, 2), dtype=np.float64)
+    large = graph.add("Mul", graph.add("Add", "x", 1.0), 2.0**60)
+    graph.add("Mul", lost(graph, graph.add("Add", "x", 1.0), large), lost(graph, 3.0, 2.0**60))
+    layer = checked_layer(graph)
+    assert min(*layer.weight_error, *layer.bias_error) >= 3
+
+
+def test_the_error_of_a_divisor_is_accounted_for(new_graph):
+    graph = new_graph((1, 2), dtype=np.float64)
+    graph.add("Div", "x", graph.add("Add", lost(graph, -3.0, 2.0**60), 8.0))
+    assert checked_layer(graph).weight_error.min() >= 1 / 5 - 1 / 8
 
 
 def test_bounds_are_tight_and_stay_in_their_rows(new_graph):
