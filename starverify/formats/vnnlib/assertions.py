@@ -3,7 +3,7 @@
 from itertools import combinations, pairwise
 
 from starverify.formats.vnnlib.declarations import Declarations
-from starverify.formats.vnnlib.formulas import Formula, all_of, any_of, at_most, truth
+from starverify.formats.vnnlib.formulas import Bound, Formula, all_of, any_of, at_most, truth
 from starverify.formats.vnnlib.limits import MAX_DEPTH, MAX_DISTINCT, QueryError
 from starverify.formats.vnnlib.numerals import read_number
 from starverify.formats.vnnlib.syntax import Expression, Form, show
@@ -32,12 +32,19 @@ class Interpreter:
 
     def __init__(self, declarations: Declarations) -> None:
         self.declarations = declarations
-        # Bounds on an image repeat the same few hundred numbers.
-        self._atoms: dict[str, Term] = {}
 
-    def formula(
-        self, expression: Expression, line: int, negated: bool = False, depth: int = 0
-    ) -> Formula:
+    def assertion(self, command: Form) -> Formula:
+        # A large file is nearly all plain bounds, so they skip the general route.
+        if len(command) == 2 and isinstance(body := command[1], Form) and len(body) == 3:
+            relation, name, number = body
+            if relation in ("<=", ">=") and isinstance(name, str) and isinstance(number, str):
+                variable = self.declarations.find(name, body.line)
+                value = read_number(number, body.line)
+                if variable and not variable.is_output and value is not None:
+                    return [Bound(variable.position, relation == "<=", value, False)]
+        return self._formula(command.operands(1, 1)[0], command.line, negated=False, depth=0)
+
+    def _formula(self, expression: Expression, line: int, negated: bool, depth: int) -> Formula:
         """The expression or its negation, with every `not` pushed into the comparisons."""
         if isinstance(expression, str):
             if expression in ("true", "false"):
@@ -49,14 +56,14 @@ class Interpreter:
         if operator in _OPPOSITE:
             return self._comparison(operator, expression, negated, depth)
         if operator == "not":
-            return self.formula(expression.operands(1, 1)[0], line, not negated, depth)
+            return self._formula(expression.operands(1, 1)[0], line, not negated, depth)
         if operator == "=>":
             *premises, conclusion = expression.operands(2)
-            parts = [self.formula(premise, line, not negated, depth) for premise in premises]
-            parts.append(self.formula(conclusion, line, negated, depth))
+            parts = [self._formula(premise, line, not negated, depth) for premise in premises]
+            parts.append(self._formula(conclusion, line, negated, depth))
         elif operator in ("and", "or"):
             parts = [
-                self.formula(operand, its_line, negated, depth)
+                self._formula(operand, its_line, negated, depth)
                 for operand, its_line in expression.chained_operands()
             ]
         else:
@@ -80,9 +87,7 @@ class Interpreter:
 
     def _term(self, expression: Expression, line: int, depth: int) -> Term:
         if isinstance(expression, str):
-            if expression not in self._atoms:
-                self._atoms[expression] = self._atom(expression, line)
-            return self._atoms[expression]
+            return self._atom(expression, line)
         operator, line, depth = expression.operator, expression.line, depth + 1
         if depth > MAX_DEPTH:
             raise QueryError(_TOO_DEEP, line)

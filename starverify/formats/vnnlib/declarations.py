@@ -125,6 +125,7 @@ class NetworkDeclarations:
 
     def __init__(self) -> None:
         self._tensors: dict[str, Tensor] = {}
+        self._elements: dict[str, Variable] = {}
 
     def declare(self, command: Form) -> None:
         if self._tensors:
@@ -142,6 +143,8 @@ class NetworkDeclarations:
                 )
 
     def find(self, atom: str, line: int) -> Variable | None:
+        if atom in self._elements:
+            return self._elements[atom]
         tensor = self._tensors.get(atom.partition("[")[0])
         if tensor is None:
             return None
@@ -152,6 +155,7 @@ class NetworkDeclarations:
                 f"whose shape is {list(tensor.shape)}",
                 line,
             )
+        self._elements[atom] = element
         return element
 
     def size(self, *, is_output: bool) -> int:

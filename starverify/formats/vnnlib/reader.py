@@ -58,7 +58,7 @@ def _interpret(text: str) -> tuple[Declarations, Formula]:
         if operator == "assert":
             if interpreter is None:
                 raise QueryError("no variable is declared before this assertion", line)
-            formula += interpreter.formula(command.operands(1, 1)[0], line)
+            formula += interpreter.assertion(command)
         elif operator in _DECLARATIONS:
             interpreter = interpreter or Interpreter(_DECLARATIONS[operator]())
             if type(interpreter.declarations) is not _DECLARATIONS[operator]:

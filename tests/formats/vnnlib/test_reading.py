@@ -79,6 +79,12 @@ def test_an_empty_box_leaves_no_case(read, condition):
     assert read(condition).cases == ()
 
 
+@pytest.mark.parametrize("operators", [("<", "<="), ("<=", "<")])
+def test_a_strict_bound_wins_a_tie(read, operators):
+    [case] = read(*(f"({operator} X_0 1)" for operator in operators)).cases
+    assert case.region == Region((-9, -9), (1, 9), open_above=frozenset({0}))
+
+
 def test_many_alternatives_share_one_large_box(read):
     options = " ".join(f"(<= Y_0 {k})" for k in range(1000))
     [case] = read(f"(or {options})", inputs=784).cases
