@@ -13,6 +13,7 @@ from starverify.cli.options import (
     method_option,
     timeout_option,
 )
+from starverify.report.result_file import start_result_file, write_result_file
 from starverify.search.result import Method, Result, Verdict
 
 
@@ -52,15 +53,16 @@ def run(
     Example:
       starverify run net.onnx prop.vnnlib --timeout 60
     """
-    from starverify.analysis.batch import Task
-    from starverify.cli.printing import verify_and_print
-    from starverify.report.json_lines import json_lines
-    from starverify.report.result_file import start_result_file, write_result_file
-    from starverify.report.text import detailed_results
-
+    # First of all, since even the imports can fail.
     if result_file:
         _check_result_file(result_file, network, properties)
         start_result_file(result_file)
+
+    from starverify.analysis.batch import Task
+    from starverify.cli.printing import verify_and_print
+    from starverify.report.json_lines import json_lines
+    from starverify.report.text import detailed_results
+
     tasks = [Task(network, name, method, timeout) for name in properties]
     outcomes = verify_and_print(tasks, json_lines if as_json else detailed_results, jobs=jobs)
     if result_file and isinstance(outcomes[0], Result):
