@@ -1,0 +1,33 @@
+"""Build the kernel. Everything else about the package is in pyproject.toml."""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+KERNEL = Path("starverify/kernel/compiled")
+
+# Nothing here may reorder floating-point sums or tie the build to this machine's processor.
+FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-wrapv", "-Wno-attributes"]
+
+setup(
+    ext_modules=cythonize(
+        [
+            Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=FLAGS)
+            for path in sorted(KERNEL.glob("[!_]*.py"))
+        ],
+        build_dir="build",
+        compiler_directives={
+            "auto_pickle": False,
+            "boundscheck": False,
+            "cdivision": True,
+            "infer_types": True,
+            "initializedcheck": False,
+            "language_level": 3,
+            "wraparound": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

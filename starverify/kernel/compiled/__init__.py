@@ -1,0 +1,1 @@
+"""Inner loops in Cython's pure-Python syntax. Only `starverify.kernel` imports them."""

@@ -1,0 +1,42 @@
+cimport cython
+
+from starverify.kernel.compiled.blocks cimport *
+
+@cython.final
+cdef class Weights:
+    cdef Arena arena
+    cdef Py_ssize_t width
+    cdef double* entries
+    cdef double** chosen_rows
+    # Compressed rows, or NULL where the matrix is dense.
+    cdef Py_ssize_t* starts
+    cdef Py_ssize_t* columns
+
+    cdef void choose(self, Py_ssize_t* rows, Py_ssize_t count) noexcept
+    cdef void add_products(
+        self, double* target, Py_ssize_t target_stride, Py_ssize_t height,
+        double* factors, Py_ssize_t factor_stride, Py_ssize_t* rows, Py_ssize_t count,
+    ) noexcept
+    cdef void add_absolute_rows(
+        self, double* target, double* factors, Py_ssize_t* rows, Py_ssize_t count
+    ) noexcept
+
+@cython.final
+cdef class Link:
+    cdef Layer source
+    cdef Weights by_source
+
+@cython.final
+cdef class Layer:
+    cdef Arena arena
+    cdef readonly Py_ssize_t first, width, end
+    cdef list links
+    cdef double* bias
+    cdef double* weight_error
+    cdef double* bias_error
+
+    cdef Py_ssize_t bends
+    cdef double* breakpoints
+    cdef double* slopes
+    cdef double* intercepts
+    cdef double kink, breakpoint_size

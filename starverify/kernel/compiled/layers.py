@@ -1,0 +1,98 @@
+"""A network as the kernel holds it. Its neurons are numbered through, the inputs first."""
+
+import cython
+import numpy as np
+from cython import Py_ssize_t as Index
+from cython import double, p_double, pp_double
+from cython.cimports.libc.math import fabs
+
+
+class Weights:
+    """A dense or sparse matrix, of which each product uses only the listed rows."""
+
+    def __init__(self, matrix) -> None:
+        self.arena = Arena()
+        self.width = padded(matrix.shape[1])
+        if isinstance(matrix, np.ndarray):
+            entries = np.zeros((len(matrix), self.width))
+            entries[:, : matrix.shape[1]] = matrix
+            self.entries = self.arena.doubles_of(entries)
+            self.chosen_rows = cython.cast(
+                pp_double, self.arena.allocate(len(matrix) * cython.sizeof(p_double))
+            )
+        else:
+            matrix = matrix.tocsr()
+            self.entries = self.arena.doubles_of(matrix.data)
+            self.starts = self.arena.indices_of(matrix.indptr)
+            self.columns = self.arena.indices_of(matrix.indices)
+
+    def choose(self, rows: cython.pointer[Index], count: Index) -> None:
+        for k in range(count):
+            self.chosen_rows[k] = self.entries + rows[k] * self.width
+
+    def add_products(
+        self,
+        target: p_double,
+        target_stride: Index,
+        height: Index,
+        factors: p_double,
+        factor_stride: Index,
+        rows: cython.pointer[Index],
+        count: Index,
+    ) -> None:
+        """`target[r] += sum(factors[k, r] * matrix[rows[k]])`."""
+        if self.starts == cython.NULL:
+            self.choose(rows, count)
+            add_products(
+                target, target_stride, height, self.width,
+                factors, factor_stride, self.chosen_rows, count,
+            )  # fmt: skip
+            return
+        for r in range(height):
+            for k in range(count):
+                factor = factors[k * factor_stride + r]
+                if factor != 0:
+                    for at in range(self.starts[rows[k]], self.starts[rows[k] + 1]):
+                        target[r * target_stride + self.columns[at]] += factor * self.entries[at]
+
+    def add_absolute_rows(
+        self, target: p_double, factors: p_double, rows: cython.pointer[Index], count: Index
+    ) -> None:
+        """`target += sum(factors[k] * abs(matrix[rows[k]]))`."""
+        if self.starts == cython.NULL:
+            self.choose(rows, count)
+            add_absolute_rows(target, self.width, factors, self.chosen_rows, count)
+            return
+        for k in range(count):
+            for at in range(self.starts[rows[k]], self.starts[rows[k] + 1]):
+                target[self.columns[at]] += factors[k] * fabs(self.entries[at])
+
+
+class Link:
+    """The weights from one earlier layer."""
+
+    def __init__(self, source: Layer, matrix) -> None:
+        self.source = source
+        self.by_source = Weights(matrix.T)
+
+
+class Layer:
+    """The neurons from `first` on. `end` includes the padding."""
+
+    def __init__(self, layer, earlier: list) -> None:
+        self.arena = Arena()
+        self.first = earlier[len(earlier) - 1].end if earlier else 0
+        self.width = len(layer.bias)
+        self.end = self.first + padded(self.width)
+        self.links = [Link(earlier[source], matrix) for source, matrix in layer.weights.items()]
+        self.bias = self.arena.doubles_of(layer.bias)
+        self.weight_error = self.arena.doubles_of(layer.weight_error)
+        self.bias_error = self.arena.doubles_of(layer.bias_error)
+
+        activation = layer.activation
+        self.bends = len(activation.breakpoints)
+        self.breakpoints = self.arena.doubles_of(activation.breakpoints)
+        self.slopes = self.arena.doubles_of(activation.slopes)
+        self.intercepts = self.arena.doubles_of(activation.intercepts)
+        self.kink = max(activation.slopes) - min(activation.slopes)
+        self.breakpoint_size = max(map(abs, activation.breakpoints), default=0)

@@ -1,0 +1,288 @@
+"""A dense dual simplex over bounded variables, whose bounds are proved apart from its pivots.
+
+It minimises `objective . x` where `lower <= x <= upper` and each row's activity `matrix[i] . x`
+has bounds too. Every corner of the box is dual feasible, so there is no first phase, and each
+step raises a valid bound, so a caller can stop as soon as the bound is good enough.
+
+Only `certify` has to be right for the bound to be sound.
+"""
+
+import cython
+from cython import Py_ssize_t as Index
+from cython import double, p_const_double, p_double
+from cython.cimports.cpython.time import monotonic
+from cython.cimports.libc.math import INFINITY, fabs, isfinite
+
+# A violation below this share of a row's size is rounding noise, not worth a pivot.
+FEASIBLE = cython.declare(double, 1e-11)
+# Added to each reduced cost in the ratio test, so that ties go to the largest pivot.
+TIE_BREAK = cython.declare(double, 1e-14)
+# A column that repairs less than this share of a violation would be an unstable pivot.
+NEGLIGIBLE = cython.declare(double, 1e-9)
+
+
+class Simplex:
+    """The box must stay within [-1, 1], which the rounding errors are sized for."""
+
+    def __init__(self, columns: Index) -> None:
+        self.columns = columns
+        self.stride = padded(columns)
+        self.deadline = INFINITY
+        self.arena = Arena()
+        self.objective = self.arena.doubles(columns)
+        self.nonbasic = self.arena.indices(columns)
+        self.position = self.arena.doubles(columns)
+        self.move = self.arena.doubles(columns)
+        self.flipped = self.arena.indices(columns)
+        self.residual = self.arena.doubles(columns)
+        self.point = self.arena.doubles(columns)
+        self.candidates = cython.cast(
+            cython.pointer[Candidate], self.arena.allocate(columns * cython.sizeof(Candidate))
+        )
+        self.reserve(32)
+        for j in range(columns):
+            self.lower[j], self.upper[j], self.size[j] = -1, 1, 1
+
+    def reserve(self, capacity: Index):
+        """Make room for this many rows. The tableau does not survive it."""
+        if capacity <= self.capacity:
+            return 0
+        matrix, lower, upper, size = self.matrix, self.lower, self.upper, self.size
+        self.matrix = self.arena.doubles(capacity * self.stride)
+        self.lower = self.arena.doubles(self.columns + capacity)
+        self.upper = self.arena.doubles(self.columns + capacity)
+        self.size = self.arena.doubles(self.columns + capacity)
+        self.tableau = self.arena.doubles((capacity + 1) * self.stride)
+        self.value = self.arena.doubles(capacity + 1)
+        self.basic = self.arena.indices(capacity)
+        if self.capacity:
+            copy(self.matrix, matrix, self.rows * self.stride)
+            for v in range(self.columns + self.rows):
+                self.lower[v], self.upper[v], self.size[v] = lower[v], upper[v], size[v]
+        self.capacity = capacity
+        return 0
+
+    def add_row(self, coefficients: p_const_double, upper: double):
+        """Require `coefficients . x <= upper`."""
+        if self.rows == self.capacity:
+            self.reserve(2 * self.capacity)
+        row = self.matrix + self.rows * self.stride
+        size: double = 0
+        for j in range(self.columns):
+            row[j] = coefficients[j]
+            size += fabs(row[j])
+        size += underflow()
+        variable = self.columns + self.rows
+        self.size[variable] = size
+        self.upper[variable] = upper
+        # Any finite bound that the box implies will do; it keeps every basis dual feasible.
+        self.lower[variable] = min(-2 * size, upper)
+        self.rows += 1
+        return 0
+
+    def remove_row(self, row: Index) -> None:
+        """Put the last row in this one's place."""
+        self.rows -= 1
+        for j in range(self.columns):
+            self.matrix[row * self.stride + j] = self.matrix[self.rows * self.stride + j]
+        gone, last = self.columns + row, self.columns + self.rows
+        self.lower[gone], self.upper[gone] = self.lower[last], self.upper[last]
+        self.size[gone] = self.size[last]
+
+    def minimize(self, objective: p_const_double, enough: double):
+        """A proved lower bound, infinite if no point exists. It may stop on reaching `enough`."""
+        self.start(objective)
+        self.solve(enough)
+        return self.bound
+
+    def start(self, objective: p_const_double) -> None:
+        """Set up the tableau at the corner of the box that is best for this objective."""
+        cost = self.tableau + self.rows * self.stride
+        copy(self.tableau, self.matrix, self.rows * self.stride)
+        size: double = 0
+        for j in range(self.columns):
+            self.objective[j] = cost[j] = objective[j]
+            size += fabs(objective[j])
+            self.nonbasic[j] = j
+            near = self.lower[j] if objective[j] >= 0 else self.upper[j]
+            far = self.upper[j] if objective[j] >= 0 else self.lower[j]
+            self.position[j] = near
+            self.move[j] = far - near
+        self.objective_size = size
+        for i in range(self.rows + 1):
+            self.value[i] = dot(self.tableau + i * self.stride, self.position, self.stride)
+        for i in range(self.rows):
+            self.basic[i] = self.columns + i
+
+    def solve(self, enough: double) -> None:
+        """Pivot from the present basis, and set `outcome`, `bound` and, if optimal, `point`."""
+        self.solves += 1
+        self.outcome = Outcome.STALLED
+        cost = self.tableau + self.rows * self.stride
+        # The proved bound is a little lower than the tableau's.
+        enough += FEASIBLE * self.objective_size
+        for step in range(1, 50 + 10 * (self.rows + self.columns)):
+            if self.value[self.rows] > enough:
+                self.outcome = Outcome.ENOUGH
+                break
+            row = self.choose_row()
+            if row < 0:
+                self.outcome = Outcome.OPTIMAL
+                self.read_point()
+                break
+            variable = self.basic[row]
+            target = min(max(self.value[row], self.lower[variable]), self.upper[variable])
+            shortfall = target - self.value[row]
+            column = self.choose_column(row, shortfall)
+            if column < 0:
+                if self.proves_empty(row, -1.0 if shortfall > 0 else 1.0):
+                    self.outcome, self.bound = Outcome.INFEASIBLE, INFINITY
+                    return
+                break
+            self.pivot(row, column, target)
+            if step % 32 == 0 and monotonic() > self.deadline:
+                break
+        if self.outcome == Outcome.STALLED:
+            self.read_point()
+        copy(self.residual, self.objective, self.stride)
+        self.bound = self.certify(cost, 1.0, 0.0, self.objective_size)
+
+    def choose_row(self):
+        """The row that is furthest out of bounds for its length, or -1."""
+        best: Index = -1
+        best_score: double = 0
+        for i in range(self.rows):
+            variable = self.basic[i]
+            excess = max(self.lower[variable] - self.value[i], self.value[i] - self.upper[variable])
+            if excess > FEASIBLE * self.size[variable]:
+                score = excess / self.size[variable]
+                if self.stride > BLOCK:
+                    row = self.tableau + i * self.stride
+                    score = excess * excess / (dot(row, row, self.stride) + underflow())
+                if score >= best_score:
+                    best, best_score = i, score
+        return best
+
+    def choose_column(self, row: Index, shortfall: double):
+        """The long-step ratio test: list the columns to flip, and return the one to enter, or -1.
+
+        Columns repair the row in order of their price. One that cannot repair all that is left
+        goes to its other bound and stays out of the basis.
+        """
+        entries = self.tableau + row * self.stride
+        cost = self.tableau + self.rows * self.stride
+        heap = self.candidates
+        direction = 1.0 if shortfall > 0 else -1.0
+        left = fabs(shortfall)
+        least = NEGLIGIBLE * left
+        tie_break = TIE_BREAK * self.objective_size + underflow()
+        count: Index = 0
+        for j in range(self.columns):
+            price = max(cost[j] * self.move[j], 0.0) + tie_break * fabs(self.move[j])
+            repair = direction * entries[j] * self.move[j]
+            heap[count].ratio, heap[count].column = price / repair, j
+            count += repair > least
+        for parent in range(count // 2 - 1, -1, -1):
+            sift_down(heap, parent, count)
+        self.flips = 0
+        tolerance = FEASIBLE * self.size[self.basic[row]]
+        while count:
+            column = heap[0].column
+            left -= fabs(entries[column] * self.move[column])
+            if left <= tolerance:
+                return column
+            self.flipped[self.flips] = column
+            self.flips += 1
+            count -= 1
+            heap[0] = heap[count]
+            sift_down(heap, 0, count)
+        return -1
+
+    def pivot(self, row: Index, column: Index, target: double) -> None:
+        """Make the listed flips, and swap `column` for the row's variable, held at `target`."""
+        self.pivots += 1
+        stride, tableau, value = self.stride, self.tableau, self.value
+        for k in range(self.flips):
+            j = self.flipped[k]
+            move = self.move[j]
+            for i in range(self.rows + 1):
+                value[i] += tableau[i * stride + j] * move
+            self.position[j] += move
+            self.move[j] = -move
+        entries = tableau + row * stride
+        inverse = 1 / entries[column]
+        step = (target - value[row]) * inverse
+        for i in range(self.rows + 1):
+            other = tableau + i * stride
+            factor = other[column]
+            if i != row and factor != 0:
+                value[i] += factor * step
+                add_scaled(other, -factor * inverse, entries, stride)
+                other[column] = factor * inverse
+        scale(entries, -inverse, stride)
+        entries[column] = inverse
+        leaving = self.basic[row]
+        self.basic[row], self.nonbasic[column] = self.nonbasic[column], leaving
+        value[row] = self.position[column] + step
+        self.position[column] = target
+        far = self.upper[leaving] if target == self.lower[leaving] else self.lower[leaving]
+        self.move[column] = far - target
+
+    def read_point(self) -> None:
+        for j in range(self.columns):
+            if self.nonbasic[j] < self.columns:
+                self.point[self.nonbasic[j]] = self.position[j]
+        for i in range(self.rows):
+            j = self.basic[i]
+            if j < self.columns:
+                self.point[j] = min(max(self.value[i], self.lower[j]), self.upper[j])
+
+    def proves_empty(self, row: Index, sign: double):
+        """Whether this row of the tableau shows that `sign * variable` always exceeds its bound."""
+        variable = self.basic[row]
+        fill(self.residual, 0, self.stride)
+        if variable < self.columns:
+            self.residual[variable] = sign
+        else:
+            coefficients = self.matrix + (variable - self.columns) * self.stride
+            add_scaled(self.residual, sign, coefficients, self.stride)
+        limit = self.upper[variable] if sign > 0 else -self.lower[variable]
+        entries = self.tableau + row * self.stride
+        return self.certify(entries, sign, -limit, self.size[variable] + fabs(limit)) > 0
+
+    def certify(self, multipliers: p_double, sign: double, total: double, size: double):
+        """A lower bound on `residual . x + total` by weak duality, less all rounding.
+
+        For any multipliers y, `c . x = (c - y A) . x + y . (A x)`, and each term on the right is
+        least at a bound. `size` bounds the absolute terms of `residual . x + total`.
+        """
+        terms = self.columns
+        for j in range(self.columns):
+            variable = self.nonbasic[j]
+            if variable >= self.columns:
+                multiplier = sign * multipliers[j]
+                coefficients = self.matrix + (variable - self.columns) * self.stride
+                add_scaled(self.residual, -multiplier, coefficients, self.stride)
+                limit = self.lower[variable] if multiplier > 0 else self.upper[variable]
+                total += multiplier * limit
+                size += fabs(multiplier) * (self.size[variable] + fabs(limit))
+                terms += 2
+        for j in range(self.columns):
+            total += min(self.residual[j] * self.lower[j], self.residual[j] * self.upper[j])
+        total -= rounding_share(terms) * size + underflow()
+        return total if isfinite(total) else -INFINITY
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def sift_down(heap: cython.pointer[Candidate], parent: Index, count: Index) -> cython.void:
+    item = heap[parent]
+    child = 2 * parent + 1
+    while child < count:
+        child += child + 1 < count and heap[child + 1].ratio < heap[child].ratio
+        if item.ratio <= heap[child].ratio:
+            break
+        heap[parent] = heap[child]
+        parent, child = child, 2 * child + 1
+    heap[parent] = item

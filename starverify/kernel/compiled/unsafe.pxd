@@ -1,0 +1,18 @@
+cimport cython
+
+from starverify.kernel.compiled.blocks cimport *
+from starverify.kernel.compiled.simplex cimport Simplex
+
+@cython.final
+cdef class UnsafeSet:
+    cdef Arena arena
+    cdef Py_ssize_t count
+    # The margins of alternative k are `margins[starts[k]:starts[k + 1]]`.
+    cdef Py_ssize_t* starts
+    cdef Py_ssize_t* margins
+    cdef Simplex simplex
+    cdef double* row
+
+    cdef int begin(self, Simplex predicate) except -1
+    cdef int require(self, double* form, double bound, double size) except -1
+    cdef double depth(self) noexcept

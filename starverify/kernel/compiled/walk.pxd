@@ -1,0 +1,51 @@
+cimport cython
+
+from starverify.kernel.compiled.blocks cimport *
+from starverify.kernel.compiled.cell cimport Cell
+from starverify.kernel.compiled.forms cimport Forms
+from starverify.kernel.compiled.layers cimport Layer
+from starverify.kernel.compiled.unsafe cimport UnsafeSet
+
+cpdef enum Pause:
+    NEVER
+    AT_SUSPECT
+    AT_STAR
+
+cdef enum Step:
+    SPLIT
+    SETTLED
+    EMPTY
+
+@cython.final
+cdef class Walk:
+    cdef Arena arena
+    cdef Forms forms
+    cdef Cell cell
+    cdef UnsafeSet unsafe
+    cdef Py_ssize_t last
+
+    # The node in hand.
+    cdef Py_ssize_t index
+    cdef double share
+    # The number of layers whose forms agree with the ranges before them.
+    cdef Py_ssize_t ready
+
+    cdef Py_ssize_t* undecided
+    cdef double* form
+    cdef Py_ssize_t split_neuron
+    cdef double split_point
+
+    cdef Py_ssize_t stars
+    cdef double settled, check_seconds, deepest
+    cdef double* deepest_point
+
+    cdef bytes save(self)
+    cdef int load(self, bytes node) except -1
+    cdef Step descend(self, list nodes, double until) except? EMPTY
+    cdef Step settle(self, Layer layer) noexcept
+    cdef Py_ssize_t list_undecided(self, Layer layer) noexcept
+    cdef inline double crossed(self, Layer layer, Py_ssize_t neuron) noexcept
+    cdef double tighten(self, Layer layer, Py_ssize_t neuron) noexcept
+    cdef void enter(self, Py_ssize_t index) noexcept
+    cdef int keep_side(self, double sign) except -1
+    cdef bint is_suspect(self) except -1

@@ -1,0 +1,242 @@
+"""The exact star method as a depth-first walk over the network's linear regions.
+
+A node is the bytes of: a layer's index, the node's share of the whole, a split whose upper side it
+has yet to take, the ranges of the neurons so far, and a cell. That is all that the walk knows, so
+the stars do not depend on which process resumes it.
+"""
+
+import cython
+from cython import Py_ssize_t as Index
+from cython import double, p_const_double, p_double
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cython.cimports.cpython.time import monotonic
+from cython.cimports.libc.math import INFINITY, NAN, isnan
+from cython.cimports.libc.string import memcmp
+
+# A range that passes a breakpoint by less than this share of the form's size is the LP's noise.
+# It goes into the error and is not split, so that repeated neurons do not split again.
+SLIVER = cython.declare(double, 1e-10)
+
+HEADER = cython.declare(Index, 4)
+
+
+class Walk:
+    """The last of `layers` holds the margins of the unsafe set, and the one before the outputs."""
+
+    def __init__(self, forms: Forms, unsafe: UnsafeSet) -> None:
+        self.arena = Arena()
+        self.forms = forms
+        self.unsafe = unsafe
+        self.cell = Cell(forms.variables)
+        self.last = len(forms.layers) - 1
+        self.ready = 1
+        self.deepest = INFINITY
+        self.undecided = self.arena.indices(forms.stride)
+        self.form = self.arena.doubles(forms.variables)
+        self.deepest_point = self.arena.doubles(forms.variables)
+
+    def root(self, matrix, bound, lower, upper, share: double):
+        """The node of all the inputs whose variables meet this predicate."""
+        self.cell.assign(matrix, bound, lower, upper)
+        self.index, self.share, self.split_neuron = 0, share, -1
+        return self.save()
+
+    def run(self, nodes: list, until: double, deadline: double, pause: Pause):
+        """Work off `nodes` from the end, leaving in it what is unfinished. True if it paused."""
+        self.cell.simplex.deadline = deadline
+        while nodes:
+            self.load(nodes.pop())
+            step = self.descend(nodes, until)
+            now = monotonic()
+            if step != Step.SPLIT:
+                self.settled += self.share
+            if step == Step.SETTLED:
+                self.stars += 1
+                suspect = self.is_suspect()
+                self.check_seconds += monotonic() - now
+                if pause == Pause.AT_STAR or (suspect and pause == Pause.AT_SUSPECT):
+                    return True
+            if now > until:
+                break
+        return False
+
+    def descend(self, nodes: list, until: double):
+        """Follow one child of each split down to a star, unless time runs out first."""
+        while True:
+            layer: Layer = self.forms.layers[self.index]
+            step = self.settle(layer)
+            if step == Step.SPLIT:
+                self.share /= 2
+                nodes.append(self.save())
+                self.keep_side(1)
+                if monotonic() > until:
+                    nodes.append(self.save())
+                    return step
+            elif step == Step.EMPTY or self.index == self.last - 1:
+                return step
+            else:
+                self.index += 1
+                self.enter(self.index)
+
+    def settle(self, layer: Layer):
+        """Put each neuron of the layer on one piece, or choose one that has to be split."""
+        if layer.bends == 0:
+            return Step.SETTLED
+        count = self.list_undecided(layer)
+        if count > 0.6 * self.cell.variables and self.cell.simplex.rows:
+            if not self.cell.shrink():
+                return Step.EMPTY
+            count = self.list_undecided(layer)
+        step = Step.SETTLED
+        best = -INFINITY
+        for k in range(count):
+            neuron = self.undecided[k]
+            balance = self.tighten(layer, neuron)
+            if self.forms.low[neuron] == INFINITY or self.forms.high[neuron] == -INFINITY:
+                return Step.EMPTY
+            if balance > best:
+                step, best = Step.SPLIT, balance
+                self.split_neuron, self.split_point = neuron, self.crossed(layer, neuron)
+        return step
+
+    def list_undecided(self, layer: Layer):
+        self.forms.bound_over_box(layer, self.cell.simplex.lower, self.cell.simplex.upper)
+        count: Index = 0
+        for neuron in range(layer.first, layer.first + layer.width):
+            self.undecided[count] = neuron
+            count += not isnan(self.crossed(layer, neuron))
+        return count
+
+    def crossed(self, layer: Layer, neuron: Index):
+        """A breakpoint that the neuron's range passes by more than a sliver, or NaN."""
+        sliver = self.forms.error[neuron] + SLIVER * self.forms.size[neuron]
+        found: double = NAN
+        for bend in range(layer.bends):
+            point = layer.breakpoints[bend]
+            if min(point - self.forms.low[neuron], self.forms.high[neuron] - point) > sliver:
+                found = point
+        return found
+
+    def tighten(self, layer: Layer, neuron: Index):
+        """Solve for each side of a breakpoint on which no point is known.
+
+        Returns how evenly the breakpoint parts the points, or minus infinity if none is crossed.
+        """
+        forms, cell = self.forms, self.cell
+        center, error = forms.center[neuron], forms.error[neuron]
+        sliver = error + SLIVER * forms.size[neuron]
+        while not isnan(point := self.crossed(layer, neuron)):
+            offset = point - center
+            forms.read(neuron, 1, self.form)
+            cell.evaluate(self.form)
+            below, above = offset - cell.least, cell.most - offset
+            if below <= sliver:
+                least = center + cell.minimize(self.form, offset + error)
+                forms.low[neuron] = max(forms.low[neuron], least)
+            if above <= sliver and self.crossed(layer, neuron) == point:
+                forms.read(neuron, -1, self.form)
+                most = center - cell.minimize(self.form, error - offset)
+                forms.high[neuron] = min(forms.high[neuron], most)
+            if self.crossed(layer, neuron) == point:
+                return max(min(below, above), 0.0) / (max(max(below, above), 0.0) + sliver)
+        return -INFINITY
+
+    def keep_side(self, sign: double):
+        """Make the chosen split, keeping the part below the breakpoint (1) or above it (-1)."""
+        neuron, point = self.split_neuron, self.split_point
+        (self.forms.high if sign > 0 else self.forms.low)[neuron] = point
+        self.forms.read(neuron, sign, self.form)
+        self.split_neuron = -1
+        return self.cell.cut(self.form, sign * (point - self.forms.center[neuron]))
+
+    def is_suspect(self):
+        """Whether the finished star may meet the unsafe set. Keeps the deepest point seen."""
+        forms, unsafe, predicate = self.forms, self.unsafe, self.cell.simplex
+        layer: Layer = forms.layers[self.last]
+        forms.activate(self.last - 1)
+        forms.propagate(self.last)
+        forms.bound_over_box(layer, predicate.lower, predicate.upper)
+        suspect = False
+        for alternative in range(unsafe.count):
+            start, end = unsafe.starts[alternative], unsafe.starts[alternative + 1]
+            for k in range(start, end):
+                margin = layer.first + unsafe.margins[k]
+                if forms.low[margin] > forms.error[margin]:
+                    break
+            else:
+                unsafe.begin(predicate)
+                for k in range(start, end):
+                    margin = layer.first + unsafe.margins[k]
+                    forms.read(margin, 1, self.form)
+                    error = forms.error[margin]
+                    unsafe.require(
+                        self.form, error - forms.center[margin], forms.size[margin] + error
+                    )
+                depth = unsafe.depth()
+                if depth > 0:
+                    continue
+                suspect = True
+                if depth <= self.deepest:
+                    self.deepest = depth
+                    copy(self.deepest_point, unsafe.simplex.point, forms.variables)
+        return suspect
+
+    def save(self):
+        end = cython.cast(Layer, self.forms.layers[self.index]).end
+        size = HEADER + 2 * end + self.cell.saved_size()
+        node = PyBytes_FromStringAndSize(cython.NULL, size * cython.sizeof(double))
+        target = cython.cast(p_double, PyBytes_AS_STRING(node))
+        target[0], target[1] = self.index, self.share
+        target[2], target[3] = self.split_neuron, self.split_point
+        copy(target + HEADER, self.forms.low, end)
+        copy(target + HEADER + end, self.forms.high, end)
+        self.cell.save(target + HEADER + 2 * end)
+        return node
+
+    def load(self, node: bytes):
+        """Take up a node, redoing the forms from the first layer at which it differs."""
+        forms = self.forms
+        source = cython.cast(p_const_double, PyBytes_AS_STRING(node))
+        self.index, self.share = cython.cast(Index, source[0]), source[1]
+        self.split_neuron, self.split_point = cython.cast(Index, source[2]), source[3]
+        end = cython.cast(Layer, forms.layers[self.index]).end
+        low, high = source + HEADER, source + HEADER + end
+        for index in range(self.index + 1):
+            layer: Layer = forms.layers[index]
+            size = (layer.end - layer.first) * cython.sizeof(double)
+            if (
+                index < min(self.index, self.ready - 1)
+                and memcmp(forms.low + layer.first, low + layer.first, size) == 0
+                and memcmp(forms.high + layer.first, high + layer.first, size) == 0
+            ):
+                continue
+            copy(forms.low + layer.first, low + layer.first, layer.end - layer.first)
+            copy(forms.high + layer.first, high + layer.first, layer.end - layer.first)
+            self.ready = index + 1
+            if index < self.index:
+                self.enter(index + 1)
+        self.cell.load(high + end)
+        return self.keep_side(-1) if self.split_neuron >= 0 else 0
+
+    def enter(self, index: Index) -> None:
+        self.forms.activate(index - 1)
+        self.forms.propagate(index)
+        self.ready = index + 1
+
+    def take_tally(self):
+        """The counts since the last call, and the deepest point of a suspect if there was one."""
+        tally = (
+            self.stars,
+            self.cell.simplex.solves + self.unsafe.simplex.solves,
+            self.settled,
+            self.check_seconds,
+            to_array(self.deepest_point, self.forms.variables) if self.deepest <= 0 else None,
+        )
+        self.stars = self.cell.simplex.solves = self.unsafe.simplex.solves = 0
+        self.settled = self.check_seconds = 0
+        self.deepest = INFINITY
+        return tally
+
+    def star(self):
+        """The center, basis, error and predicate of the star at which the walk paused."""
+        return *self.forms.activated(self.last - 1), self.cell.arrays()

@@ -1,0 +1,66 @@
+"""What the kernel needs to know of the layers above it, which it may not import."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from starverify.arithmetic import LinearMap, Matrix, Vector
+from starverify.kernel.compiled import forms, layers
+
+
+class Activation(Protocol):
+    @property
+    def breakpoints(self) -> tuple[float, ...]: ...
+    @property
+    def slopes(self) -> tuple[float, ...]: ...
+    @property
+    def intercepts(self) -> tuple[float, ...]: ...
+
+
+class Layer(Protocol):
+    @property
+    def weights(self) -> Mapping[int, LinearMap]: ...
+    @property
+    def bias(self) -> Vector: ...
+    @property
+    def activation(self) -> Activation: ...
+    @property
+    def weight_error(self) -> Vector: ...
+    @property
+    def bias_error(self) -> Vector: ...
+
+
+class Inputs(Protocol):
+    @property
+    def center(self) -> Vector: ...
+    @property
+    def basis(self) -> Matrix: ...
+    @property
+    def error(self) -> Vector: ...
+
+
+@dataclass(frozen=True)
+class _Identity:
+    breakpoints: tuple[float, ...] = ()
+    slopes: tuple[float, ...] = (1.0,)
+    intercepts: tuple[float, ...] = (0.0,)
+
+
+@dataclass(frozen=True)
+class _InputLayer:
+    bias: Vector
+    weight_error: Vector
+    bias_error: Vector
+    weights: Mapping[int, LinearMap] = field(default_factory=dict)
+    activation: Activation = field(default_factory=_Identity)
+
+
+def compile_forms(network: Sequence[Layer], inputs: Inputs) -> Any:
+    """The kernel's copy of a network, with the inputs' forms in place."""
+    zeros = np.zeros(len(inputs.center))
+    compiled: list[Any] = []
+    for layer in (_InputLayer(zeros, zeros, zeros), *network):
+        compiled.append(layers.Layer(layer, compiled))
+    return forms.Forms(compiled, inputs.center, inputs.basis, inputs.error)

@@ -1,0 +1,62 @@
+"""The compiled walk over a network's linear regions."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from starverify.arithmetic import Matrix, Vector
+from starverify.kernel.compiled import unsafe, walk
+from starverify.kernel.shapes import Inputs, Layer, compile_forms
+
+
+class Pause(IntEnum):
+    """When the walk hands back control early, in the order of the kernel's enum."""
+
+    NEVER = 0
+    AT_SUSPECT = 1
+    AT_STAR = 2
+
+
+class Tally(NamedTuple):
+    """`deepest` holds the variables of the worst point in any star that may be unsafe."""
+
+    stars: int
+    lps: int
+    settled: float
+    check_seconds: float
+    deepest: Vector | None
+
+
+class StarArrays(NamedTuple):
+    center: Vector
+    basis: Matrix
+    error: Vector
+    predicate: tuple[Matrix, Vector, Vector, Vector]
+
+
+class StarWalk:
+    """The last of `layers` gives margins, and `alternatives` lists those that must all be <= 0."""
+
+    def __init__(
+        self, layers: Sequence[Layer], inputs: Inputs, alternatives: Sequence[Sequence[int]]
+    ) -> None:
+        self._walk = walk.Walk(
+            compile_forms(layers, inputs), unsafe.UnsafeSet(alternatives, inputs.basis.shape[1])
+        )
+
+    def root(
+        self, matrix: Matrix, bound: Vector, lower: Vector, upper: Vector, share: float
+    ) -> bytes:
+        return bytes(self._walk.root(matrix, bound, lower, upper, share))
+
+    def run(self, nodes: list[bytes], until: float, deadline: float, pause: Pause) -> bool:
+        """Work off `nodes`, leaving in it what is unfinished at `until`. True if it paused."""
+        return bool(self._walk.run(nodes, until, deadline, pause))
+
+    def take_tally(self) -> Tally:
+        """What the walk has done since the last call."""
+        return Tally(*self._walk.take_tally())
+
+    def star(self) -> StarArrays:
+        """The output star at which the walk paused."""
+        return StarArrays(*self._walk.star())
