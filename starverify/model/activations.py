@@ -73,6 +73,11 @@ class PiecewiseLinear:
     def evaluate_exactly(self, value: Fraction) -> Fraction:
         return self._on_piece(sum(value > point for point in self.breakpoints), value)
 
+    def range_exactly(self, lower: Fraction, upper: Fraction) -> tuple[Fraction, Fraction]:
+        inner = (Fraction(point) for point in self.breakpoints if lower < point < upper)
+        values = [self.evaluate_exactly(value) for value in {lower, *inner, upper}]
+        return min(values), max(values)
+
     def derivative(self, values: Vector) -> Vector:
         return np.take(self.slopes, self.piece_at(values))
 
