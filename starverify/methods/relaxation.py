@@ -1,0 +1,53 @@
+"""Over-approximate an activation on a zonotope or a star, given the ranges of its argument."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from starverify.arithmetic import Indices, rounding_error
+from starverify.model.activations import PiecewiseLinear
+from starverify.sets.box import Box
+from starverify.sets.polytope import Polytope
+from starverify.sets.star import Star
+from starverify.sets.zonotope import Zonotope
+
+
+@dataclass(frozen=True, eq=False)
+class Relaxation:
+    """`value` has one new variable for each of the `bent` neurons: its place across the band."""
+
+    activation: PiecewiseLinear
+    argument: Zonotope
+    ranges: Box
+    bent: Indices
+    value: Zonotope
+
+    def hull(self, predicate: Polytope) -> Polytope:
+        """Add the rows that cut each band down to the convex hull of the activation's graph."""
+        if not self.bent.size:
+            return predicate
+        edges = self.activation.edges(self.ranges.lower[self.bent], self.ranges.upper[self.bent])
+        neurons = self.bent[edges.neuron]
+        margins = self.value.select(neurons).scale(edges.side, -edges.offset)
+        margins += self.argument.select(neurons).scale(-edges.side * edges.slope, 0 * edges.offset)
+        star = Star(self.value, predicate.with_variables(self.value.variables))
+        return star.where_nonpositive(margins).predicate
+
+
+def relax(activation: PiecewiseLinear, argument: Zonotope, ranges: Box) -> Relaxation:
+    """The band of DeepZ around each neuron. One no wider than the rounding becomes error."""
+    band = activation.band(ranges.lower, ranges.upper)
+    offsets = Box(band.lower, band.upper)
+    radius = offsets.radius + rounding_error(offsets.magnitude, terms=1)
+    line = argument.scale(band.slope, offsets.center)
+    is_bent = offsets.radius > 4 * argument.slack
+    bent = np.flatnonzero(is_bent)
+    spread = np.zeros((line.dimension, len(bent)))
+    spread[bent, np.arange(len(bent))] = radius[bent]
+    value = Zonotope(line.center, np.hstack([line.basis, spread]), line.error)
+    return Relaxation(activation, argument, ranges, bent, value.widen(np.where(is_bent, 0, radius)))
+
+
+def enclose(activation: PiecewiseLinear, argument: Zonotope) -> Zonotope:
+    """The activation's values, with no LP."""
+    return relax(activation, argument, argument.ranges()).value

@@ -1,0 +1,111 @@
+"""From a network and a property to a verdict."""
+
+from collections.abc import Callable
+from time import monotonic
+
+from starverify.methods.approximate import ApproximateStar
+from starverify.methods.exact import ExactStar
+from starverify.methods.problem import Findings, Problem
+from starverify.model.network import Network
+from starverify.model.property import Property
+from starverify.parallel.job import Ending, Job
+from starverify.parallel.scheduler import run_jobs
+from starverify.parallel.work import Search
+from starverify.search.result import (
+    Counterexample,
+    Method,
+    Progress,
+    Reason,
+    Result,
+    Seconds,
+    Verdict,
+)
+from starverify.search.witness import Replay
+
+
+class Verification:
+    """The job that verifies one property, and the tally of its findings.
+
+    With `whole_set`, a counterexample does not end the reachability analysis.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        unsafe: Property,
+        method: Method,
+        *,
+        timeout: float | None = None,
+        whole_set: bool = False,
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> None:
+        self._method, self._whole_set, self._on_progress = method, whole_set, on_progress
+        self._stars = self._lps = 0
+        self._settled = self._work_seconds = self._check_seconds = 0.0
+        self._doubt: Reason | None = None
+        self._counterexample: Counterexample | None = None
+        self._replays: list[Replay] = []
+        searches = []
+        for case in unsafe.cases:
+            try:
+                problem = Problem.from_case(network, case)
+                if not problem.inputs.is_empty():
+                    searches.append(self._search(problem))
+                    self._replays.append(Replay(network, case, problem.inputs))
+            except OverflowError:
+                self._doubt = Reason.NUMERICAL
+            except MemoryError:
+                self._doubt = Reason.MEMORY
+        self.job = Job(searches, self._record, timeout)
+
+    def run(self, workers: int = 1) -> Result:
+        list(run_jobs([self.job], workers))
+        return self.result()
+
+    def result(self) -> Result:
+        """SAFE needs every node to have been answered, and none of them left in doubt."""
+        endings = {Ending.EXHAUSTED: self._doubt, Ending.MEMORY: Reason.MEMORY}
+        reason = None if self._counterexample else endings.get(self.job.ending, Reason.TIMEOUT)
+        if self._counterexample:
+            verdict = Verdict.UNSAFE
+        else:
+            verdict = Verdict.UNKNOWN if reason else Verdict.SAFE
+        checking = self._check_seconds / self._work_seconds if self._work_seconds else 0.0
+        is_vacuous = verdict is Verdict.SAFE and not self._replays
+        return Result(
+            method=self._method,
+            verdict=verdict,
+            reason=reason,
+            stars=self._stars,
+            lps=self._lps,
+            seconds=Seconds(self.job.seconds * (1 - checking), self.job.seconds * checking),
+            settled=1.0 if self.job.ending is Ending.EXHAUSTED else self._settled,
+            counterexample=self._counterexample,
+            warnings=("the input region is empty, so any network is safe on it",) * is_vacuous,
+        )
+
+    def _search(self, problem: Problem) -> Search:
+        match self._method:
+            case Method.EXACT:
+                return ExactStar(problem, stop_at_suspects=not self._whole_set)
+            case Method.APPROX:
+                return ApproximateStar(problem)
+
+    def _record(self, index: int, findings: Findings) -> bool:
+        self._stars += findings.stars
+        self._lps += findings.lps
+        self._settled += findings.settled / len(self._replays)
+        self._work_seconds += findings.seconds
+        self._check_seconds += findings.check_seconds
+        if findings.undecided:
+            self._doubt = Reason.IMPRECISE if self._method is Method.APPROX else Reason.NUMERICAL
+        for candidate in findings.candidates:
+            if self._counterexample is None:
+                start = monotonic()
+                self._counterexample = self._replays[index].confirm(candidate)
+                seconds = monotonic() - start
+                self._work_seconds += seconds
+                self._check_seconds += seconds
+        if self._on_progress:
+            self._on_progress(Progress(min(self._settled, 1.0), self._stars, self._lps))
+        return self._counterexample is not None and not self._whole_set
