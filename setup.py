@@ -10,7 +10,11 @@ from setuptools import Extension, setup
 KERNEL = Path("starverify/kernel/compiled")
 
 # Nothing here may reorder floating-point sums or tie the build to this machine's processor.
-FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-wrapv", "-Wno-attributes"]
+FLAGS = (
+    []
+    if sys.platform == "win32"
+    else ["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", "-Wno-attributes", "-Wno-unused-function"]
+)
 
 setup(
     ext_modules=cythonize(

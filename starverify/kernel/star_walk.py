@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from starverify.arithmetic import Matrix, Vector
+from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.kernel.compiled import unsafe, walk
 from starverify.kernel.shapes import Inputs, Layer, compile_forms
 
@@ -38,7 +38,7 @@ class StarWalk:
     """The last of `layers` gives margins, and `alternatives` lists those that must all be <= 0."""
 
     def __init__(
-        self, layers: Sequence[Layer], inputs: Inputs, alternatives: Sequence[Sequence[int]]
+        self, layers: Sequence[Layer], inputs: Inputs, alternatives: Sequence[Indices]
     ) -> None:
         self._walk = walk.Walk(
             compile_forms(layers, inputs), unsafe.UnsafeSet(alternatives, inputs.basis.shape[1])

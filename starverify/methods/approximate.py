@@ -73,7 +73,7 @@ class ApproximateStar:
 
     def _check(self, margins: Star, deadline: float) -> tuple[bool, int]:
         least, lps = margins.zonotope.ranges().lower, 0
-        for rows in map(list, self.problem.alternatives):
+        for rows in self.problem.alternatives:
             if not (least[rows] > 0).any():
                 lps += 1
                 unsafe = margins.where_nonpositive(margins.zonotope.select(rows))

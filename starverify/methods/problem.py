@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from starverify.arithmetic import Matrix, Vector, rounding_error
+from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
 from starverify.model.activations import IDENTITY
 from starverify.model.network import Layer, Network
 from starverify.model.property import Case, Constraint, Region, Terms
@@ -28,14 +28,14 @@ class Problem:
 
     network: Network
     inputs: Star
-    alternatives: tuple[tuple[int, ...], ...]
+    alternatives: tuple[Indices, ...]
 
     @classmethod
     def from_case(cls, network: Network, case: Case) -> Self:
         """Raises OverflowError where the numbers are too large for rounding to be bounded."""
         margins: dict[Constraint, int] = {}
         alternatives = tuple(
-            tuple(margins.setdefault(constraint, len(margins)) for constraint in alternative)
+            np.array([margins.setdefault(row, len(margins)) for row in alternative], np.intp)
             for alternative in case.alternatives
         )
         last = _margin_layer(list(margins), network.widths)

@@ -68,7 +68,7 @@ class PiecewiseLinear:
 
     def evaluate(self, values: Vector) -> Vector:
         piece = self.piece_at(values)
-        return np.take(self.slopes, piece) * values + np.take(self.intercepts, piece)
+        return np.asarray(np.take(self.slopes, piece) * values + np.take(self.intercepts, piece))
 
     def evaluate_exactly(self, value: Fraction) -> Fraction:
         return self._on_piece(sum(value > point for point in self.breakpoints), value)

@@ -63,13 +63,7 @@ class Verification:
         return self.result()
 
     def result(self) -> Result:
-        """SAFE needs every node to have been answered, and none of them left in doubt."""
-        endings = {Ending.EXHAUSTED: self._doubt, Ending.MEMORY: Reason.MEMORY}
-        reason = None if self._counterexample else endings.get(self.job.ending, Reason.TIMEOUT)
-        if self._counterexample:
-            verdict = Verdict.UNSAFE
-        else:
-            verdict = Verdict.UNKNOWN if reason else Verdict.SAFE
+        verdict, reason = self._verdict()
         checking = self._check_seconds / self._work_seconds if self._work_seconds else 0.0
         is_vacuous = verdict is Verdict.SAFE and not self._replays
         return Result(
@@ -83,6 +77,16 @@ class Verification:
             counterexample=self._counterexample,
             warnings=("the input region is empty, so any network is safe on it",) * is_vacuous,
         )
+
+    def _verdict(self) -> tuple[Verdict, Reason | None]:
+        """SAFE needs every node to have been answered, and none of them left in doubt."""
+        if self._counterexample:
+            return Verdict.UNSAFE, None
+        if self.job.ending is Ending.MEMORY:
+            return Verdict.UNKNOWN, Reason.MEMORY
+        if self.job.ending is not Ending.EXHAUSTED:
+            return Verdict.UNKNOWN, Reason.TIMEOUT
+        return Verdict.UNKNOWN if self._doubt else Verdict.SAFE, self._doubt
 
     def _search(self, problem: Problem) -> Search:
         match self._method:

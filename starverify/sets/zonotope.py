@@ -54,7 +54,7 @@ class Zonotope:
 
     @cached_property
     def radius(self) -> Vector:
-        return np.abs(self.basis).sum(axis=1)
+        return np.asarray(np.abs(self.basis).sum(axis=1))
 
     @property
     def magnitude(self) -> Vector:

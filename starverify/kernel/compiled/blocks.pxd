@@ -5,14 +5,17 @@ from libc.string cimport memcpy
 cdef extern from *:
     """
     #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__)
-    #define STARVERIFY_WIDE __attribute__((target_clones("avx512f", "fma", "default")))
+    #define STARVERIFY_WIDE __attribute__((flatten, target_clones("avx512f", "fma", "default")))
+    #define STARVERIFY_TILED STARVERIFY_WIDE __attribute__((optimize("no-tree-loop-vectorize")))
     #else
     #define STARVERIFY_WIDE
+    #define STARVERIFY_TILED
     #endif
     """
     # A function of this type is compiled for each vector width; the loader picks the widest.
     ctypedef void wide_void "STARVERIFY_WIDE void"
-    ctypedef double* unaliased "double* __restrict"
+    # The same, vectorised only along its blocks. Across them, GCC fills the loop with shuffles.
+    ctypedef void tiled_void "STARVERIFY_TILED void"
 
 # Vectors are padded with zeros to whole blocks, so that their loops need no remainder.
 cdef enum:
@@ -33,42 +36,53 @@ cdef inline double underflow() noexcept:
 cdef inline void copy(double* target, const double* source, Py_ssize_t count) noexcept:
     memcpy(target, source, count * sizeof(double))
 
+# A block is read whole before it is written, so the compiler need not fear that the two overlap.
 cdef inline void add_scaled(
-    unaliased target, double factor, unaliased source, Py_ssize_t size
+    double* target, double factor, double* source, Py_ssize_t size
 ) noexcept:
-    cdef Py_ssize_t start, lane
-    for start in range(0, size, BLOCK):
+    cdef Py_ssize_t block, lane
+    cdef double[BLOCK] sums
+    for block in range(size // BLOCK):
         for lane in range(BLOCK):
-            target[start + lane] += factor * source[start + lane]
+            sums[lane] = target[lane] + factor * source[lane]
+        for lane in range(BLOCK):
+            target[lane] = sums[lane]
+        target += BLOCK
+        source += BLOCK
 
 cdef inline void add_absolute(
-    unaliased target, double factor, unaliased source, Py_ssize_t size
+    double* target, double factor, double* source, Py_ssize_t size
 ) noexcept:
-    cdef Py_ssize_t start, lane
-    for start in range(0, size, BLOCK):
+    cdef Py_ssize_t block, lane
+    cdef double[BLOCK] sums
+    for block in range(size // BLOCK):
         for lane in range(BLOCK):
-            target[start + lane] += factor * fabs(source[start + lane])
+            sums[lane] = target[lane] + factor * fabs(source[lane])
+        for lane in range(BLOCK):
+            target[lane] = sums[lane]
+        target += BLOCK
+        source += BLOCK
 
 cdef inline void fill(double* target, double value, Py_ssize_t size) noexcept:
-    cdef Py_ssize_t start, lane
-    for start in range(0, size, BLOCK):
+    cdef Py_ssize_t block, lane
+    for block in range(size // BLOCK):
         for lane in range(BLOCK):
-            target[start + lane] = value
+            target[block * BLOCK + lane] = value
 
 cdef inline void scale(double* target, double factor, Py_ssize_t size) noexcept:
-    cdef Py_ssize_t start, lane
-    for start in range(0, size, BLOCK):
+    cdef Py_ssize_t block, lane
+    for block in range(size // BLOCK):
         for lane in range(BLOCK):
-            target[start + lane] *= factor
+            target[block * BLOCK + lane] *= factor
 
 cdef inline double dot(double* left, double* right, Py_ssize_t size) noexcept:
-    cdef Py_ssize_t start, lane
+    cdef Py_ssize_t block, lane
     cdef double[BLOCK] sums
     for lane in range(BLOCK):
         sums[lane] = 0
-    for start in range(0, size, BLOCK):
+    for block in range(size // BLOCK):
         for lane in range(BLOCK):
-            sums[lane] += left[start + lane] * right[start + lane]
+            sums[lane] += left[block * BLOCK + lane] * right[block * BLOCK + lane]
     return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
 
 @cython.final
@@ -82,11 +96,11 @@ cdef class Arena:
 
 cdef object to_array(double* values, Py_ssize_t count)
 
-cdef wide_void add_products(
+cdef tiled_void add_products(
     double* target, Py_ssize_t target_stride, Py_ssize_t height, Py_ssize_t width,
     double* factors, Py_ssize_t factor_stride, double** rows, Py_ssize_t count,
 ) noexcept
 
-cdef wide_void add_absolute_rows(
+cdef tiled_void add_absolute_rows(
     double* target, Py_ssize_t width, double* factors, double** rows, Py_ssize_t count
 ) noexcept

@@ -15,25 +15,25 @@ class Arena:
     def __init__(self) -> None:
         self.arrays = []
 
-    def allocate(self, size: Index):
+    def allocate(self, size: Index) -> cython.p_void:
         memory: cython.uchar[::1] = np.zeros(size + ALIGNMENT, np.uint8)
         self.arrays.append(memory.base)
         address = cython.cast(cython.size_t, cython.address(memory[0]))
         return cython.address(memory[-address % ALIGNMENT])
 
-    def doubles(self, count: Index):
+    def doubles(self, count: Index) -> p_double:
         return cython.cast(p_double, self.allocate(padded(count) * cython.sizeof(double)))
 
-    def indices(self, count: Index):
+    def indices(self, count: Index) -> cython.pointer[Index]:
         return cython.cast(cython.pointer[Index], self.allocate(count * cython.sizeof(Index)))
 
-    def doubles_of(self, values):
+    def doubles_of(self, values) -> p_double:
         source: cython.const[double][::1] = np.ascontiguousarray(values, np.float64).ravel()
         target = self.doubles(len(source))
         copy(target, cython.address(source[0]), len(source))
         return target
 
-    def indices_of(self, values):
+    def indices_of(self, values) -> cython.pointer[Index]:
         source: cython.const[Index][::1] = np.ascontiguousarray(values, np.intp)
         target = self.indices(len(source))
         memcpy(target, cython.address(source[0]), len(source) * cython.sizeof(Index))
@@ -62,8 +62,10 @@ def add_products(
     The rows come by address, so that a caller can leave out those of dead neurons.
     """
     sums = cython.declare(double[TILE_SIZE])
-    for start in range(0, width, BLOCK):
-        for top in range(0, height, TILE):
+    for block in range(width // BLOCK):
+        for tile in range((height + TILE - 1) // TILE):
+            start: Index = block * BLOCK
+            top: Index = tile * TILE
             corner = target + top * target_stride + start
             for r in range(TILE):
                 for lane in range(BLOCK):

@@ -17,7 +17,7 @@ cdef class Cell:
     cdef double least, most
     cdef double* direction
 
-    cdef wide_void evaluate(self, double* form) noexcept
+    cdef tiled_void evaluate(self, double* form) noexcept
     cdef double minimize(self, double* form, double enough) noexcept
     cdef int cut(self, double* form, double bound) except -1
     cdef bint touches(self, Py_ssize_t variable, double face) noexcept

@@ -11,7 +11,7 @@ from cython import double, p_const_double, p_double
 from cython.cimports.libc.math import INFINITY, fabs
 
 # A point this close to a face, as a share of the box's width, makes an LP for it not worth while.
-TOUCHING = cython.declare(double, 0.1)
+TOUCHING = cython.declare(double, 0.2)
 
 
 class Cell:
@@ -34,7 +34,7 @@ class Cell:
             least, most = min(least, self.values[k]), max(most, self.values[k])
         self.least, self.most = least, most
 
-    def minimize(self, form: p_double, enough: double):
+    def minimize(self, form: p_double, enough: double) -> double:
         """A proved lower bound, as `Simplex.minimize` gives it. The optimum joins the points."""
         bound = self.simplex.minimize(form, enough)
         if self.simplex.outcome == Outcome.OPTIMAL:
@@ -43,7 +43,7 @@ class Cell:
                 self.points[j * MOST_POINTS + self.count - 1] = self.simplex.point[j]
         return bound
 
-    def cut(self, form: p_double, bound: double):
+    def cut(self, form: p_double, bound: double) -> cython.int:
         """Keep the part where `form . x <= bound`."""
         self.simplex.add_row(form, bound)
         self.evaluate(form)
@@ -55,14 +55,14 @@ class Cell:
         self.count = kept
         return 0
 
-    def touches(self, variable: Index, face: double):
+    def touches(self, variable: Index, face: double) -> cython.bint:
         near = TOUCHING * (self.simplex.upper[variable] - self.simplex.lower[variable])
         gap = INFINITY
         for k in range(self.count):
             gap = min(gap, fabs(self.points[variable * MOST_POINTS + k] - face))
         return gap <= near
 
-    def shrink(self):
+    def shrink(self) -> cython.bint:
         """Pull the box in around the rows. False if the cell turns out to be empty."""
         lower, upper = self.simplex.lower, self.simplex.upper
         for j in range(self.variables):
@@ -89,7 +89,7 @@ class Cell:
             if most <= upper[self.variables + i]:
                 self.simplex.remove_row(i)
 
-    def saved_size(self):
+    def saved_size(self) -> Index:
         return 2 + self.variables * (2 + self.count) + self.simplex.rows * (self.variables + 1)
 
     def save(self, target: p_double) -> None:
@@ -104,7 +104,7 @@ class Cell:
             copy(target + 1, self.simplex.matrix + i * self.simplex.stride, self.variables)
             target += 1 + self.variables
 
-    def load(self, source: p_const_double):
+    def load(self, source: p_const_double) -> cython.int:
         self.count = cython.cast(Index, source[0])
         rows = cython.cast(Index, source[1])
         source += 2
@@ -118,13 +118,13 @@ class Cell:
             source += 1 + self.variables
         return 0
 
-    def assign(self, matrix, bound, lower, upper):
+    def assign(self, matrix, bound, lower, upper) -> None:
         """The inverse of `arrays`."""
         box, rows = np.column_stack([lower, upper]), np.column_stack([bound, matrix])
         saved: double[::1] = np.concatenate([[0, len(bound)], box.ravel(), rows.ravel()])
         self.load(cython.address(saved[0]))
 
-    def arrays(self):
+    def arrays(self) -> tuple:
         """The matrix, the rows' bounds and the box."""
         simplex, variables = self.simplex, self.variables
         matrix = to_array(simplex.matrix, simplex.rows * simplex.stride)

@@ -33,6 +33,6 @@ cdef class Forms:
 
     cdef wide_void activate(self, Py_ssize_t index) noexcept
     cdef wide_void propagate(self, Py_ssize_t index) noexcept
-    cdef wide_void measure(self, Layer layer) noexcept
-    cdef wide_void bound_over_box(self, Layer layer, double* lower, double* upper) noexcept
+    cdef tiled_void measure(self, Layer layer) noexcept
+    cdef tiled_void bound_over_box(self, Layer layer, double* lower, double* upper) noexcept
     cdef void read(self, Py_ssize_t neuron, double sign, double* target) noexcept

@@ -5,7 +5,6 @@ For every point of the star, the true argument of a neuron's activation is withi
 enough to spare for the rounding of one bound or one constraint that is made from the form.
 """
 
-import cython
 import numpy as np
 from cython import Py_ssize_t as Index
 from cython import double, p_double
@@ -136,7 +135,7 @@ class Forms:
         for r in range(self.variables):
             target[r] = sign * self.basis[r * self.stride + neuron]
 
-    def activated(self, index: Index):
+    def activated(self, index: Index) -> tuple:
         """The center, basis and error of an activated layer's values."""
         layer: Layer = self.layers[index]
         first, width = layer.first, layer.width

@@ -3,7 +3,7 @@
 import cython
 import numpy as np
 from cython import Py_ssize_t as Index
-from cython import double, p_double, pp_double
+from cython import p_double, pp_double
 from cython.cimports.libc.math import fabs
 
 

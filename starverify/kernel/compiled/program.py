@@ -27,7 +27,7 @@ class Program:
         for j in range(len(bound)):
             self.simplex.add_row(cython.address(matrix[j, 0]), bound[j])
 
-    def minimize(self, objective: cython.const[double][::1], enough: double):
+    def minimize(self, objective: cython.const[double][::1], enough: double) -> tuple:
         """The outcome, the proved bound and the last point."""
         self.simplex.minimize(cython.address(objective[0]), enough)
         point = to_array(self.simplex.point, self.simplex.columns)

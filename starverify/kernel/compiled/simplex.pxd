@@ -50,8 +50,8 @@ cdef class Simplex:
     cdef int add_row(self, const double* coefficients, double upper) except -1
     cdef void remove_row(self, Py_ssize_t row) noexcept
     cdef double minimize(self, const double* objective, double enough) noexcept
-    cdef wide_void start(self, const double* objective) noexcept
-    cdef wide_void solve(self, double enough) noexcept
+    cdef tiled_void start(self, const double* objective) noexcept
+    cdef tiled_void solve(self, double enough) noexcept
     cdef inline Py_ssize_t choose_row(self) noexcept
     cdef inline Py_ssize_t choose_column(self, Py_ssize_t row, double shortfall) noexcept
     cdef inline void pivot(self, Py_ssize_t row, Py_ssize_t column, double target) noexcept

@@ -11,7 +11,7 @@ import cython
 from cython import Py_ssize_t as Index
 from cython import double, p_const_double, p_double
 from cython.cimports.cpython.time import monotonic
-from cython.cimports.libc.math import INFINITY, fabs, isfinite
+from cython.cimports.libc.math import INFINITY, fabs, isfinite, sqrt
 
 # A violation below this share of a row's size is rounding noise, not worth a pivot.
 FEASIBLE = cython.declare(double, 1e-11)
@@ -43,7 +43,7 @@ class Simplex:
         for j in range(columns):
             self.lower[j], self.upper[j], self.size[j] = -1, 1, 1
 
-    def reserve(self, capacity: Index):
+    def reserve(self, capacity: Index) -> cython.int:
         """Make room for this many rows. The tableau does not survive it."""
         if capacity <= self.capacity:
             return 0
@@ -62,7 +62,7 @@ class Simplex:
         self.capacity = capacity
         return 0
 
-    def add_row(self, coefficients: p_const_double, upper: double):
+    def add_row(self, coefficients: p_const_double, upper: double) -> cython.int:
         """Require `coefficients . x <= upper`."""
         if self.rows == self.capacity:
             self.reserve(2 * self.capacity)
@@ -89,7 +89,7 @@ class Simplex:
         self.lower[gone], self.upper[gone] = self.lower[last], self.upper[last]
         self.size[gone] = self.size[last]
 
-    def minimize(self, objective: p_const_double, enough: double):
+    def minimize(self, objective: p_const_double, enough: double) -> double:
         """A proved lower bound, infinite if no point exists. It may stop on reaching `enough`."""
         self.start(objective)
         self.solve(enough)
@@ -147,23 +147,23 @@ class Simplex:
         copy(self.residual, self.objective, self.stride)
         self.bound = self.certify(cost, 1.0, 0.0, self.objective_size)
 
-    def choose_row(self):
+    def choose_row(self) -> Index:
         """The row that is furthest out of bounds for its length, or -1."""
         best: Index = -1
-        best_score: double = 0
+        best_score = FEASIBLE
         for i in range(self.rows):
             variable = self.basic[i]
             excess = max(self.lower[variable] - self.value[i], self.value[i] - self.upper[variable])
-            if excess > FEASIBLE * self.size[variable]:
-                score = excess / self.size[variable]
-                if self.stride > BLOCK:
-                    row = self.tableau + i * self.stride
-                    score = excess * excess / (dot(row, row, self.stride) + underflow())
-                if score >= best_score:
-                    best, best_score = i, score
+            score = excess / self.size[variable]
+            # True lengths save pivots, but in a narrow tableau they cost more than they save.
+            if self.stride > BLOCK and score > FEASIBLE:
+                row = self.tableau + i * self.stride
+                score = FEASIBLE + excess / sqrt(dot(row, row, self.stride) + underflow())
+            best = i if score > best_score else best
+            best_score = max(score, best_score)
         return best
 
-    def choose_column(self, row: Index, shortfall: double):
+    def choose_column(self, row: Index, shortfall: double) -> Index:
         """The long-step ratio test: list the columns to flip, and return the one to enter, or -1.
 
         Columns repair the row in order of their price. One that cannot repair all that is left
@@ -237,7 +237,7 @@ class Simplex:
             if j < self.columns:
                 self.point[j] = min(max(self.value[i], self.lower[j]), self.upper[j])
 
-    def proves_empty(self, row: Index, sign: double):
+    def proves_empty(self, row: Index, sign: double) -> cython.bint:
         """Whether this row of the tableau shows that `sign * variable` always exceeds its bound."""
         variable = self.basic[row]
         fill(self.residual, 0, self.stride)
@@ -250,7 +250,7 @@ class Simplex:
         entries = self.tableau + row * self.stride
         return self.certify(entries, sign, -limit, self.size[variable] + fabs(limit)) > 0
 
-    def certify(self, multipliers: p_double, sign: double, total: double, size: double):
+    def certify(self, multipliers: p_double, sign: double, total: double, size: double) -> double:
         """A lower bound on `residual . x + total` by weak duality, less all rounding.
 
         For any multipliers y, `c . x = (c - y A) . x + y . (A x)`, and each term on the right is
@@ -278,7 +278,7 @@ class Simplex:
 @cython.exceptval(check=False)
 def sift_down(heap: cython.pointer[Candidate], parent: Index, count: Index) -> cython.void:
     item = heap[parent]
-    child = 2 * parent + 1
+    child: Index = 2 * parent + 1
     while child < count:
         child += child + 1 < count and heap[child + 1].ratio < heap[child].ratio
         if item.ratio <= heap[child].ratio:

@@ -5,6 +5,7 @@ The LP minimises the largest margin, so one solve either proves that they are ne
 gives the point that is most likely to survive rounding as a counterexample.
 """
 
+import cython
 import numpy as np
 from cython import Py_ssize_t as Index
 from cython import double, p_double
@@ -19,7 +20,7 @@ class UnsafeSet:
         self.simplex = Simplex(variables + 1)
         self.row = self.arena.doubles(variables + 1)
 
-    def begin(self, predicate: Simplex):
+    def begin(self, predicate: Simplex) -> cython.int:
         """Start an LP over this predicate, with one more variable for the largest margin."""
         variables = predicate.columns
         copy(self.simplex.lower, predicate.lower, variables)
@@ -32,14 +33,14 @@ class UnsafeSet:
             self.simplex.add_row(self.row, predicate.upper[variables + i])
         return 0
 
-    def require(self, form: p_double, bound: double, size: double):
+    def require(self, form: p_double, bound: double, size: double) -> cython.int:
         """Add the margin `form . x - bound`, which is measured in units of `size`."""
         variables = self.simplex.columns - 1
         copy(self.row, form, variables)
         self.row[variables] = -size
         return self.simplex.add_row(self.row, bound)
 
-    def depth(self):
+    def depth(self) -> double:
         """A proved lower bound on the largest margin. Above zero, no point meets them all."""
         fill(self.row, 0, self.simplex.stride)
         self.row[self.simplex.columns - 1] = 1

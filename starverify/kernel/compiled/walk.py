@@ -35,13 +35,13 @@ class Walk:
         self.form = self.arena.doubles(forms.variables)
         self.deepest_point = self.arena.doubles(forms.variables)
 
-    def root(self, matrix, bound, lower, upper, share: double):
+    def root(self, matrix, bound, lower, upper, share: double) -> bytes:
         """The node of all the inputs whose variables meet this predicate."""
         self.cell.assign(matrix, bound, lower, upper)
         self.index, self.share, self.split_neuron = 0, share, -1
         return self.save()
 
-    def run(self, nodes: list, until: double, deadline: double, pause: Pause):
+    def run(self, nodes: list, until: double, deadline: double, pause: Pause) -> bool:
         """Work off `nodes` from the end, leaving in it what is unfinished. True if it paused."""
         self.cell.simplex.deadline = deadline
         while nodes:
@@ -60,7 +60,7 @@ class Walk:
                 break
         return False
 
-    def descend(self, nodes: list, until: double):
+    def descend(self, nodes: list, until: double) -> Step:
         """Follow one child of each split down to a star, unless time runs out first."""
         while True:
             layer: Layer = self.forms.layers[self.index]
@@ -78,12 +78,13 @@ class Walk:
                 self.index += 1
                 self.enter(self.index)
 
-    def settle(self, layer: Layer):
+    def settle(self, layer: Layer) -> Step:
         """Put each neuron of the layer on one piece, or choose one that has to be split."""
         if layer.bends == 0:
             return Step.SETTLED
         count = self.list_undecided(layer)
-        if count > 0.6 * self.cell.variables and self.cell.simplex.rows:
+        # Shrinking costs about one LP a variable, and can spare one for each undecided neuron.
+        if count > self.cell.variables and self.cell.simplex.rows:
             if not self.cell.shrink():
                 return Step.EMPTY
             count = self.list_undecided(layer)
@@ -99,7 +100,7 @@ class Walk:
                 self.split_neuron, self.split_point = neuron, self.crossed(layer, neuron)
         return step
 
-    def list_undecided(self, layer: Layer):
+    def list_undecided(self, layer: Layer) -> Index:
         self.forms.bound_over_box(layer, self.cell.simplex.lower, self.cell.simplex.upper)
         count: Index = 0
         for neuron in range(layer.first, layer.first + layer.width):
@@ -107,7 +108,7 @@ class Walk:
             count += not isnan(self.crossed(layer, neuron))
         return count
 
-    def crossed(self, layer: Layer, neuron: Index):
+    def crossed(self, layer: Layer, neuron: Index) -> double:
         """A breakpoint that the neuron's range passes by more than a sliver, or NaN."""
         sliver = self.forms.error[neuron] + SLIVER * self.forms.size[neuron]
         found: double = NAN
@@ -117,7 +118,7 @@ class Walk:
                 found = point
         return found
 
-    def tighten(self, layer: Layer, neuron: Index):
+    def tighten(self, layer: Layer, neuron: Index) -> double:
         """Solve for each side of a breakpoint on which no point is known.
 
         Returns how evenly the breakpoint parts the points, or minus infinity if none is crossed.
@@ -141,7 +142,7 @@ class Walk:
                 return max(min(below, above), 0.0) / (max(max(below, above), 0.0) + sliver)
         return -INFINITY
 
-    def keep_side(self, sign: double):
+    def keep_side(self, sign: double) -> cython.int:
         """Make the chosen split, keeping the part below the breakpoint (1) or above it (-1)."""
         neuron, point = self.split_neuron, self.split_point
         (self.forms.high if sign > 0 else self.forms.low)[neuron] = point
@@ -149,7 +150,7 @@ class Walk:
         self.split_neuron = -1
         return self.cell.cut(self.form, sign * (point - self.forms.center[neuron]))
 
-    def is_suspect(self):
+    def is_suspect(self) -> cython.bint:
         """Whether the finished star may meet the unsafe set. Keeps the deepest point seen."""
         forms, unsafe, predicate = self.forms, self.unsafe, self.cell.simplex
         layer: Layer = forms.layers[self.last]
@@ -181,7 +182,7 @@ class Walk:
                     copy(self.deepest_point, unsafe.simplex.point, forms.variables)
         return suspect
 
-    def save(self):
+    def save(self) -> bytes:
         end = cython.cast(Layer, self.forms.layers[self.index]).end
         size = HEADER + 2 * end + self.cell.saved_size()
         node = PyBytes_FromStringAndSize(cython.NULL, size * cython.sizeof(double))
@@ -193,7 +194,7 @@ class Walk:
         self.cell.save(target + HEADER + 2 * end)
         return node
 
-    def load(self, node: bytes):
+    def load(self, node: bytes) -> cython.int:
         """Take up a node, redoing the forms from the first layer at which it differs."""
         forms = self.forms
         source = cython.cast(p_const_double, PyBytes_AS_STRING(node))
@@ -223,7 +224,7 @@ class Walk:
         self.forms.propagate(index)
         self.ready = index + 1
 
-    def take_tally(self):
+    def take_tally(self) -> tuple:
         """The counts since the last call, and the deepest point of a suspect if there was one."""
         tally = (
             self.stars,
@@ -237,6 +238,6 @@ class Walk:
         self.deepest = INFINITY
         return tally
 
-    def star(self):
+    def star(self) -> tuple:
         """The center, basis, error and predicate of the star at which the walk paused."""
         return *self.forms.activated(self.last - 1), self.cell.arrays()
