@@ -1,0 +1,53 @@
+import csv
+
+import pytest
+
+from starverify.analysis.batch import Task, verify_all
+from starverify.errors import InputError
+from starverify.search.result import Method, Verdict
+
+WORDS = {Verdict.SAFE: "unsat", Verdict.UNSAFE: "sat", Verdict.UNKNOWN: "unknown"}
+
+
+def read_rows(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def answers(folder, method):
+    """Each instance's name, our answer, and the answers that are right."""
+    rows = read_rows(folder / "expected.csv")
+    tasks = [Task(row["onnx"], row["vnnlib"], method, 60, folder) for row in rows]
+    for row, ours in zip(rows, verify_all(tasks), strict=True):
+        word = "error" if isinstance(ours.outcome, InputError) else WORDS[ours.outcome.verdict]
+        yield (row["onnx"], row["vnnlib"]), word, row["verdict"].split("|")
+
+
+def test_edge_cases_with_the_exact_method(edge):
+    assert [name for name, word, right in answers(edge, Method.EXACT) if word not in right] == []
+
+
+def test_edge_cases_with_the_approximate_method(edge):
+    given = list(answers(edge, Method.APPROX))
+    assert [name for name, word, right in given if word not in [*right, "unknown"]] == []
+    assert {word for _, word, _ in given} == {"unsat", "unknown", "error"}
+
+
+@pytest.mark.parametrize("method", [Method.EXACT, Method.APPROX])
+def test_tables_1_and_2_of_the_paper(shared_data, method):
+    rows = read_rows(shared_data / "paper" / "tables_1_2.csv")
+    tasks = [
+        Task(
+            f"onnx/ACASXU_run2a_{row['network']}_batch_2000.onnx",
+            f"vnnlib/{row['property']}.vnnlib",
+            method,
+            folder=shared_data / "acasxu",
+        )
+        for row in rows
+    ]
+
+    results = [row.outcome for row in verify_all(tasks, whole_sets=True)]
+
+    assert [result.verdict for result in results] == [row[method] for row in rows]
+    stars = [int(row["exact_stars"]) if method is Method.EXACT else 1 for row in rows]
+    assert [result.stars for result in results] == pytest.approx(stars, abs=3, rel=1e-3)
