@@ -4,17 +4,14 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 from starverify.errors import InputError
-from starverify.formats.onnx import read_onnx
-from starverify.formats.vnnlib import read_vnnlib
-from starverify.model.network import Network
-from starverify.model.property import Property
+from starverify.formats.queries import QueryReader
 from starverify.parallel.job import Job
 from starverify.parallel.scheduler import run_jobs, usable_cores
-from starverify.search.result import Method, Progress, Result
+from starverify.search.result import DEFAULT_OPTIONS, Method, Options, Progress, Result
 from starverify.search.verification import Verification
 
 
@@ -27,6 +24,7 @@ class Task:
     method: Method
     timeout: float | None = None
     folder: Path = Path()
+    options: Options = DEFAULT_OPTIONS
 
 
 @dataclass(frozen=True)
@@ -47,15 +45,12 @@ def verify_all(
     `jobs` defaults to the cores that the process may use. With `whole_sets`, a counterexample
     does not end the reachability analysis.
     """
-    # Neighbouring tasks often share a file.
-    network_at, property_at = lru_cache(2)(read_onnx), lru_cache(16)(read_vnnlib)
+    reader = QueryReader()
     started: deque[Verification | InputError] = deque()
 
     def start(task: Task) -> Job:
-        network_path, property_path = task.folder / task.network, task.folder / task.property
         try:
-            network, unsafe = network_at(network_path), property_at(property_path)
-            _check_sizes(network, network_path, unsafe, property_path)
+            network, unsafe = reader.read(task.folder / task.network, task.folder / task.property)
         except InputError as error:
             started.append(error)
             return Job.nothing()
@@ -63,6 +58,7 @@ def verify_all(
             network,
             unsafe,
             task.method,
+            options=task.options,
             timeout=task.timeout,
             whole_set=whole_sets,
             on_progress=on_progress and partial(on_progress, task),
@@ -74,13 +70,3 @@ def verify_all(
         for task, _ in zip(tasks, ended, strict=True):
             outcome = started.popleft()
             yield Row(task, outcome if isinstance(outcome, InputError) else outcome.result())
-
-
-def _check_sizes(network: Network, network_path: Path, unsafe: Property, path: Path) -> None:
-    for noun, declared, actual in (
-        ("input", unsafe.input_size, network.input_size),
-        ("output", unsafe.output_size, network.output_size),
-    ):
-        if declared != actual:
-            count = f"{declared} {noun}" + "s" * (declared != 1)
-            raise InputError.in_file(path, f"declares {count}, but {network_path} has {actual}")

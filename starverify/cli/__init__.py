@@ -7,20 +7,29 @@ A command imports what it needs when it runs. So `--help` is quick, and numpy lo
 import io
 import os
 import sys
+from importlib import import_module
+from pkgutil import iter_modules
 
 import click
 
-from starverify.cli.batch import batch
+from starverify.cli import commands
 from starverify.cli.exits import GroupWithExitStatuses
-from starverify.cli.run import run
-from starverify.cli.table import table
 
 
-@click.group(
-    cls=GroupWithExitStatuses,
-    commands=[run, table, batch],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+class _Commands(GroupWithExitStatuses):
+    """Imports only the command that is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in self.list_commands(ctx):
+            return None
+        command: click.Command = getattr(import_module(f"{commands.__name__}.{name}"), name)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="starverify", message="%(version)s")
 def starverify() -> None:
     """Prove that a neural network meets a property, or find an input on which it does not.

@@ -1,9 +1,14 @@
 """The options that the commands share."""
 
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from typing import Any
+
 import click
 
 from starverify.formats.instances import parse_seconds
-from starverify.search.result import DEFAULT_METHOD, Method
+from starverify.search.result import DEFAULT_METHOD, Method, Options
 
 # The readers check the files, so that a missing one spoils only its own rows.
 FILE_NAME = click.Path(readable=False)
@@ -44,3 +49,20 @@ timeout_option = click.option(
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+
+# One for each field of `Options`, under its name.
+_SWITCHES: tuple[Callable[[Callable[..., None]], Callable[..., None]], ...] = ()
+
+
+def method_switches(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the methods' switches, which the command gets as one argument, `options`."""
+
+    @wraps(command)
+    def gathered(**arguments: Any) -> None:
+        switches = {field.name: arguments.pop(field.name) for field in fields(Options)}
+        command(options=Options(**switches), **arguments)
+
+    decorated: Callable[..., None] = gathered
+    for switch in reversed(_SWITCHES):
+        decorated = switch(decorated)
+    return decorated

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -23,11 +24,13 @@ class Problem:
     """Is there a point of `inputs` at which all the margins of some alternative are at most zero?
 
     `network` is the user's with one more layer, which has a margin for each constraint of the
-    property. Strict constraints count as closed here, which can only add unsafe points.
+    property. `cuts` has one for each constraint between the inputs, which lie in `box` but for the
+    rounding of its bounds. Strict constraints count as closed, which can only add unsafe points.
     """
 
     network: Network
-    inputs: Star
+    box: Box
+    cuts: Layer
     alternatives: tuple[Indices, ...]
 
     @classmethod
@@ -41,8 +44,20 @@ class Problem:
         last = _margin_layer(list(margins), network.widths)
         extended = Network(network.input_size, (*network.layers, last))
         box = _nearest_box(case.region)
+        cuts = _margin_layer(case.region.constraints, [box.dimension])
         _check_magnitudes(extended, box.magnitude)
-        return cls(extended, _input_star(box, case.region.constraints), alternatives)
+        _check_magnitudes(Network(box.dimension, (cuts,)), box.magnitude)
+        return cls(extended, box, cuts, alternatives)
+
+    @cached_property
+    def inputs(self) -> Star:
+        zonotope = Zonotope.from_box(self.box)
+        margins = pre_activation(self.cuts, [zonotope]).with_variables(zonotope.variables)
+        return zonotope.to_star().where_nonpositive(margins)
+
+    def is_empty(self) -> bool:
+        """Whether the region is proved to hold no input."""
+        return self.cuts.width > 0 and self.inputs.is_empty()
 
 
 @dataclass(frozen=True)
@@ -74,15 +89,6 @@ def pre_activation(layer: Layer, values: Sequence[Zonotope]) -> Zonotope:
 
 def _nearest_box(region: Region) -> Box:
     return Box(np.array(region.lower, np.float64), np.array(region.upper, np.float64))
-
-
-def _input_star(box: Box, constraints: Sequence[Constraint]) -> Star:
-    zonotope = Zonotope.from_box(box)
-    if not constraints:
-        return zonotope.to_star()
-    layer = _margin_layer(constraints, [box.dimension])
-    _check_magnitudes(Network(box.dimension, (layer,)), box.magnitude)
-    return zonotope.to_star().where_nonpositive(pre_activation(layer, [zonotope]))
 
 
 def _margin_layer(constraints: Sequence[Constraint], widths: Sequence[int]) -> Layer:

@@ -1,4 +1,4 @@
-"""What a verification answers."""
+"""What a verification is asked, and what it answers."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,6 +10,14 @@ class Method(StrEnum):
 
 
 DEFAULT_METHOD = Method.EXACT
+
+
+@dataclass(frozen=True)
+class Options:
+    """The switches of the methods. Each method reads those that apply to it."""
+
+
+DEFAULT_OPTIONS = Options()
 
 
 class Verdict(StrEnum):

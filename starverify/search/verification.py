@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from time import monotonic
 
-from starverify.methods.approximate import ApproximateStar
-from starverify.methods.exact import ExactStar
 from starverify.methods.problem import Findings, Problem
 from starverify.model.network import Network
 from starverify.model.property import Property
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.scheduler import run_jobs
-from starverify.parallel.work import Search
+from starverify.search.dispatch import search_for
 from starverify.search.result import (
+    DEFAULT_OPTIONS,
     Counterexample,
     Method,
+    Options,
     Progress,
     Reason,
     Result,
@@ -35,6 +35,7 @@ class Verification:
         unsafe: Property,
         method: Method,
         *,
+        options: Options = DEFAULT_OPTIONS,
         timeout: float | None = None,
         whole_set: bool = False,
         on_progress: Callable[[Progress], None] | None = None,
@@ -49,9 +50,9 @@ class Verification:
         for case in unsafe.cases:
             try:
                 problem = Problem.from_case(network, case)
-                if not problem.inputs.is_empty():
-                    searches.append(self._search(problem))
-                    self._replays.append(Replay(network, case, problem.inputs))
+                if not problem.is_empty():
+                    searches.append(search_for(problem, method, options, whole_set=whole_set))
+                    self._replays.append(Replay(network, case, problem))
             except OverflowError:
                 self._doubt = Reason.NUMERICAL
             except MemoryError:
@@ -87,13 +88,6 @@ class Verification:
         if self.job.ending is not Ending.EXHAUSTED:
             return Verdict.UNKNOWN, Reason.TIMEOUT
         return Verdict.UNKNOWN if self._doubt else Verdict.SAFE, self._doubt
-
-    def _search(self, problem: Problem) -> Search:
-        match self._method:
-            case Method.EXACT:
-                return ExactStar(problem, stop_at_suspects=not self._whole_set)
-            case Method.APPROX:
-                return ApproximateStar(problem)
 
     def _record(self, index: int, findings: Findings) -> bool:
         self._stars += findings.stars

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from starverify.arithmetic import Vector
+from starverify.methods.problem import Problem
 from starverify.model.network import Network
 from starverify.model.property import Case
 from starverify.search import real_outputs
 from starverify.search.result import Counterexample
 from starverify.sets.box import Box
-from starverify.sets.star import Star
 
 # A coordinate this close to a bound, as a share of its range, was probably meant to be on it.
 _CORNER_SHARE = 1e-6
@@ -24,10 +24,10 @@ _STEPS_INWARD = (1e-6, 1e-4, 1e-2)
 class Replay:
     """Confirms points of one case, both over the real numbers and in the network's own runtime."""
 
-    def __init__(self, network: Network, case: Case, inputs: Star) -> None:
+    def __init__(self, network: Network, case: Case, problem: Problem) -> None:
         self._network = network
         self._case = case
-        self._inputs = inputs
+        self._problem = problem
 
     def confirm(self, point: Vector) -> Counterexample | None:
         tried = set()
@@ -119,4 +119,5 @@ class Replay:
 
     @cached_property
     def _middle(self) -> Vector:
-        return self._inputs.zonotope.at(self._inputs.predicate.inner_point())
+        inputs = self._problem.inputs
+        return inputs.zonotope.at(inputs.predicate.inner_point())

@@ -11,16 +11,18 @@ from starverify.cli.options import (
     jobs_option,
     json_option,
     method_option,
+    method_switches,
     timeout_option,
 )
 from starverify.report.result_file import start_result_file, write_result_file
-from starverify.search.result import Method, Result, Verdict
+from starverify.search.result import Method, Options, Result, Verdict
 
 
 @click.command()
 @click.argument("network", metavar="NET", type=FILE_NAME)
 @click.argument("properties", metavar="PROP...", type=FILE_NAME, nargs=-1, required=True)
 @method_option
+@method_switches
 @jobs_option
 @timeout_option
 @json_option
@@ -38,6 +40,7 @@ def run(
     network: str,
     properties: tuple[str, ...],
     method: Method,
+    options: Options,
     jobs: int | None,
     timeout: float | None,
     as_json: bool,
@@ -63,7 +66,7 @@ def run(
     from starverify.report.json_lines import json_lines
     from starverify.report.text import detailed_results
 
-    tasks = [Task(network, name, method, timeout) for name in properties]
+    tasks = [Task(network, name, method, timeout, options=options) for name in properties]
     outcomes = verify_and_print(tasks, json_lines if as_json else detailed_results, jobs=jobs)
     if result_file and isinstance(outcomes[0], Result):
         write_result_file(result_file, outcomes[0])

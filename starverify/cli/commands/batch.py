@@ -6,19 +6,31 @@ from pathlib import Path
 import click
 
 from starverify.cli.exits import reading_status
-from starverify.cli.options import jobs_option, json_option, method_option, timeout_option
+from starverify.cli.options import (
+    jobs_option,
+    json_option,
+    method_option,
+    method_switches,
+    timeout_option,
+)
 from starverify.formats.instances import read_instances
-from starverify.search.result import Method
+from starverify.search.result import Method, Options
 
 
 @click.command()
 @click.argument("listing", metavar="INSTANCES.csv", type=click.Path(readable=False, path_type=Path))
 @method_option
+@method_switches
 @jobs_option
 @timeout_option
 @json_option
 def batch(
-    listing: Path, method: Method, jobs: int | None, timeout: float | None, as_json: bool
+    listing: Path,
+    method: Method,
+    options: Options,
+    jobs: int | None,
+    timeout: float | None,
+    as_json: bool,
 ) -> None:
     """Verify each instance that a CSV file lists.
 
@@ -35,7 +47,7 @@ def batch(
     from starverify.report.text import lines_and_summary
 
     tasks = [
-        Task(each.network, each.property, method, timeout or each.timeout, listing.parent)
+        Task(each.network, each.property, method, timeout or each.timeout, listing.parent, options)
         for each in read_instances(listing)
     ]
     report = json_lines if as_json else lines_and_summary

@@ -13,9 +13,10 @@ from starverify.cli.options import (
     MethodChoice,
     jobs_option,
     json_option,
+    method_switches,
     timeout_option,
 )
-from starverify.search.result import Method
+from starverify.search.result import Method, Options
 
 _PROPERTY_FLAGS = ("-p", "--property")
 
@@ -61,6 +62,7 @@ def _kind(name: str) -> str:
     show_default=True,
     help="A method to compare; repeat it for more.",
 )
+@method_switches
 @jobs_option
 @timeout_option
 @json_option
@@ -68,6 +70,7 @@ def table(
     networks: tuple[str, ...],
     properties: tuple[str, ...],
     methods: tuple[Method, ...],
+    options: Options,
     jobs: int | None,
     timeout: float | None,
     as_json: bool,
@@ -96,7 +99,7 @@ def table(
         return map(text_table, comparisons(rows, networks, methods))
 
     tasks = [
-        Task(network, name, method, timeout)
+        Task(network, name, method, timeout, options=options)
         for name, network, method in product(properties, networks, methods)
     ]
     report = json_lines if as_json else tables

@@ -1,0 +1,1 @@
+"""A module for each command, which defines a click command of the same name."""

@@ -1,0 +1,15 @@
+"""The search that stands for each method."""
+
+from starverify.methods.approximate import ApproximateStar
+from starverify.methods.exact import ExactStar
+from starverify.methods.problem import Problem
+from starverify.parallel.work import Search
+from starverify.search.result import Method, Options
+
+
+def search_for(problem: Problem, method: Method, options: Options, *, whole_set: bool) -> Search:
+    match method:
+        case Method.EXACT:
+            return ExactStar(problem, stop_at_suspects=not whole_set)
+        case Method.APPROX:
+            return ApproximateStar(problem)
