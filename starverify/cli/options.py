@@ -51,7 +51,17 @@ timeout_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 
 # One for each field of `Options`, under its name.
-_SWITCHES: tuple[Callable[[Callable[..., None]], Callable[..., None]], ...] = ()
+_SWITCHES: tuple[Callable[[Callable[..., None]], Callable[..., None]], ...] = (
+    click.option(
+        "--prefilter/--no-prefilter",
+        default=True,
+        show_default=True,
+        help="For exact and approx: spare the LPs of the neurons that the outer zonotope decides.",
+    ),
+    click.option(
+        "--lp-bounds", is_flag=True, help="For abstract-domain: tighten the neurons' ranges by LPs."
+    ),
+)
 
 
 def method_switches(command: Callable[..., None]) -> Callable[..., None]:

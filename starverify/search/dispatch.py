@@ -1,8 +1,10 @@
 """The search that stands for each method."""
 
+from starverify.methods.abstract_domain import DeepPoly
 from starverify.methods.approximate import ApproximateStar
 from starverify.methods.exact import ExactStar
 from starverify.methods.problem import Problem
+from starverify.methods.zonotope import DeepZ
 from starverify.parallel.work import Search
 from starverify.search.result import Method, Options
 
@@ -12,4 +14,8 @@ def search_for(problem: Problem, method: Method, options: Options, *, whole_set:
         case Method.EXACT:
             return ExactStar(problem, stop_at_suspects=not whole_set)
         case Method.APPROX:
-            return ApproximateStar(problem)
+            return ApproximateStar(problem, options.prefilter)
+        case Method.ZONOTOPE:
+            return DeepZ(problem)
+        case Method.ABSTRACT_DOMAIN:
+            return DeepPoly(problem, options.lp_bounds)

@@ -7,6 +7,13 @@ from enum import StrEnum
 class Method(StrEnum):
     EXACT = "exact"
     APPROX = "approx"
+    ZONOTOPE = "zonotope"
+    ABSTRACT_DOMAIN = "abstract-domain"
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it decides every instance, given time and but for rounding."""
+        return self is Method.EXACT
 
 
 DEFAULT_METHOD = Method.EXACT
@@ -15,6 +22,9 @@ DEFAULT_METHOD = Method.EXACT
 @dataclass(frozen=True)
 class Options:
     """The switches of the methods. Each method reads those that apply to it."""
+
+    prefilter: bool = True
+    lp_bounds: bool = False
 
 
 DEFAULT_OPTIONS = Options()

@@ -96,7 +96,7 @@ class Verification:
         self._work_seconds += findings.seconds
         self._check_seconds += findings.check_seconds
         if findings.undecided:
-            self._doubt = Reason.IMPRECISE if self._method is Method.APPROX else Reason.NUMERICAL
+            self._doubt = Reason.NUMERICAL if self._method.is_complete else Reason.IMPRECISE
         for candidate in findings.candidates:
             if self._counterexample is None:
                 start = monotonic()

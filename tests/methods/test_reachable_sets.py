@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from scipy.sparse import csr_array
 
+from starverify.methods.abstract_domain import DeepPoly
 from starverify.methods.approximate import ApproximateStar
 from starverify.methods.exact import ExactStar
+from starverify.methods.zonotope import DeepZ
 from starverify.model.activations import RELU
 from starverify.model.network import Layer, Network
 from starverify.search.real_outputs import in_fractions
@@ -25,7 +28,15 @@ from tests.small_networks import (
 )
 
 every_activation = pytest.mark.parametrize("activation", ACTIVATIONS.values(), ids=ACTIVATIONS)
-every_method = pytest.mark.parametrize("method", [ExactStar, ApproximateStar])
+METHODS = {
+    "exact": ExactStar,
+    "approx": ApproximateStar,
+    "approx, no pre-filter": partial(ApproximateStar, prefilter=False),
+    "zonotope": DeepZ,
+    "abstract domain": DeepPoly,
+    "abstract domain, LP bounds": partial(DeepPoly, lp_bounds=True),
+}
+every_method = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 
 
 def stars_of(method, network, **region):

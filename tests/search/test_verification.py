@@ -84,7 +84,7 @@ def test_a_counterexample_ends_the_work_unless_the_whole_set_is_wanted():
 @pytest.mark.parametrize("method", Method)
 def test_a_timeout_is_never_safe(method):
     network = random_network(np.random.default_rng(0), RELU, [30, 200, 200, 200, 2])
-    result = verify(network, unsafe_set(network, [constraint([1, 0], -6)]), method, timeout=0.02)
+    result = verify(network, unsafe_set(network, [constraint([1, 0], -6)]), method, timeout=1e-3)
     assert (result.verdict, result.reason) == (Verdict.UNKNOWN, Reason.TIMEOUT)
 
 

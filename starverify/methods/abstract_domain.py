@@ -1,0 +1,97 @@
+"""The abstract-domain method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from starverify.arithmetic import Indices, Vector
+from starverify.methods.propagation import PartialStar, Propagation
+from starverify.methods.relaxation import Relaxation
+from starverify.methods.solver import Solver
+from starverify.model.activations import Edges, PiecewiseLinear
+from starverify.sets.box import Box
+from starverify.sets.polytope import Polytope
+from starverify.sets.star import Star
+from starverify.sets.zonotope import Zonotope
+
+
+@dataclass(frozen=True, eq=False)
+class DeepPoly(Propagation):
+    """Hold each neuron between two lines, and find ranges by substituting back to the input.
+
+    With `lp_bounds`, LPs over all the lines tighten the ranges and make the safety check.
+
+    Needs: piecewise-linear activations.
+    Sound: yes. Complete: no.
+    Paper: Singh et al., "An abstract domain for certifying neural networks".
+    """
+
+    lp_bounds: bool = False
+
+    def ranges(
+        self, argument: Zonotope, activation: PiecewiseLinear, node: PartialStar, solver: Solver
+    ) -> Box:
+        outer = argument.ranges()
+        lower, upper = outer.lower, outer.upper
+        # Each side in turn, since the first may show a neuron to lie on one piece.
+        bent = activation.bends_within(lower, upper) if node.predicate.bound.size else _NONE
+        most = -solver.least(self._back_substituted(-argument.select(bent), node))
+        upper[bent] = np.clip(most, lower[bent], upper[bent])
+        bent = bent[activation.bends_within(lower[bent], upper[bent])]
+        least = solver.least(self._back_substituted(argument.select(bent), node))
+        lower[bent] = np.clip(least, lower[bent], upper[bent])
+        if self.lp_bounds:
+            return solver.ranges(Star(argument, node.predicate), activation, Box(lower, upper))
+        return Box(lower, upper)
+
+    def constrain(self, relaxation: Relaxation, predicate: Polytope) -> Polytope:
+        """A side with no edge keeps the band's line, which needs no row."""
+        if not relaxation.bent.size:
+            return predicate
+        bent, value, argument = relaxation.bent, relaxation.value, relaxation.argument
+        ranges = Box(relaxation.ranges.lower[bent], relaxation.ranges.upper[bent])
+        edges = relaxation.activation.edges(ranges.lower, ranges.upper)
+        kept = _least_area(edges, ranges.center)
+        neurons, side, slope = bent[edges.neuron[kept]], edges.side[kept], edges.slope[kept]
+        margins = value.select(neurons).scale(side, -edges.offset[kept])
+        margins += argument.select(neurons).scale(-side * slope, np.zeros(len(kept)))
+        star = Star(value, predicate.with_variables(value.variables))
+        return star.where_nonpositive(margins).predicate
+
+    def excludes(self, margins: Zonotope, node: PartialStar, solver: Solver) -> bool:
+        if (margins.ranges().lower > 0).any():
+            return True
+        if solver.excludes(self._back_substituted(margins, node)):
+            return True
+        return self.lp_bounds and super().excludes(margins, node, solver)
+
+    def _back_substituted(self, forms: Zonotope, node: PartialStar) -> Star:
+        """Functions on the input star that are nowhere above `forms`.
+
+        To put a line in a variable's place is to add the multiple of its row that cancels the
+        variable. No row is above zero, so any multiple that is not negative is sound.
+        """
+        predicate = node.predicate
+        for layer in reversed(range(1, len(node.values))):
+            old, new = node.values[layer - 1].variables, node.values[layer].variables
+            rows = slice(node.rows[layer - 1], node.rows[layer])
+            matrix, bound = predicate.matrix[rows, :new], predicate.bound[rows]
+            if bound.size:
+                held = old + np.abs(matrix[:, old:]).argmax(axis=1)
+                pivots = matrix[np.arange(len(held)), held]
+                multiples = np.maximum(-forms.basis[:, held] / pivots, 0)
+                lines = Zonotope(-bound, matrix, np.zeros(len(bound)))
+                forms += lines.affine_map(multiples, np.zeros(forms.dimension))
+            forms = forms.least_over_variables(old)
+        return Star(forms, self.problem.inputs.predicate)
+
+
+_NONE: Indices = np.empty(0, np.intp)
+
+
+def _least_area(edges: Edges, middles: Vector) -> Indices:
+    """For each neuron and side, the edge that is tightest in the middle of the range."""
+    height = edges.offset + edges.side * edges.slope * middles[edges.neuron]
+    order = np.argsort(height, kind="stable")
+    _, firsts = np.unique((2 * edges.neuron + (edges.side > 0))[order], return_index=True)
+    return order[firsts]

@@ -1,0 +1,29 @@
+"""The zonotope method."""
+
+from dataclasses import dataclass
+
+from starverify.methods.propagation import PartialStar, Propagation
+from starverify.methods.relaxation import Relaxation
+from starverify.methods.solver import Solver
+from starverify.model.activations import PiecewiseLinear
+from starverify.sets.box import Box
+from starverify.sets.polytope import Polytope
+from starverify.sets.zonotope import Zonotope
+
+
+@dataclass(frozen=True, eq=False)
+class DeepZ(Propagation):
+    """Take each neuron's range from the zonotope, and leave it free in its band.
+
+    Needs: piecewise-linear activations.
+    Sound: yes. Complete: no.
+    Paper: Singh et al., "Fast and effective robustness certification".
+    """
+
+    def ranges(
+        self, argument: Zonotope, activation: PiecewiseLinear, node: PartialStar, solver: Solver
+    ) -> Box:
+        return argument.ranges()
+
+    def constrain(self, relaxation: Relaxation, predicate: Polytope) -> Polytope:
+        return predicate.with_variables(relaxation.value.variables)
