@@ -5,18 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from starverify.arithmetic import Indices, rounding_error
-from starverify.model.activations import PiecewiseLinear
+from starverify.model.activations import Activation
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
 from starverify.sets.star import Star
 from starverify.sets.zonotope import Zonotope
+
+# Even around a single point, a curve's band is some tens of ulps wide.
+_BAND_ULPS = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Relaxation:
     """`value` has one new variable for each of the `bent` neurons: its place across the band."""
 
-    activation: PiecewiseLinear
+    activation: Activation
     argument: Zonotope
     ranges: Box
     bent: Indices
@@ -34,13 +37,14 @@ class Relaxation:
         return star.where_nonpositive(margins).predicate
 
 
-def relax(activation: PiecewiseLinear, argument: Zonotope, ranges: Box) -> Relaxation:
+def relax(activation: Activation, argument: Zonotope, ranges: Box) -> Relaxation:
     """The band of DeepZ around each neuron. One no wider than the rounding becomes error."""
     band = activation.band(ranges.lower, ranges.upper)
     offsets = Box(band.lower, band.upper)
     radius = offsets.radius + rounding_error(offsets.magnitude, terms=1)
     line = argument.scale(band.slope, offsets.center)
-    is_bent = offsets.radius > 4 * argument.slack
+    noise = 4 * argument.slack + rounding_error(offsets.magnitude, _BAND_ULPS)
+    is_bent = offsets.radius > noise
     bent = np.flatnonzero(is_bent)
     spread = np.zeros((line.dimension, len(bent)))
     spread[bent, np.arange(len(bent))] = radius[bent]
@@ -48,6 +52,6 @@ def relax(activation: PiecewiseLinear, argument: Zonotope, ranges: Box) -> Relax
     return Relaxation(activation, argument, ranges, bent, value.widen(np.where(is_bent, 0, radius)))
 
 
-def enclose(activation: PiecewiseLinear, argument: Zonotope) -> Zonotope:
+def enclose(activation: Activation, argument: Zonotope) -> Zonotope:
     """The activation's values, with no LP."""
     return relax(activation, argument, argument.ranges()).value

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations
+from math import inf
+from typing import Protocol
 
 import numpy as np
 
@@ -32,6 +34,54 @@ class Edges:
     offset: Vector
 
 
+class Activation(Protocol):
+    """A continuous function of one number, applied to each neuron of a layer."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def is_identity(self) -> bool: ...
+
+    @property
+    def steepness(self) -> float:
+        """The Lipschitz constant."""
+
+    @property
+    def largest_constant(self) -> float:
+        """At least `abs(f(z)) - steepness * abs(z)`, and the size of each breakpoint."""
+
+    @property
+    def bending_span(self) -> tuple[float, float]:
+        """The function is linear up to the first of these, and from the second on."""
+
+    # The linear pieces. All three are empty for a curve.
+    @property
+    def breakpoints(self) -> tuple[float, ...]: ...
+    @property
+    def slopes(self) -> tuple[float, ...]: ...
+    @property
+    def intercepts(self) -> tuple[float, ...]: ...
+
+    def evaluate(self, values: Vector) -> Vector:
+        """The value for each element of an array of any shape. It may be `values` itself."""
+
+    def derivative(self, values: Vector) -> Vector:
+        """The slope for each element, which at a breakpoint is that to the left."""
+
+    def range_exactly(self, lower: Fraction, upper: Fraction) -> tuple[Fraction, Fraction]:
+        """The range over [lower, upper]. That of a curve is rounded outward, to many digits."""
+
+    def bends_within(self, lower: Vector, upper: Vector) -> Indices:
+        """The neurons on whose range the function may not be linear."""
+
+    def band(self, lower: Vector, upper: Vector) -> Band:
+        """The narrowest band around the graph over [lower, upper] that is parallel to its chord."""
+
+    def edges(self, lower: Vector, upper: Vector) -> Edges:
+        """The edges that cut `band` down toward the convex hull of the graph."""
+
+
 @dataclass(frozen=True)
 class PiecewiseLinear:
     """A continuous function that is `slopes[k] * z + intercepts[k]` on its k-th piece.
@@ -48,6 +98,8 @@ class PiecewiseLinear:
     def __post_init__(self) -> None:
         if not len(self.slopes) == len(self.intercepts) == len(self.breakpoints) + 1:
             raise ValueError("each piece needs one slope and one intercept")
+        if len(self.breakpoints) > 2:
+            raise ValueError("the kernel takes at most two breakpoints")
         if sorted(set(self.breakpoints)) != list(self.breakpoints):
             raise ValueError("the breakpoints must increase")
         for left, point in enumerate(map(Fraction, self.breakpoints)):
@@ -60,15 +112,31 @@ class PiecewiseLinear:
 
     @cached_property
     def steepness(self) -> float:
-        """The Lipschitz constant."""
         return max(map(abs, self.slopes))
+
+    @property
+    def largest_constant(self) -> float:
+        return max(map(abs, self.breakpoints + self.intercepts))
+
+    @property
+    def bending_span(self) -> tuple[float, float]:
+        return min(self.breakpoints, default=inf), max(self.breakpoints, default=-inf)
 
     def piece_at(self, values: Vector) -> Indices:
         return np.searchsorted(self.breakpoints, values)
 
     def evaluate(self, values: Vector) -> Vector:
-        piece = self.piece_at(values)
-        return np.asarray(np.take(self.slopes, piece) * values + np.take(self.intercepts, piece))
+        # Choosing a piece for each element is many times slower than a maximum or a minimum.
+        if self.is_identity:
+            return values
+        if limits := self._limits:
+            lower, upper = limits
+            return np.maximum(values, lower) if upper == inf else values.clip(lower, upper)
+        pieces = zip(self.slopes, self.intercepts, strict=True)
+        lines = [slope * values + offset if offset else slope * values for slope, offset in pieces]
+        if len(lines) == 2:
+            return (np.maximum if self.slopes[0] < self.slopes[1] else np.minimum)(*lines)
+        return np.asarray(np.choose(self.piece_at(values), lines))
 
     def evaluate_exactly(self, value: Fraction) -> Fraction:
         return self._on_piece(sum(value > point for point in self.breakpoints), value)
@@ -79,7 +147,16 @@ class PiecewiseLinear:
         return min(values), max(values)
 
     def derivative(self, values: Vector) -> Vector:
-        return np.take(self.slopes, self.piece_at(values))
+        ends = (-inf, *self.breakpoints, inf)
+        total = None
+        for slope, start, end in zip(self.slopes, ends, ends[1:], strict=False):
+            if slope:
+                inside = values > start if end == inf else (values > start) & (values <= end)
+                term = inside.astype(values.dtype)
+                if slope != 1:
+                    term *= slope
+                total = term if total is None else total + term
+        return np.zeros_like(values) if total is None else total
 
     def bends_within(self, lower: Vector, upper: Vector) -> Indices:
         """The neurons whose range holds a breakpoint strictly inside."""
@@ -88,7 +165,6 @@ class PiecewiseLinear:
         )
 
     def band(self, lower: Vector, upper: Vector) -> Band:
-        """The narrowest band around the graph over [lower, upper] that is parallel to its chord."""
         piece = self.piece_at((lower + upper) / 2)
         slope = np.take(self.slopes, piece)
         least = np.take(self.intercepts, piece)
@@ -120,6 +196,15 @@ class PiecewiseLinear:
                 kept = offset - side * through <= tolerance[neurons]
                 found.append((neurons[kept], np.full(kept.sum(), side), slope[kept], offset[kept]))
         return Edges(*(np.concatenate(column) for column in zip(*found, strict=True)))
+
+    @cached_property
+    def _limits(self) -> tuple[float, float] | None:
+        """The limits, if the function only clips its argument."""
+        sloped = [piece for piece, slope in enumerate(self.slopes) if slope]
+        if len(sloped) != 1 or (self.slopes[sloped[0]], self.intercepts[sloped[0]]) != (1, 0):
+            return None
+        ends = (-inf, *self.breakpoints, inf)
+        return ends[sloped[0]], ends[sloped[0] + 1]
 
     def _on_piece(self, piece: int, value: Fraction) -> Fraction:
         return Fraction(self.slopes[piece]) * value + Fraction(self.intercepts[piece])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -54,11 +55,25 @@ class Layer:
         return total
 
 
+@dataclass(frozen=True)
+class Port:
+    """One of a file's input or output tensors."""
+
+    name: str
+    shape: tuple[int, ...]
+    element_type: np.dtype[Any]
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+
 class Runtime(Protocol):
     """The user's own file, as the program that deploys it would run it."""
 
     @property
-    def input_type(self) -> np.dtype[Any]: ...
+    def input_type(self) -> np.dtype[Any]:
+        """The narrowest of the inputs' types."""
 
     def run(self, point: Vector) -> Vector:
         """The flat output for a flat input, which `input_type` represents exactly."""
@@ -66,11 +81,17 @@ class Runtime(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Layers in the order of evaluation. The last one's output is the network's."""
+    """Layers in the order of evaluation. The last one's output is the network's.
+
+    The flat input is the tensors of `inputs`, one after another and each in row-major order, and
+    the flat output is those of `outputs`. A network that no file holds may have neither.
+    """
 
     input_size: int
     layers: tuple[Layer, ...]
     runtime: Runtime | None = None
+    inputs: tuple[Port, ...] = ()
+    outputs: tuple[Port, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.layers:

@@ -1,5 +1,7 @@
 """ONNX files, lowered to layers."""
 
+from starverify.formats.onnx.graph import ELEMENT_TYPES, NEWEST_OPSET, OLDEST_OPSET
+from starverify.formats.onnx.operators import OPERATOR_NAMES
 from starverify.formats.onnx.reader import read_onnx
 
-__all__ = ["read_onnx"]
+__all__ = ["ELEMENT_TYPES", "NEWEST_OPSET", "OLDEST_OPSET", "OPERATOR_NAMES", "read_onnx"]

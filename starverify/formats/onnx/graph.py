@@ -1,33 +1,40 @@
 """The structure of a graph: its ends, its constants and the order of its nodes."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
 from onnx import ModelProto, NodeProto, SparseTensorProto, TensorProto, ValueInfoProto
 
-from starverify.formats.onnx.limits import OLDEST_OPSET, ModelError, Shape
+from starverify.formats.lowering.limits import ModelError
 from starverify.formats.onnx.storage import type_name
+from starverify.model.network import Port
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 
-_INPUT_TYPES: dict[int, np.dtype[Any]] = {
+OLDEST_OPSET = 7
+# The operators are known to mean the same up to here. A later opset is still read.
+NEWEST_OPSET = 29
+
+_FLOAT_TYPES: dict[int, np.dtype[Any]] = {
     TensorProto.FLOAT: np.dtype(np.float32),
     TensorProto.DOUBLE: np.dtype(np.float64),
 }
+ELEMENT_TYPES = tuple(kind.name for kind in _FLOAT_TYPES.values())
 
-
-@dataclass(frozen=True)
-class Input:
-    name: str
-    shape: Shape
-    type: np.dtype[Any]
+_LABEL_TYPES = (TensorProto.INT32, TensorProto.INT64, TensorProto.STRING, TensorProto.BOOL)
+_FLOAT32_SOURCES = ("Constant", "ConstantOfShape", "Scaler")
+_TYPED_BY_SECOND_INPUT = ("CastLike", "Where")
 
 
 class Graph:
-    def __init__(self, model: ModelProto) -> None:
+    """`inputs` and `outputs` are as for `read_network`."""
+
+    def __init__(
+        self, model: ModelProto, inputs: Sequence[str] | None, outputs: Sequence[str] | None
+    ) -> None:
         graph = model.graph
         self.opset = _standard_opset(model)
         self.nodes: list[NodeProto] = list(graph.node)
@@ -35,10 +42,19 @@ class Graph:
             **{tensor.name: tensor for tensor in graph.initializer},
             **{tensor.values.name: tensor for tensor in graph.sparse_initializer},
         }
-        inputs = [value for value in graph.input if value.name not in self.initializers]
-        self.input = _read_input(_the_only("input", inputs))
-        self.output: str = _the_only("output", list(graph.output)).name
+        given = [value for value in graph.input if value.name not in self.initializers]
+        self.inputs = tuple(map(_read_input, _in_order(given, inputs)))
         self._producers = self._find_producers()
+        self.outputs = list(_scores(graph.output) if outputs is None else outputs)
+        if not self.outputs:
+            raise ModelError("the graph has no output")
+
+    def tensor_behind(self, name: str) -> str:
+        """The name itself, or that of the scores which a ZipMap turns into this dictionary."""
+        position = self._producers.get(name)
+        if position is not None and (node := self.nodes[position]).op_type == "ZipMap":
+            return str(next(iter(node.input), name))
+        return name
 
     def describe(self, position: int) -> str:
         node = self.nodes[position]
@@ -62,9 +78,25 @@ class Graph:
             culprit = self.describe(min(error.args[1]))
             raise ModelError(f"{culprit}: it is part of a cycle") from None
 
+    def element_type(self, name: str) -> np.dtype[Any]:
+        """The type of a float tensor: that of the nearest input, constant or cast above it."""
+        while (position := self._producers[name]) is not None:
+            node = self.nodes[position]
+            stated = [a.i if a.name == "to" else a.t.data_type for a in node.attribute]
+            if floats := [_FLOAT_TYPES[kind] for kind in stated if kind in _FLOAT_TYPES]:
+                return floats[0]
+            if node.op_type in _FLOAT32_SOURCES:
+                return np.dtype(np.float32)
+            name = node.input[node.op_type in _TYPED_BY_SECOND_INPUT]
+        if (tensor := self.initializers.get(name)) is not None:
+            values = tensor.values if isinstance(tensor, SparseTensorProto) else tensor
+            return _FLOAT_TYPES.get(values.data_type, np.dtype(np.float32))
+        return next(port.element_type for port in self.inputs if port.name == name)
+
     def _find_producers(self) -> dict[str, int | None]:
         """For each tensor, the position of its node, or None if it is given."""
-        producers: dict[str, int | None] = dict.fromkeys([self.input.name, *self.initializers])
+        given = [*(port.name for port in self.inputs), *self.initializers]
+        producers: dict[str, int | None] = dict.fromkeys(given)
         for position, node in enumerate(self.nodes):
             for name in filter(None, node.output):
                 if name in producers:
@@ -92,16 +124,28 @@ def _standard_opset(model: ModelProto) -> int:
     return int(versions[-1])
 
 
-def _the_only(kind: str, values: list[ValueInfoProto]) -> ValueInfoProto:
-    if len(values) != 1:
-        names = [value.name for value in values]
-        raise ModelError(f"the graph must have one {kind}, but it has {names or 'none'}")
-    return values[0]
+def _in_order(values: list[ValueInfoProto], names: Sequence[str] | None) -> list[ValueInfoProto]:
+    found = [value.name for value in values]
+    if not found:
+        raise ModelError("the graph has no input")
+    if len(set(found)) < len(found):
+        raise ModelError(f"the graph's inputs {found} repeat a name")
+    if names is None:
+        return values
+    if Counter(names) != Counter(found):
+        raise ModelError(f"the graph's inputs are {found}, and not {list(names)}")
+    return [values[found.index(name)] for name in names]
 
 
-def _read_input(value: ValueInfoProto) -> Input:
+def _scores(values: Sequence[ValueInfoProto]) -> list[str]:
+    """The outputs without a classifier's label, unless that is all there is."""
+    scores = [value for value in values if value.type.tensor_type.elem_type not in _LABEL_TYPES]
+    return [value.name for value in scores or values]
+
+
+def _read_input(value: ValueInfoProto) -> Port:
     subject, declared = f"the input {value.name!r}", value.type.tensor_type
-    if declared.elem_type not in _INPUT_TYPES:
+    if declared.elem_type not in _FLOAT_TYPES:
         found = type_name(declared.elem_type)
         raise ModelError(f"{subject} has type {found}; it must be float32 or float64")
     if not declared.HasField("shape"):
@@ -111,4 +155,4 @@ def _read_input(value: ValueInfoProto) -> Input:
         if length <= 0:
             raise ModelError(f"axis {axis} of {subject} has no fixed length; only axis 0 may vary")
     shape = tuple(max(length, 1) for length in lengths)
-    return Input(value.name, shape, _INPUT_TYPES[declared.elem_type])
+    return Port(value.name, shape, _FLOAT_TYPES[declared.elem_type])

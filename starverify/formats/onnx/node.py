@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from onnx import AttributeProto, NodeProto, helper
 
-from starverify.formats.onnx.layers import LayerStack
-from starverify.formats.onnx.limits import ModelError
-from starverify.formats.onnx.tensors import Array, Tensor, is_computed, is_integer
+from starverify.formats.lowering.layers import LayerStack
+from starverify.formats.lowering.limits import ModelError
+from starverify.formats.lowering.tensors import Array, Tensor, is_computed, is_integer
 
 
 class Node:

@@ -1,49 +1,64 @@
 """From a file to a network."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from onnx import NodeProto
 
 from starverify.errors import InputError
-from starverify.formats.onnx.affine import Affine
+from starverify.formats.lowering.affine import Affine
+from starverify.formats.lowering.layers import LayerStack
+from starverify.formats.lowering.limits import ModelError
+from starverify.formats.lowering.tensors import Tensor, as_affine, concatenated, split
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph
-from starverify.formats.onnx.layers import LayerStack
-from starverify.formats.onnx.limits import ModelError
 from starverify.formats.onnx.node import Node
 from starverify.formats.onnx.operators import OPERATORS
-from starverify.formats.onnx.runtime import OnnxRuntime
+from starverify.formats.onnx.runtime import OnnxRuntime, excerpt
 from starverify.formats.onnx.storage import decode, load_model
-from starverify.formats.onnx.tensors import Tensor, as_affine
-from starverify.model.network import Network
+from starverify.model.network import Network, Port
 
 
-def read_onnx(path: str | Path) -> Network:
+def read_onnx(
+    path: str | Path, *, inputs: Sequence[str] | None = None, outputs: Sequence[str] | None = None
+) -> Network:
     """Lower an ONNX file to layers, or raise an `InputError` that says why it cannot be."""
     try:
         model = load_model(Path(path))
-        graph = Graph(model)
+        graph = Graph(model, inputs, outputs)
+        names = [graph.tensor_behind(name) for name in graph.outputs]
+        order = graph.order(names)
         # Overflow is looked for in each layer as it closes.
         with np.errstate(all="ignore"):
             lowering = _Lowering(graph)
-            layers = lowering.layers.finish(lowering.lower(graph.output))
+            tensors = lowering.lower(order, names)
+            flat = [tensor.reshape((tensor.size,)) for tensor in tensors]
+            layers = lowering.layers.finish(as_affine(concatenated(flat, 0)))
     except ModelError as error:
         raise InputError.in_file(path, " ".join(str(error).splitlines())) from error
-    return Network(lowering.input_size, layers, OnnxRuntime(path, model, graph.input, graph.output))
+    ports = tuple(
+        Port(name, tensor.shape, graph.element_type(behind))
+        for name, behind, tensor in zip(graph.outputs, names, tensors, strict=True)
+    )
+    runtime = OnnxRuntime(path, excerpt(model, order, names), graph.inputs, names)
+    return Network(lowering.input_size, layers, runtime, graph.inputs, ports)
 
 
 class _Lowering:
     def __init__(self, graph: Graph) -> None:
-        source = Affine.source(0, graph.input.shape)
+        sizes = [port.size for port in graph.inputs]
+        source = Affine.source(0, (sum(sizes),))
         self.input_size = source.size
         self.layers = LayerStack(source.size)
         self._graph = graph
-        self._tensors: dict[str, Tensor] = {graph.input.name: source}
+        self._tensors: dict[str, Tensor] = {
+            port.name: part.reshape(port.shape)
+            for port, part in zip(graph.inputs, split(source, sizes, 0), strict=True)
+        }
 
-    def lower(self, name: str) -> Affine:
-        """Run the nodes that this tensor needs."""
+    def lower(self, order: list[int], names: list[str]) -> list[Affine]:
+        """Run these nodes, and return these tensors."""
         graph = self._graph
-        order = graph.order([name])
         self._check_supported(order)
         last_reader = {read: position for position in order for read in graph.nodes[position].input}
         for position in order:
@@ -53,12 +68,12 @@ class _Lowering:
             except (ValueError, IndexError) as error:  # numpy's too, about shapes and indices
                 raise ModelError(f"{graph.describe(position)}: {error}") from error
             for read in proto.input:
-                if last_reader[read] == position:
+                if last_reader[read] == position and read not in names:
                     self._tensors.pop(read, None)
-        output = as_affine(self._tensor(name))
-        if not output.size:
-            raise ModelError(f"the output {name!r} has no elements")
-        return output
+        for name in names:
+            if not self._tensor(name).size:
+                raise ModelError(f"the output {name!r} has no elements")
+        return [as_affine(self._tensor(name)) for name in names]
 
     def _check_supported(self, positions: list[int]) -> None:
         first_uses: dict[str, int] = {}

@@ -7,16 +7,17 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped, 
 from onnx import ModelProto, SparseTensorProto, TensorProto, external_data_helper, numpy_helper
 from onnx.checker import ValidationError
 
-from starverify.formats.onnx.limits import ModelError, checked_size
-from starverify.formats.onnx.tensors import Array
+from starverify.formats.files import read_bytes
+from starverify.formats.lowering.limits import ModelError, checked_size
+from starverify.formats.lowering.tensors import Array
+
+# The most that protobuf, and so onnxruntime, takes in one piece.
+LARGEST_FILE = 2**31 - 1
 
 
 def load_model(path: Path) -> ModelProto:
     """The model with its external data inside it, so that no file is needed again."""
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise ModelError(f"cannot be read: {error.strerror}") from None
+    content = read_bytes(path, LARGEST_FILE)
     if not content:
         raise ModelError("the file is empty")
     model = ModelProto()

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from starverify.formats.onnx import maps
+from starverify.formats.lowering import maps
 from tests.formats.onnx.graphs import Graph
 
 

@@ -11,7 +11,6 @@ import pytest
 from onnx import helper
 from scipy.sparse import csr_array
 
-from starverify.errors import InputError
 from starverify.formats.onnx import read_onnx
 from starverify.model.activations import IDENTITY, RELU
 
@@ -139,12 +138,11 @@ def test_a_runtime_in_use_can_be_pickled(graph):
     assert pickle.loads(pickle.dumps(network)).runtime.run(np.ones(3)).tolist() == expected
 
 
-def test_a_model_that_nothing_can_run(new_graph):
+def test_nodes_that_nothing_needs_do_not_stop_the_runtime(new_graph):
     graph = new_graph((1,))
     graph.add("Unheard", "x")
     graph.add("Relu", "x")
-    with pytest.raises(InputError, match=r"network\.onnx: neither onnxruntime"):
-        graph.read().runtime.run(np.ones(1))
+    assert graph.read().runtime.run(np.ones(1)).tolist() == [1]
 
 
 @pytest.mark.parametrize(

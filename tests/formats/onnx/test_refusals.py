@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 from starverify.errors import InputError
 from starverify.formats.onnx import read_onnx
@@ -125,15 +125,12 @@ def test_bad_declarations(new_graph, options, cause):
     assert cause in refusal(graph.path, graph.model())
 
 
-OTHER = helper.make_tensor_value_info("other", TensorProto.FLOAT, [1])
-
-
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda graph: graph.input.append(OTHER), "one input, but it has ['x', 'other']"),
+        (lambda graph: graph.input.pop(), "has no input"),
         (lambda graph: setattr(graph.node[1], "op_type", "Re\nlu"), "Re lu is not supported"),
-        (lambda graph: graph.output.pop(), "one output, but it has none"),
+        (lambda graph: graph.output.pop(), "has no output"),
         (lambda graph: graph.node.pop(), "output: nothing defines the tensor 't1'"),
         (lambda graph: graph.node[1].output.append("t0"), "defines 't0' again"),
         (lambda graph: graph.node[1].output.append("more"), "2 outputs"),

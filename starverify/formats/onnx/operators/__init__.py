@@ -10,3 +10,5 @@ OPERATORS: dict[str, Operator] = {
     **layout.OPERATORS,
     **products.OPERATORS,
 }
+
+OPERATOR_NAMES = tuple(sorted(OPERATORS))

@@ -2,26 +2,16 @@
 
 import math
 
-import numpy as np
-
-from starverify.formats.onnx.limits import ModelError
+from starverify.formats.lowering.limits import ModelError
+from starverify.formats.lowering.nonlinear import activated
+from starverify.formats.lowering.tensors import Tensor
 from starverify.formats.onnx.node import Node, Operator
-from starverify.formats.onnx.tensors import Tensor, added, as_affine, multiplied
-from starverify.model import activations
-from starverify.model.activations import PiecewiseLinear
+from starverify.model import activations, curves
+from starverify.model.activations import Activation
 
 
-def _activate(node: Node, activation: PiecewiseLinear) -> Tensor:
-    tensor = node.input(0)
-    if activation.is_identity or not tensor.size:
-        return tensor
-    argument = as_affine(tensor)
-    if isinstance(tensor, np.ndarray):
-        piece = activation.piece_at(argument.bias).reshape(tensor.shape)
-        slopes = np.asarray(np.take(activation.slopes, piece))
-        intercepts = np.asarray(np.take(activation.intercepts, piece))
-        return added(multiplied(tensor, slopes), intercepts)
-    return node.layers.activate(argument, activation)
+def _activate(node: Node, activation: Activation) -> Tensor:
+    return activated(node.layers, node.input(0), activation)
 
 
 def _leaky_relu(node: Node) -> Tensor:
@@ -54,4 +44,6 @@ OPERATORS: dict[str, Operator] = {
     "Clip": _clip,
     "LeakyRelu": _leaky_relu,
     "Relu": lambda node: _activate(node, activations.RELU),
+    "Sigmoid": lambda node: _activate(node, curves.SIGMOID),
+    "Tanh": lambda node: _activate(node, curves.TANH),
 }

@@ -3,10 +3,10 @@
 import numpy as np
 from onnx import AttributeProto, TensorProto, helper
 
-from starverify.formats.onnx.limits import ModelError, checked_size
+from starverify.formats.lowering.limits import ModelError, checked_size
+from starverify.formats.lowering.tensors import Tensor
 from starverify.formats.onnx.node import Node, Operator
 from starverify.formats.onnx.storage import decode, type_name
-from starverify.formats.onnx.tensors import Tensor
 
 _STORED_VALUES = {"value": AttributeProto.TENSOR, "sparse_value": AttributeProto.SPARSE_TENSOR}
 _LITERAL_VALUES = {

@@ -4,21 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from starverify.formats.onnx import rounding
-from starverify.formats.onnx.affine import Affine
-from starverify.formats.onnx.limits import ModelError
-from starverify.formats.onnx.node import Node, Operator
-from starverify.formats.onnx.tensors import (
+from starverify.formats.lowering.limits import ModelError
+from starverify.formats.lowering.tensors import (
     Array,
     Tensor,
     added,
-    as_affine,
     common_shape,
-    folded,
-    is_computed,
+    divided,
     is_integer,
     multiplied,
+    negated,
 )
+from starverify.formats.onnx.node import Node, Operator
 
 
 def _binary(
@@ -34,23 +31,6 @@ def _binary(
     return operator
 
 
-def _negated(tensor: Tensor) -> Tensor:
-    if isinstance(tensor, np.ndarray) and tensor.dtype.kind in "if":
-        return np.asarray(-tensor)
-    return multiplied(tensor, np.array(-1.0))
-
-
-def _divided(dividend: Tensor, divisor: Tensor) -> Tensor:
-    if is_computed(divisor):
-        raise ModelError("it divides by a tensor that depends on the input")
-    constant = as_affine(divisor)
-    if (np.abs(constant.bias) <= 2 * constant.bias_error).any():
-        nearly = ", or by a value within rounding of it" if constant.bias_error.any() else ""
-        raise ModelError(f"it divides by zero{nearly}")
-    factors, error = rounding.reciprocal(constant.bias, constant.bias_error)
-    return multiplied(dividend, folded(Affine.constant(constant.shape, factors, error)))
-
-
 def _truncated_quotient(dividend: Array, divisor: Array) -> Array:
     if not divisor.all():
         raise ModelError("it divides by zero")
@@ -59,8 +39,8 @@ def _truncated_quotient(dividend: Array, divisor: Array) -> Array:
 
 OPERATORS: dict[str, Operator] = {
     "Add": _binary(added, np.add),
-    "Div": _binary(_divided, _truncated_quotient),
+    "Div": _binary(divided, _truncated_quotient),
     "Mul": _binary(multiplied, np.multiply),
-    "Neg": lambda node: _negated(node.input(0)),
-    "Sub": _binary(lambda left, right: added(left, _negated(right)), np.subtract),
+    "Neg": lambda node: negated(node.input(0)),
+    "Sub": _binary(lambda left, right: added(left, negated(right)), np.subtract),
 }

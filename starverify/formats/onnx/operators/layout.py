@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from starverify.formats.onnx.limits import ModelError, checked_size
+from starverify.formats.lowering.limits import ModelError, checked_size
+from starverify.formats.lowering.tensors import Tensor, concatenated, rearranged
 from starverify.formats.onnx.node import Node, Operator, normalised_axis
-from starverify.formats.onnx.tensors import Tensor, concatenated, rearranged
 
 
 def _flatten(node: Node) -> Tensor:

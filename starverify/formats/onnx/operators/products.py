@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from starverify.formats.onnx import maps
-from starverify.formats.onnx.limits import ModelError, checked_size
-from starverify.formats.onnx.node import Node, Operator
-from starverify.formats.onnx.tensors import (
+from starverify.formats.lowering import maps
+from starverify.formats.lowering.limits import ModelError, checked_size
+from starverify.formats.lowering.tensors import (
     Array,
     Tensor,
     added,
@@ -16,6 +15,7 @@ from starverify.formats.onnx.tensors import (
     rearranged,
     weighted,
 )
+from starverify.formats.onnx.node import Node, Operator
 
 
 def _matrix_product(left: Tensor, right: Tensor) -> Tensor:

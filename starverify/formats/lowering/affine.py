@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from starverify.arithmetic import Vector
-from starverify.formats.onnx import maps, rounding
-from starverify.formats.onnx.limits import Shape, checked_size
-from starverify.formats.onnx.maps import Map, Selection
+from starverify.formats.lowering import maps, rounding
+from starverify.formats.lowering.limits import Shape, checked_size
+from starverify.formats.lowering.maps import Map, Selection
 
 
 @dataclass(frozen=True, eq=False)

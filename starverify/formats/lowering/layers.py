@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from starverify.formats.onnx import maps
-from starverify.formats.onnx.affine import Affine
-from starverify.formats.onnx.limits import ModelError
-from starverify.model.activations import IDENTITY, PiecewiseLinear
+from starverify.formats.lowering import maps
+from starverify.formats.lowering.affine import Affine
+from starverify.formats.lowering.limits import ModelError
+from starverify.model.activations import IDENTITY, Activation
 from starverify.model.network import Layer
 
 
@@ -18,7 +18,7 @@ class LayerStack:
         self._input_size = input_size
         self._layers: list[Layer] = []
 
-    def activate(self, argument: Affine, activation: PiecewiseLinear) -> Affine:
+    def activate(self, argument: Affine, activation: Activation) -> Affine:
         """Close a layer, and return its output."""
         weights = _weights_in_use(argument)
         if not weights:
@@ -30,7 +30,8 @@ class LayerStack:
             raise ModelError("the weights that lead here overflow float64 when they are merged")
         matrices = {source: maps.compact(linear) for source, linear in weights.items()}
         bias, weight_error, bias_error = (vector.copy() for vector in vectors)
-        self._layers.append(Layer(matrices, bias, activation, weight_error, bias_error))
+        layer = Layer(matrices, bias, activation, weight_error, bias_error)  # type: ignore[arg-type]
+        self._layers.append(layer)
         return Affine.source(len(self._layers), argument.shape)
 
     def finish(self, output: Affine) -> tuple[Layer, ...]:

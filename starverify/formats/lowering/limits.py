@@ -5,8 +5,6 @@ from typing import TypeAlias
 
 Shape: TypeAlias = tuple[int, ...]
 
-OLDEST_OPSET = 7
-
 # A gigabyte of float64, so that a few bytes of shape cannot ask for all of the memory.
 MOST_ELEMENTS = 2**27
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from starverify.arithmetic import Vector, rounding_error
-from starverify.formats.onnx import maps
-from starverify.formats.onnx.maps import Map, Selection
+from starverify.formats.lowering import maps
+from starverify.formats.lowering.maps import Map, Selection
 
 _SIGNIFICAND_BITS = 53
 

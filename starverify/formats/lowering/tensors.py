@@ -6,14 +6,17 @@ A tensor is an array if it is a constant that is known exactly, and otherwise an
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import accumulate, pairwise, starmap
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from starverify.formats.onnx.affine import Affine
-from starverify.formats.onnx.limits import ModelError, Shape, checked_size
-from starverify.formats.onnx.maps import Map, Selection
+from starverify.formats.lowering import rounding
+from starverify.formats.lowering.affine import Affine
+from starverify.formats.lowering.limits import ModelError, Shape, checked_size
+from starverify.formats.lowering.maps import Map, Selection
 
 Array: TypeAlias = NDArray[Any]
 Tensor: TypeAlias = Array | Affine
@@ -71,7 +74,16 @@ def broadcast(tensor: Tensor, shape: Shape) -> Tensor:
     return rearranged(tensor, lambda array: np.broadcast_to(array, shape))
 
 
+def split(tensor: Tensor, lengths: Sequence[int], axis: int) -> list[Tensor]:
+    if len(lengths) == 1:
+        return [tensor]
+    ranges = starmap(slice, pairwise(accumulate(lengths, initial=0)))
+    return [rearranged(tensor, itemgetter((slice(None),) * axis + (part,))) for part in ranges]
+
+
 def concatenated(parts: Sequence[Tensor], axis: int) -> Tensor:
+    if len(parts) == 1:
+        return parts[0]
     arrays = [part for part in parts if isinstance(part, np.ndarray)]
     size = checked_size((sum(part.size for part in parts),))
     if len(arrays) == len(parts):
@@ -100,6 +112,23 @@ def multiplied(left: Tensor, right: Tensor) -> Tensor:
         return Selection.diagonal(np.broadcast_to(values, shape).astype(np.float64).ravel())
 
     return weighted(broadcast(tensor, shape), factors, scaling, shape)
+
+
+def negated(tensor: Tensor) -> Tensor:
+    if isinstance(tensor, np.ndarray) and tensor.dtype.kind in "if":
+        return np.asarray(-tensor)
+    return multiplied(tensor, np.array(-1.0))
+
+
+def divided(dividend: Tensor, divisor: Tensor) -> Tensor:
+    if is_computed(divisor):
+        raise ModelError("it divides by a tensor that depends on the input")
+    constant = as_affine(divisor)
+    if (np.abs(constant.bias) <= 2 * constant.bias_error).any():
+        nearly = ", or by a value within rounding of it" if constant.bias_error.any() else ""
+        raise ModelError(f"it divides by zero{nearly}")
+    factors, error = rounding.reciprocal(constant.bias, constant.bias_error)
+    return multiplied(dividend, folded(Affine.constant(constant.shape, factors, error)))
 
 
 def weighted(

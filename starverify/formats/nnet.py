@@ -1,0 +1,145 @@
+"""NNet files: fully connected ReLU networks as text, with the normalisation of their ends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from starverify.arithmetic import Matrix, Vector
+from starverify.errors import InputError
+from starverify.formats.files import read_bytes
+from starverify.formats.lowering.affine import Affine
+from starverify.formats.lowering.layers import LayerStack
+from starverify.formats.lowering.limits import ModelError
+from starverify.formats.lowering.nonlinear import activated, clipped
+from starverify.formats.lowering.tensors import (
+    Tensor,
+    added,
+    as_affine,
+    divided,
+    multiplied,
+    weighted,
+)
+from starverify.model.activations import RELU
+from starverify.model.network import Network, Port
+
+LARGEST_FILE = 2**28
+
+
+@dataclass(frozen=True, eq=False)
+class _Normalisation:
+    """`means` and `ranges` end with one value for all of the outputs."""
+
+    lowest: Vector
+    highest: Vector
+    means: Vector
+    ranges: Vector
+
+
+def read_nnet(path: str | Path) -> Network:
+    """The function that the file defines: clip, normalise, apply the layers, and scale back."""
+    lines = _Lines(path)
+    sizes = _read_sizes(lines)
+    normalisation = _read_normalisation(lines, sizes[0])
+    dense = [
+        (lines.table(height, width, "weights"), lines.table(height, 1, "biases").ravel())
+        for width, height in pairwise(sizes)
+    ]
+    lines.check_ended()
+    try:
+        with np.errstate(all="ignore"):
+            return _lowered(sizes[0], dense, normalisation)
+    except ModelError as error:
+        raise InputError.in_file(path, str(error)) from error
+
+
+class _Lines:
+    """The lines that hold numbers."""
+
+    def __init__(self, path: str | Path) -> None:
+        self._path = path
+        # Only comments may hold more than ASCII, so their encoding does not matter.
+        text = read_bytes(path, LARGEST_FILE).decode("utf-8-sig", "replace")
+        if "\0" in text:
+            raise InputError.in_file(path, "not UTF-8 text; save it as UTF-8")
+        stripped = (line.partition("//")[0].strip().rstrip(", \t") for line in text.splitlines())
+        self._lines = ((number, line) for number, line in enumerate(stripped, start=1) if line)
+        self._number: int | None = None
+
+    def error(self, message: str) -> InputError:
+        return InputError.in_file(self._path, message, self._number)
+
+    def numbers(self, subject: str, *counts: int) -> Vector:
+        """The next line, which has to hold one of these counts of numbers, if any are given."""
+        self._number, line = next(self._lines, (None, ""))
+        if not line:
+            raise self.error(f"the file ends before the {subject}")
+        try:
+            values = np.array(line.split(","), np.float64)
+        except ValueError:
+            raise self.error(f"the {subject} must be numbers with commas between them") from None
+        if counts and len(values) not in counts:
+            raise self.error(f"the {subject} must be {counts[0]} to a line, not {len(values)}")
+        return values
+
+    def finite(self, subject: str, *counts: int) -> Vector:
+        values = self.numbers(subject, *counts)
+        if not np.isfinite(values).all():
+            raise self.error(f"one of the {subject} is NaN or infinite")
+        return values
+
+    def counts(self, subject: str, *counts: int) -> list[int]:
+        values = self.finite(subject, *counts)
+        if (values < 1).any() or (values % 1).any():
+            raise self.error(f"the {subject} must be positive whole numbers")
+        return [int(value) for value in values]
+
+    def table(self, height: int, width: int, subject: str) -> Matrix:
+        return np.array([self.finite(subject, width) for _ in range(height)])
+
+    def check_ended(self) -> None:
+        self._number, line = next(self._lines, (None, ""))
+        if line:
+            raise self.error("the file goes on after the last layer")
+
+
+def _read_sizes(lines: _Lines) -> list[int]:
+    depth, inputs, outputs, _ = lines.counts("counts of the header", 4)
+    sizes = lines.counts("layer sizes", depth + 1)
+    if (sizes[0], sizes[-1]) != (inputs, outputs):
+        raise lines.error(f"the header has {inputs} inputs and {outputs} outputs, unlike this line")
+    lines.numbers("unused flag")
+    return sizes
+
+
+def _read_normalisation(lines: _Lines, inputs: int) -> _Normalisation:
+    lowest = lines.numbers("least inputs", inputs)
+    highest = lines.numbers("greatest inputs", inputs)
+    if not ((lowest <= highest) & (lowest < np.inf) & (highest > -np.inf)).all():
+        raise lines.error("an input has no value between its least and its greatest")
+    means = lines.finite("means", inputs + 1)
+    ranges = lines.finite("ranges", inputs + 1)
+    if not ranges.all():
+        raise lines.error("a range is zero")
+    return _Normalisation(lowest, highest, means, ranges)
+
+
+def _lowered(
+    size: int, dense: Sequence[tuple[Matrix, Vector]], scales: _Normalisation | None
+) -> Network:
+    layers = LayerStack(size)
+    tensor: Tensor = Affine.source(0, (size,))
+    if scales:
+        tensor = clipped(layers, tensor, scales.lowest, scales.highest)
+        tensor = divided(added(tensor, -scales.means[:-1]), scales.ranges[:-1])
+    for index, (weights, bias) in enumerate(dense):
+        if index:
+            tensor = activated(layers, tensor, RELU)
+        tensor = added(weighted(tensor, weights, np.asarray, bias.shape), bias)
+    if scales:
+        tensor = added(multiplied(tensor, scales.ranges[-1:]), scales.means[-1:])
+    kind = np.dtype(np.float64)
+    ends = (Port("input", (size,), kind),), (Port("output", tensor.shape, kind),)
+    return Network(size, layers.finish(as_affine(tensor)), None, *ends)
