@@ -1,0 +1,51 @@
+import pytest
+
+from starverify.errors import InputError
+from starverify.formats.output_files import check_outputs, replacing
+
+
+@pytest.fixture
+def old(tmp_path):
+    (tmp_path / "old").write_text("old")
+    return tmp_path / "old"
+
+
+def test_the_check_changes_nothing(tmp_path, old):
+    check_outputs([old, None, tmp_path / "new"], [tmp_path / "missing"])
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("name", ["missing/out", ".", "old/out", "x" * 300])
+def test_a_path_that_cannot_be_written_is_refused(tmp_path, old, name):
+    with pytest.raises(InputError, match="cannot be written"):
+        check_outputs([tmp_path / name], [])
+
+
+@pytest.mark.parametrize("link", ["symlink_to", "hardlink_to"])
+def test_an_input_is_known_under_another_name(tmp_path, old, link):
+    getattr(tmp_path / "link", link)(old)
+    with pytest.raises(InputError, match="would overwrite the input"):
+        check_outputs([tmp_path / "link"], [str(old)])
+
+
+def test_two_outputs_need_two_files(tmp_path):
+    with pytest.raises(InputError, match="another output"):
+        check_outputs([tmp_path / "out", tmp_path / "." / "out"], [])
+
+
+def test_a_failure_leaves_the_old_file_and_no_draft(tmp_path, old):
+    def interrupted():
+        with replacing(old) as file:
+            file.write(b"half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_link_is_written_through(tmp_path, old):
+    (tmp_path / "link").symlink_to(old)
+    with replacing(tmp_path / "link") as file:
+        file.write(b"new")
+    assert old.read_text() == "new"
