@@ -38,10 +38,16 @@ class StarWalk:
     """The last of `layers` gives margins, and `alternatives` lists those that must all be <= 0."""
 
     def __init__(
-        self, layers: Sequence[Layer], inputs: Inputs, alternatives: Sequence[Indices]
+        self,
+        layers: Sequence[Layer],
+        inputs: Inputs,
+        alternatives: Sequence[Indices],
+        prefilter: bool,
     ) -> None:
         self._walk = walk.Walk(
-            compile_forms(layers, inputs), unsafe.UnsafeSet(alternatives, inputs.basis.shape[1])
+            compile_forms(layers, inputs),
+            unsafe.UnsafeSet(alternatives, inputs.basis.shape[1]),
+            prefilter,
         )
 
     def root(

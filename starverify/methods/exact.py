@@ -24,11 +24,13 @@ class ExactStar:
 
     Needs: piecewise-linear activations.
     Sound: yes. Complete: yes, up to rounding.
-    Paper: sections 3.1 and 4, with the zonotope pre-filter of section 3.3.
+    Paper: sections 3.1 and 4, with the zonotope pre-filter of section 3.3. Without
+    `prefilter` it is the original star method, in which LPs decide every neuron.
     """
 
     problem: Problem
     stop_at_suspects: bool = True
+    prefilter: bool = True
 
     def roots(self) -> list[bytes]:
         return [_ROOT]
@@ -61,7 +63,9 @@ class ExactStar:
     @cached_property
     def _walk(self) -> StarWalk:
         problem = self.problem
-        return StarWalk(problem.network.layers, problem.inputs.zonotope, problem.alternatives)
+        return StarWalk(
+            problem.network.layers, problem.inputs.zonotope, problem.alternatives, self.prefilter
+        )
 
     def _root(self) -> bytes:
         predicate = self.problem.inputs.predicate
@@ -70,4 +74,4 @@ class ExactStar:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Each process compiles a walk of its own.
-        return type(self), (self.problem, self.stop_at_suspects)
+        return type(self), (self.problem, self.stop_at_suspects, self.prefilter)

@@ -23,6 +23,7 @@ cdef class Walk:
     cdef Cell cell
     cdef UnsafeSet unsafe
     cdef Py_ssize_t last
+    cdef bint prefilter
 
     # The node in hand.
     cdef Py_ssize_t index

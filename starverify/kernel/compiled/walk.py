@@ -23,10 +23,11 @@ HEADER = cython.declare(Index, 4)
 class Walk:
     """The last of `layers` holds the margins of the unsafe set, and the one before the outputs."""
 
-    def __init__(self, forms: Forms, unsafe: UnsafeSet) -> None:
+    def __init__(self, forms: Forms, unsafe: UnsafeSet, prefilter: bool) -> None:
         self.arena = Arena()
         self.forms = forms
         self.unsafe = unsafe
+        self.prefilter = prefilter
         self.cell = Cell(forms.variables)
         self.last = len(forms.layers) - 1
         self.ready = 1
@@ -84,7 +85,7 @@ class Walk:
             return Step.SETTLED
         count = self.list_undecided(layer)
         # Shrinking costs about one LP a variable, and can spare one for each undecided neuron.
-        if count > self.cell.variables and self.cell.simplex.rows:
+        if self.prefilter and count > self.cell.variables and self.cell.simplex.rows:
             if not self.cell.shrink():
                 return Step.EMPTY
             count = self.list_undecided(layer)
@@ -101,7 +102,8 @@ class Walk:
         return step
 
     def list_undecided(self, layer: Layer) -> Index:
-        self.forms.bound_over_box(layer, self.cell.simplex.lower, self.cell.simplex.upper)
+        if self.prefilter:
+            self.forms.bound_over_box(layer, self.cell.simplex.lower, self.cell.simplex.upper)
         count: Index = 0
         for neuron in range(layer.first, layer.first + layer.width):
             self.undecided[count] = neuron
@@ -156,7 +158,8 @@ class Walk:
         layer: Layer = forms.layers[self.last]
         forms.activate(self.last - 1)
         forms.propagate(self.last)
-        forms.bound_over_box(layer, predicate.lower, predicate.upper)
+        if self.prefilter:
+            forms.bound_over_box(layer, predicate.lower, predicate.upper)
         suspect = False
         for alternative in range(unsafe.count):
             start, end = unsafe.starts[alternative], unsafe.starts[alternative + 1]
