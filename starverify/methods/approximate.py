@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from starverify.methods.abstract_domain import DeepPoly
+from starverify.methods.hull_points import finds_unsafe_point
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver
@@ -11,10 +13,16 @@ from starverify.sets.polytope import Polytope
 from starverify.sets.star import Star
 from starverify.sets.zonotope import Zonotope
 
+# An LP takes about rows * rows * variables steps. Below this, a layer's LPs beat any shortcut.
+_COSTLY_LP = 10**7
+
 
 @dataclass(frozen=True, eq=False)
 class ApproximateStar(Propagation):
     """Take each neuron's range from LPs, and hold it in the convex hull of its graph.
+
+    With `verdict_only`, cheaper means may find the same verdict before the star is complete.
+    Without `prefilter` it is the original method, in which LPs bound every neuron.
 
     Needs: piecewise-linear activations.
     Sound: yes. Complete: no.
@@ -22,6 +30,7 @@ class ApproximateStar(Propagation):
     """
 
     prefilter: bool = True
+    verdict_only: bool = False
 
     def ranges(
         self, argument: Zonotope, activation: PiecewiseLinear, node: PartialStar, solver: Solver
@@ -34,3 +43,16 @@ class ApproximateStar(Propagation):
 
     def excludes(self, margins: Zonotope, node: PartialStar, solver: Solver) -> bool:
         return solver.excludes(Star(margins, node.predicate), self.prefilter)
+
+    def foresee(self, node: PartialStar, solver: Solver) -> bool | None:
+        """Try a set around the star and points inside it, once, when the LPs turn costly."""
+        was_costly, is_costly = (
+            node.rows[layer] ** 2 * node.values[layer].variables >= _COSTLY_LP for layer in (-2, -1)
+        )
+        if not (self.verdict_only and self.prefilter) or was_costly or not is_costly:
+            return None
+        cheaper = DeepPoly(self.problem)
+        outer = cheaper.through(len(self.problem.network.layers), solver)
+        if cheaper.proves_safe(outer, solver):
+            return True
+        return False if finds_unsafe_point(self.problem, outer.bent_neurons()) else None

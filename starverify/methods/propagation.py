@@ -2,9 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from itertools import pairwise
 from math import inf
 from time import monotonic
 
+import numpy as np
+
+from starverify.arithmetic import Indices
 from starverify.methods.problem import Findings, Problem, pre_activation
 from starverify.methods.relaxation import Relaxation, relax
 from starverify.methods.solver import Solver
@@ -30,6 +34,13 @@ class PartialStar:
     @property
     def last(self) -> Star:
         return Star(self.values[-1], self.predicate)
+
+    def bent_neurons(self) -> list[Indices]:
+        """For each layer, the neurons that have a variable of their own."""
+        return [
+            np.flatnonzero(value.basis[:, before.variables :].any(axis=1))
+            for before, value in pairwise(self.values)
+        ]
 
     def extended(self, value: Zonotope, predicate: Polytope) -> "PartialStar":
         return PartialStar((*self.values, value), predicate, (*self.rows, len(predicate.bound)))
@@ -58,6 +69,10 @@ class Propagation(ABC):
         """Whether it is proved that the margins are nowhere all at most zero."""
         return solver.excludes(Star(margins, node.predicate))
 
+    def foresee(self, node: PartialStar, solver: Solver) -> bool | None:
+        """Whether the problem will prove safe, if that can be told without the other layers."""
+        return None
+
     def roots(self) -> list[PartialStar]:
         inputs = self.problem.inputs
         return [PartialStar((), inputs.predicate, ()).extended(inputs.zonotope, inputs.predicate)]
@@ -66,15 +81,15 @@ class Propagation(ABC):
         self, nodes: list[PartialStar], budget: Budget
     ) -> tuple[Findings, list[PartialStar]]:
         start, (node,), solver = monotonic(), nodes, Solver(budget.deadline)
-        while len(node.values) <= len(self.problem.network.layers):
+        is_safe = None
+        while is_safe is None and len(node.values) <= len(self.problem.network.layers):
             node = self._next_layer(node, solver)
-            if monotonic() > budget.until:
+            is_safe = self.foresee(node, solver)
+            if is_safe is None and monotonic() > budget.until:
                 return Findings(lps=solver.lps, seconds=monotonic() - start), [node]
         reached = monotonic()
-        is_safe = all(
-            self.excludes(node.values[-1].select(rows), node, solver)
-            for rows in self.problem.alternatives
-        )
+        if is_safe is None:
+            is_safe = self.proves_safe(node, solver)
         end = monotonic()
         if not is_safe and end > budget.deadline:
             return Findings(lps=solver.lps, seconds=end - start), [node]
@@ -82,10 +97,19 @@ class Propagation(ABC):
 
     def reachable_set(self) -> list[Star]:
         """The one output star. Its first variables are those of the input star."""
+        return [self.through(len(self.problem.network.layers) - 1, Solver(inf)).last]
+
+    def proves_safe(self, node: PartialStar, solver: Solver) -> bool:
+        """The safety check, on a node that has been through all the layers."""
+        margins = map(node.values[-1].select, self.problem.alternatives)
+        return all(self.excludes(each, node, solver) for each in margins)
+
+    def through(self, layers: int, solver: Solver) -> PartialStar:
+        """The star after this many layers."""
         (node,) = self.roots()
-        for _ in self.problem.network.layers[:-1]:
-            node = self._next_layer(node, Solver(inf))
-        return [node.last]
+        for _ in range(layers):
+            node = self._next_layer(node, solver)
+        return node
 
     def _next_layer(self, node: PartialStar, solver: Solver) -> PartialStar:
         layer = self.problem.network.layers[len(node.values) - 1]

@@ -14,7 +14,7 @@ def search_for(problem: Problem, method: Method, options: Options, *, whole_set:
         case Method.EXACT:
             return ExactStar(problem, stop_at_suspects=not whole_set)
         case Method.APPROX:
-            return ApproximateStar(problem, options.prefilter)
+            return ApproximateStar(problem, options.prefilter, verdict_only=not whole_set)
         case Method.ZONOTOPE:
             return DeepZ(problem)
         case Method.ABSTRACT_DOMAIN:
