@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from starverify.arithmetic import Indices, Vector
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver
-from starverify.model.activations import Edges, PiecewiseLinear
+from starverify.model.activations import Activation, Edges
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
 from starverify.sets.star import Star
@@ -21,7 +20,7 @@ class DeepPoly(Propagation):
 
     With `lp_bounds`, LPs over all the lines tighten the ranges and make the safety check.
 
-    Needs: piecewise-linear activations.
+    Needs: any activations.
     Sound: yes. Complete: no.
     Paper: Singh et al., "An abstract domain for certifying neural networks".
     """
@@ -29,12 +28,14 @@ class DeepPoly(Propagation):
     lp_bounds: bool = False
 
     def ranges(
-        self, argument: Zonotope, activation: PiecewiseLinear, node: PartialStar, solver: Solver
+        self, argument: Zonotope, activation: Activation, node: PartialStar, solver: Solver
     ) -> Box:
         outer = argument.ranges()
+        if not node.predicate.bound.size:
+            return outer
         lower, upper = outer.lower, outer.upper
         # Each side in turn, since the first may show a neuron to lie on one piece.
-        bent = activation.bends_within(lower, upper) if node.predicate.bound.size else _NONE
+        bent = activation.bends_within(lower, upper)
         most = -solver.least(self._back_substituted(-argument.select(bent), node))
         upper[bent] = np.clip(most, lower[bent], upper[bent])
         bent = bent[activation.bends_within(lower[bent], upper[bent])]
@@ -50,11 +51,10 @@ class DeepPoly(Propagation):
             return predicate
         bent, value, argument = relaxation.bent, relaxation.value, relaxation.argument
         ranges = Box(relaxation.ranges.lower[bent], relaxation.ranges.upper[bent])
-        edges = relaxation.activation.edges(ranges.lower, ranges.upper)
-        kept = _least_area(edges, ranges.center)
-        neurons, side, slope = bent[edges.neuron[kept]], edges.side[kept], edges.slope[kept]
-        margins = value.select(neurons).scale(side, -edges.offset[kept])
-        margins += argument.select(neurons).scale(-side * slope, np.zeros(len(kept)))
+        edges = _tightest_edges(relaxation.activation, ranges)
+        neurons = bent[edges.neuron]
+        margins = value.select(neurons).scale(edges.side, -edges.offset)
+        margins += argument.select(neurons).scale(-edges.side * edges.slope, 0 * edges.offset)
         star = Star(value, predicate.with_variables(value.variables))
         return star.where_nonpositive(margins).predicate
 
@@ -86,12 +86,18 @@ class DeepPoly(Propagation):
         return Star(forms, self.problem.inputs.predicate)
 
 
-_NONE: Indices = np.empty(0, np.intp)
+def _tightest_edges(activation: Activation, ranges: Box) -> Edges:
+    """For each neuron and side, the edge that leaves the least area, unless the band leaves less.
 
-
-def _least_area(edges: Edges, middles: Vector) -> Indices:
-    """For each neuron and side, the edge that is tightest in the middle of the range."""
-    height = edges.offset + edges.side * edges.slope * middles[edges.neuron]
+    The area goes by a line's height in the middle of the range.
+    """
+    edges = activation.edges(ranges.lower, ranges.upper)
+    band = activation.band(ranges.lower, ranges.upper)
+    neuron, side, middle = edges.neuron, edges.side, ranges.center[edges.neuron]
+    height = edges.offset + side * edges.slope * middle
+    band_offset = np.where(side > 0, band.upper[neuron], -band.lower[neuron])
     order = np.argsort(height, kind="stable")
-    _, firsts = np.unique((2 * edges.neuron + (edges.side > 0))[order], return_index=True)
-    return order[firsts]
+    _, firsts = np.unique((2 * neuron + (side > 0))[order], return_index=True)
+    best = order[firsts]
+    kept = best[(height <= band_offset + side * band.slope[neuron] * middle)[best]]
+    return Edges(neuron[kept], side[kept], edges.slope[kept], edges.offset[kept])

@@ -7,7 +7,7 @@ from starverify.methods.hull_points import finds_unsafe_point
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver
-from starverify.model.activations import PiecewiseLinear
+from starverify.model.activations import Activation
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
 from starverify.sets.star import Star
@@ -24,7 +24,7 @@ class ApproximateStar(Propagation):
     With `verdict_only`, cheaper means may find the same verdict before the star is complete.
     Without `prefilter` it is the original method, in which LPs bound every neuron.
 
-    Needs: piecewise-linear activations.
+    Needs: any activations.
     Sound: yes. Complete: no.
     Paper: sections 3.2 and 4, with the zonotope pre-filter of section 3.3.
     """
@@ -33,7 +33,7 @@ class ApproximateStar(Propagation):
     verdict_only: bool = False
 
     def ranges(
-        self, argument: Zonotope, activation: PiecewiseLinear, node: PartialStar, solver: Solver
+        self, argument: Zonotope, activation: Activation, node: PartialStar, solver: Solver
     ) -> Box:
         known = argument.ranges() if self.prefilter else None
         return solver.ranges(Star(argument, node.predicate), activation, known)

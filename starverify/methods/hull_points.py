@@ -12,7 +12,7 @@ import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.methods.problem import Problem
-from starverify.model.activations import PiecewiseLinear
+from starverify.model.activations import Activation
 from starverify.sets.box import Box
 
 
@@ -20,7 +20,7 @@ from starverify.sets.box import Box
 class _Chords:
     """The chord of each neuron of a layer, across the arguments that it has reached."""
 
-    activation: PiecewiseLinear
+    activation: Activation
     reached: Box
     slope: Vector
 

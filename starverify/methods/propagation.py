@@ -12,7 +12,7 @@ from starverify.arithmetic import Indices
 from starverify.methods.problem import Findings, Problem, pre_activation
 from starverify.methods.relaxation import Relaxation, relax
 from starverify.methods.solver import Solver
-from starverify.model.activations import PiecewiseLinear
+from starverify.model.activations import Activation
 from starverify.parallel.work import Budget
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
@@ -57,7 +57,7 @@ class Propagation(ABC):
 
     @abstractmethod
     def ranges(
-        self, argument: Zonotope, activation: PiecewiseLinear, node: PartialStar, solver: Solver
+        self, argument: Zonotope, activation: Activation, node: PartialStar, solver: Solver
     ) -> Box:
         """Bounds on the activation's argument in the layer after `node`."""
 

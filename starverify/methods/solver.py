@@ -6,7 +6,7 @@ from time import monotonic
 import numpy as np
 
 from starverify.arithmetic import Vector
-from starverify.model.activations import PiecewiseLinear
+from starverify.model.activations import Activation
 from starverify.sets.box import Box
 from starverify.sets.star import Star
 
@@ -18,17 +18,17 @@ class Solver:
     deadline: float
     lps: int = 0
 
-    def ranges(self, star: Star, activation: PiecewiseLinear, known: Box | None) -> Box:
+    def ranges(self, star: Star, activation: Activation, known: Box | None) -> Box:
         """Ranges that are exact for each neuron that bends. `known` ranges spare the others."""
-        outer = known or star.zonotope.ranges()
         if known and not star.predicate.bound.size:
             return known
+        outer = known or star.zonotope.ranges()
         lower, upper = outer.lower.copy(), outer.upper.copy()
         neurons = activation.bends_within(lower, upper) if known else np.arange(star.dimension)
-        if not (neurons.size and activation.breakpoints):
+        if not neurons.size:
             return outer
         program = star.predicate.program(self.deadline)
-        first, last = activation.breakpoints[0], activation.breakpoints[-1]
+        first, last = activation.bending_span
         slack = star.zonotope.slack
         for neuron in neurons:
             if monotonic() > self.deadline:

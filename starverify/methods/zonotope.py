@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver
-from starverify.model.activations import PiecewiseLinear
+from starverify.model.activations import Activation
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
 from starverify.sets.zonotope import Zonotope
@@ -15,13 +15,13 @@ from starverify.sets.zonotope import Zonotope
 class DeepZ(Propagation):
     """Take each neuron's range from the zonotope, and leave it free in its band.
 
-    Needs: piecewise-linear activations.
+    Needs: any activations.
     Sound: yes. Complete: no.
     Paper: Singh et al., "Fast and effective robustness certification".
     """
 
     def ranges(
-        self, argument: Zonotope, activation: PiecewiseLinear, node: PartialStar, solver: Solver
+        self, argument: Zonotope, activation: Activation, node: PartialStar, solver: Solver
     ) -> Box:
         return argument.ranges()
 

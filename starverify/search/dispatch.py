@@ -12,7 +12,7 @@ from starverify.search.result import Method, Options
 def search_for(problem: Problem, method: Method, options: Options, *, whole_set: bool) -> Search:
     match method:
         case Method.EXACT:
-            return ExactStar(problem, stop_at_suspects=not whole_set)
+            return ExactStar(problem, stop_at_suspects=not whole_set, prefilter=options.prefilter)
         case Method.APPROX:
             return ApproximateStar(problem, options.prefilter, verdict_only=not whole_set)
         case Method.ZONOTOPE:

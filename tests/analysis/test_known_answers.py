@@ -27,14 +27,15 @@ def test_edge_cases_with_the_exact_method(edge):
     assert [name for name, word, right in answers(edge, Method.EXACT) if word not in right] == []
 
 
-def test_edge_cases_with_the_approximate_method(edge):
-    given = list(answers(edge, Method.APPROX))
+@pytest.mark.parametrize("method", [method for method in Method if not method.is_complete])
+def test_edge_cases_with_the_approximate_methods(edge, method):
+    given = list(answers(edge, method))
     assert [name for name, word, right in given if word not in [*right, "unknown"]] == []
     assert {word for _, word, _ in given} == {"unsat", "unknown", "error"}
 
 
-@pytest.mark.parametrize("method", [Method.EXACT, Method.APPROX])
-def test_tables_1_and_2_of_the_paper(shared_data, method):
+def tables_1_and_2(shared_data, method, whole_sets=True):
+    """The paper's rows, and our result for each."""
     rows = read_rows(shared_data / "paper" / "tables_1_2.csv")
     tasks = [
         Task(
@@ -45,9 +46,24 @@ def test_tables_1_and_2_of_the_paper(shared_data, method):
         )
         for row in rows
     ]
+    return rows, [row.outcome for row in verify_all(tasks, whole_sets=whole_sets)]
 
-    results = [row.outcome for row in verify_all(tasks, whole_sets=True)]
+
+@pytest.mark.parametrize("method", [Method.EXACT, Method.APPROX, Method.ZONOTOPE])
+def test_tables_1_and_2_of_the_paper(shared_data, method):
+    rows, results = tables_1_and_2(shared_data, method)
 
     assert [result.verdict for result in results] == [row[method] for row in rows]
     stars = [int(row["exact_stars"]) if method is Method.EXACT else 1 for row in rows]
     assert [result.stars for result in results] == pytest.approx(stars, abs=3, rel=1e-3)
+
+
+def test_the_shortcuts_of_the_approximate_star_keep_tables_1_and_2(shared_data, monkeypatch):
+    monkeypatch.setattr("starverify.methods.approximate._COSTLY_LP", 1)
+    rows, results = tables_1_and_2(shared_data, Method.APPROX, whole_sets=False)
+    assert [result.verdict for result in results] == [row["approx"] for row in rows]
+
+
+def test_the_abstract_domain_proves_what_deep_poly_does_and_no_more_than_the_star(shared_data):
+    for row, result in zip(*tables_1_and_2(shared_data, Method.ABSTRACT_DOMAIN), strict=True):
+        assert result.verdict in (row["abstract_domain"], row["approx"])
