@@ -44,7 +44,7 @@ def finds_unsafe_point(problem: Problem, bent: Sequence[Indices]) -> bool:
         return False
     *layers, margins = problem.network.layers
     chords: list[_Chords] = []
-    for layer, neurons in zip(layers, bent, strict=False):
+    for layer, neurons in zip(layers, bent[: len(layers)], strict=True):
         axes = 1.0 * (neurons[:, None] == np.arange(layer.width))
         # With no neuron in doubt, any one point shows each neuron's piece.
         arguments = _low_points(problem, chords, np.vstack([axes, -axes, np.ones(layer.width)]))

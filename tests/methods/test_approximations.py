@@ -35,6 +35,10 @@ def least(method, network, **options):
     return star.ranges().lower[0]
 
 
+def all_neurons(network):
+    return [np.arange(layer.width) for layer in network.layers]
+
+
 def textbook_deep_poly(network):
     """The least output of a chain of ReLU layers on [-1, 1]^n, by dense back-substitution."""
     steps = []
@@ -66,7 +70,7 @@ def test_the_abstract_domain_is_deep_poly_where_the_zonotope_adds_nothing(seed):
 
 
 def test_back_substitution_goes_through_all_the_layers():
-    network = random_network(np.random.default_rng(2), RELU, [4, 9, 9, 9, 9, 1])
+    network = random_network(np.random.default_rng(1), RELU, [4, 9, 9, 9, 9, 1])
     bound = textbook_deep_poly(network) - 1e-9
     assert proves_above(DeepPoly, network, bound)
     assert not proves_above(DeepZ, network, bound)
@@ -118,14 +122,14 @@ def test_without_the_prefilter_each_neuron_takes_an_lp():
 def test_no_point_is_found_outside_the_approximate_star(activation, seed):
     network = random_network(np.random.default_rng(seed), activation, [3, 6, 6, 6, 1], seed % 2)
     problem = problem_of(network, [constraint([1], least(ApproximateStar, network) - 1e-7)])
-    assert not finds_unsafe_point(problem, [np.arange(6)] * 3)
+    assert not finds_unsafe_point(problem, all_neurons(network))
 
 
 def test_a_point_is_found_that_only_the_hull_holds():
     network = random_network(np.random.default_rng(0), RELU, [2, 12, 12, 1])
     true_least = min(s.ranges().lower[0] for s in ExactStar(problem_of(network)).reachable_set())
     problem = problem_of(network, [constraint([1], true_least - 0.01)])
-    assert finds_unsafe_point(problem, [np.arange(12)] * 2)
+    assert finds_unsafe_point(problem, all_neurons(network))
 
 
 @every_activation

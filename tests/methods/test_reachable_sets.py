@@ -30,6 +30,7 @@ from tests.small_networks import (
 every_activation = pytest.mark.parametrize("activation", ACTIVATIONS.values(), ids=ACTIVATIONS)
 METHODS = {
     "exact": ExactStar,
+    "exact, no pre-filter": partial(ExactStar, prefilter=False),
     "approx": ApproximateStar,
     "approx, no pre-filter": partial(ApproximateStar, prefilter=False),
     "zonotope": DeepZ,
