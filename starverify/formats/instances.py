@@ -4,13 +4,19 @@ import csv
 import io
 import math
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from starverify.errors import InputError
+from starverify.formats.text import read_text
 
-_NOT_TEXT = "not UTF-8 text; save it as CSV in UTF-8"
+MAX_BYTES = 20_000_000
+
+_QUOTED = r"""\s*+('[^']++'|"[^"]++")\s*+"""
+_PAIR = rf"\({_QUOTED},{_QUOTED}\)"
+_PAIRS = re.compile(rf"\[(?:\s*+{_PAIR}\s*+,?+)++\s*+\]")
 
 
 @dataclass(frozen=True)
@@ -48,22 +54,23 @@ def parse_seconds(text: str) -> float:
     return seconds
 
 
-def _read_text(path: Path) -> str:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError.in_file(path, f"cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError.in_file(path, _NOT_TEXT, line) from None
-    if "\0" in text:
-        raise InputError.in_file(path, _NOT_TEXT)
-    return text
+def locate_networks(cell: str, folder: Path) -> Path | dict[str, Path]:
+    """The file that a cell names, or the files by network if it lists pairs as VNN-COMP does.
+
+    >>> locate_networks("[('f', 'a.onnx'), ('g', 'b.onnx')]", Path("nets"))["g"].as_posix()
+    'nets/b.onnx'
+    """
+    if not _PAIRS.fullmatch(cell):
+        return folder / cell
+    pairs = [(name[1:-1], folder / path[1:-1]) for name, path in re.findall(_PAIR, cell)]
+    if len(dict(pairs)) < len(pairs):
+        raise InputError(f"{cell} names a network twice")
+    return dict(pairs)
 
 
 def _filled_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     """Yield each row that is not blank, without its padding, and the line on which it starts."""
-    reader = csv.reader(io.StringIO(_read_text(path)), skipinitialspace=True)
+    reader = csv.reader(io.StringIO(read_text(path, MAX_BYTES)), skipinitialspace=True)
     line = 1
     try:
         for row in reader:

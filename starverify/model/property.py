@@ -1,8 +1,9 @@
 """A property, as the unsafe set that it states, in exact fractions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
+from math import prod
 from typing import TypeAlias
 
 # Pairs of a variable's index and its non-zero coefficient, in the order of the indices.
@@ -26,6 +27,16 @@ class Constraint:
             factor * (highest if factor > 0 else lowest)[index] for index, factor in self.outputs
         )
         return total < self.bound if self.strict else total <= self.bound
+
+    def as_difference(self) -> tuple[int, int, Fraction] | None:
+        """(i, j, c) if it limits `X[i] - X[j]` to c, strictly or not."""
+        if self.outputs or len(self.inputs) != 2:
+            return None
+        (first, factor), (second, other_factor) = self.inputs
+        if factor != -other_factor:
+            return None
+        most = self.bound / abs(factor)
+        return (first, second, most) if factor > 0 else (second, first, most)
 
 
 @dataclass(frozen=True)
@@ -55,9 +66,70 @@ class Case:
 
 
 @dataclass(frozen=True)
+class DeclaredTensor:
+    """A variable whose elements lie in row-major order in the flat input or output, from `start`.
+
+    A hidden tensor counts as an output, and `hidden_name` is its name in the network's file.
+    """
+
+    name: str
+    element_type: str
+    shape: tuple[int, ...]
+    is_output: bool
+    start: int
+    line: int | None = None
+    hidden_name: str | None = None
+
+    @property
+    def standard_type(self) -> str:
+        """The element type as the standard spells it, such as `real` or `float32`."""
+        name = self.element_type.lower()
+        return {"float": "float32", "double": "float64"}.get(name, name)
+
+    @property
+    def positions(self) -> range:
+        return range(self.start, self.start + prod(self.shape))
+
+    def element_name(self, position: int) -> str:
+        offset, indices = position - self.start, []
+        for length in reversed(self.shape):
+            offset, index = divmod(offset, length)
+            indices.append(str(index))
+        return f"{self.name}[{','.join(reversed(indices))}]" if indices else self.name
+
+
+@dataclass(frozen=True)
+class DeclaredNetwork:
+    """A network as a query in VNN-LIB 2.0 declares it. It may refer to an earlier one by name."""
+
+    name: str
+    tensors: tuple[DeclaredTensor, ...]
+    equal_to: str | None = None
+    isomorphic_to: str | None = None
+
+    @property
+    def inputs(self) -> list[DeclaredTensor]:
+        return [tensor for tensor in self.tensors if not tensor.is_output]
+
+    @property
+    def outputs(self) -> list[DeclaredTensor]:
+        """Those that are not hidden."""
+        return [each for each in self.tensors if each.is_output and each.hidden_name is None]
+
+
+@dataclass(frozen=True)
 class Property:
-    """The union of its cases. With no case, the input region is empty."""
+    """The union of its cases. With no case, the input region is empty.
+
+    The inputs of all its `networks` make one flat input, and their other tensors one flat output.
+    VNN-LIB 1.0 declares no networks.
+    """
 
     input_size: int
     output_size: int
     cases: tuple[Case, ...]
+    networks: tuple[DeclaredNetwork, ...] = field(default=(), compare=False)
+
+    @property
+    def tensors(self) -> tuple[DeclaredTensor, ...]:
+        return tuple(tensor for network in self.networks for tensor in network.tensors)

@@ -1,7 +1,13 @@
+import contextlib
+import gzip
+from pathlib import Path
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from starverify.errors import InputError
-from starverify.formats.instances import Instance, read_instances
+from starverify.formats.instances import MAX_BYTES, Instance, locate_networks, read_instances
 
 
 @pytest.fixture
@@ -73,3 +79,33 @@ def test_a_file_without_instances_is_refused(listing, content, cause):
 def test_a_missing_file_is_named(listing):
     with pytest.raises(InputError, match=r"instances\.csv: cannot be read"):
         read_instances(listing)
+
+
+def test_a_packed_list(tmp_path):
+    (tmp_path / "i.csv.gz").write_bytes(gzip.compress(b"a.onnx,p.vnnlib\r\n"))
+    assert read_instances(tmp_path / "i.csv.gz") == [Instance("a.onnx", "p.vnnlib")]
+
+
+def test_a_list_past_the_limit_is_refused(listing):
+    with listing.open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    with pytest.raises(InputError, match="more than the limit"):
+        read_instances(listing)
+
+
+def test_a_cell_may_list_a_file_for_each_network(listing):
+    listing.write_text(""""[('f', 'a.onnx'), ('g',""b's (1).onnx"")]",p.vnnlib,5""")
+    [instance] = read_instances(listing)
+    found = locate_networks(instance.network, Path("nets"))
+    assert found == {"f": Path("nets/a.onnx"), "g": Path("nets/b's (1).onnx")}
+    assert locate_networks("[1].onnx", Path("nets")) == Path("nets/[1].onnx")
+    with pytest.raises(InputError, match="names a network twice"):
+        locate_networks("[('f', 'a'), ('f', 'b')]", Path())
+
+
+@given(st.lists(st.sampled_from([*"\",\r\n [('/.\0é1", "a.onnx", "x" * 300]), max_size=12))
+def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
+    path = tmp_path_factory.getbasetemp() / "fuzzed.csv"
+    path.write_text("".join(pieces), encoding="utf-8")
+    with contextlib.suppress(InputError):
+        assert all(each.network and each.property for each in read_instances(path))

@@ -1,13 +1,23 @@
 """The meaning of an asserted expression, as in SMT-LIB's theories Core and Reals."""
 
+from fractions import Fraction
+from functools import partial
 from itertools import combinations, pairwise
 
 from starverify.formats.vnnlib.declarations import Declarations
-from starverify.formats.vnnlib.formulas import Bound, Formula, all_of, any_of, at_most, truth
-from starverify.formats.vnnlib.limits import MAX_DEPTH, MAX_DISTINCT, QueryError
+from starverify.formats.vnnlib.formulas import (
+    Bound,
+    Condition,
+    Formula,
+    all_of,
+    any_of,
+    choose,
+    truth,
+)
+from starverify.formats.vnnlib.limits import MAX_DEPTH, MAX_DISTINCT, Allowance, QueryError
 from starverify.formats.vnnlib.numerals import read_number
-from starverify.formats.vnnlib.syntax import Expression, Form, show
-from starverify.formats.vnnlib.terms import Term, add, divide, multiply, subtract
+from starverify.formats.vnnlib.piecewise import Arithmetic, Conditional, Value
+from starverify.formats.vnnlib.syntax import Expression, Form, PlainBound, show
 
 _OPPOSITE = {
     "<=": ">",
@@ -19,9 +29,20 @@ _OPPOSITE = {
     "distinct": "=",
     "!=": "=",
 }
-# Each operation, and the least number of operands that it takes.
-_ARITHMETIC = {"-": (subtract, 1), "*": (multiply, 1), "/": (divide, 2)}
+_CONNECTIVES = {"and", "or", "not", "=>", "xor"}
+# Each operation, and the least and the most operands that it takes.
+_ARITHMETIC = {
+    "-": (Arithmetic.subtract, 1, None),
+    "*": (Arithmetic.multiply, 1, None),
+    "/": (Arithmetic.divide, 2, None),
+    "abs": (Arithmetic.absolute, 1, 1),
+    "min": (Arithmetic.least, 1, None),
+    "max": (Arithmetic.greatest, 1, None),
+}
 _TOO_DEEP = f"operators are nested more than {MAX_DEPTH} deep"
+
+# The names that SMT-LIB gives a meaning. A file may define `abs`, `min` and `max` for itself.
+RESERVED = {*_OPPOSITE, *_CONNECTIVES, "ite", "true", "false", "+", "-", "*", "/"}
 
 
 class Interpreter:
@@ -30,22 +51,25 @@ class Interpreter:
     An atom does not know its line, so each method is also given that of the form around it.
     """
 
-    def __init__(self, declarations: Declarations) -> None:
+    def __init__(self, declarations: Declarations, steps: Allowance) -> None:
         self.declarations = declarations
+        self._steps = steps
+        self._arithmetic = Arithmetic(steps)
 
-    def assertion(self, command: Form) -> Formula:
-        # A large file is nearly all plain bounds, so they skip the general route.
-        if len(command) == 2 and isinstance(body := command[1], Form) and len(body) == 3:
-            relation, name, number = body
-            if relation in ("<=", ">=") and isinstance(name, str) and isinstance(number, str):
-                variable = self.declarations.find(name, body.line)
-                value = read_number(number, body.line)
-                if variable and not variable.is_output and value is not None:
-                    return [Bound(variable.position, relation == "<=", value, False)]
-        return self._formula(command.operands(1, 1)[0], command.line, negated=False, depth=0)
+    def plain_bound(self, command: PlainBound) -> Bound | None:
+        """What the general route would find, but sooner. None unless it bounds an input."""
+        name, relation, whole, decimals, line = command
+        variable = self.declarations.find(name, line)
+        if variable is None or variable.is_output:
+            return None
+        value = Fraction(int(whole + decimals), 10 ** len(decimals))
+        return Bound(variable.position, relation == "<=", value, False)
 
-    def _formula(self, expression: Expression, line: int, negated: bool, depth: int) -> Formula:
+    def formula(
+        self, expression: Expression, line: int, depth: int = 0, negated: bool = False
+    ) -> Formula:
         """The expression or its negation, with every `not` pushed into the comparisons."""
+        self._steps.spend(1, line)
         if isinstance(expression, str):
             if expression in ("true", "false"):
                 return truth((expression == "true") != negated, line)
@@ -54,38 +78,60 @@ class Interpreter:
         if depth > MAX_DEPTH:
             raise QueryError(_TOO_DEEP, line)
         if operator in _OPPOSITE:
-            return self._comparison(operator, expression, negated, depth)
+            return self._comparison(operator, expression, depth, negated)
         if operator == "not":
-            return self._formula(expression.operands(1, 1)[0], line, not negated, depth)
+            return self.formula(expression.operands(1, 1)[0], line, depth, not negated)
+        if operator == "ite":
+            test, *branches = self._conditions(expression.operands(3, 3), line, depth)
+            return choose(test, branches[0](negated), branches[1](negated), line)
+        if operator == "xor":
+            return _parity(self._conditions(expression.operands(2), line, depth), negated, line)
         if operator == "=>":
             *premises, conclusion = expression.operands(2)
-            parts = [self._formula(premise, line, not negated, depth) for premise in premises]
-            parts.append(self._formula(conclusion, line, negated, depth))
+            parts = [self.formula(premise, line, depth, not negated) for premise in premises]
+            parts.append(self.formula(conclusion, line, depth, negated))
         elif operator in ("and", "or"):
             parts = [
-                self._formula(operand, its_line, negated, depth)
+                self.formula(operand, its_line, depth, negated)
                 for operand, its_line in expression.chained_operands()
             ]
         else:
             raise QueryError(
-                f"expected a comparison, 'and', 'or', 'not' or '=>', found {show(operator)}", line
+                f"expected a comparison or a connective such as 'and', found {show(operator)}", line
             )
         return all_of(parts) if (operator == "and") != negated else any_of(parts, line)
 
-    def _comparison(self, operator: str, form: Form, negated: bool, depth: int) -> Formula:
-        line = form.line
-        relation = _OPPOSITE[operator] if negated else operator
-        if len(form) == 3:
-            left, right = self._term(form[1], line, depth), self._term(form[2], line, depth)
-            return _relate(relation, left, right, line)
+    def _conditions(self, expressions: list[Expression], line: int, depth: int) -> list[Condition]:
+        return [partial(self.formula, expression, line, depth) for expression in expressions]
+
+    def _comparison(self, operator: str, form: Form, depth: int, negated: bool) -> Formula:
+        line, relation = form.line, _OPPOSITE[operator] if negated else operator
         is_pairwise = operator in ("distinct", "!=")
         operands = form.operands(2, MAX_DISTINCT if is_pairwise else None)
-        terms = [self._term(operand, line, depth) for operand in operands]
-        pairs = combinations(terms, 2) if is_pairwise else pairwise(terms)
-        parts = [_relate(relation, left, right, line) for left, right in pairs]
+        pairs = partial(combinations, r=2) if is_pairwise else pairwise
+        if relation in ("=", "==", "distinct", "!=") and _is_condition(operands[0]):
+            conditions = pairs(self._conditions(operands, line, depth))
+            parts = [_parity(list(pair), relation in ("=", "=="), line) for pair in conditions]
+        else:
+            values = pairs([self._value(operand, line, depth) for operand in operands])
+            parts = [self._relate(relation, left, right, line) for left, right in values]
+        if len(parts) == 1:
+            return parts[0]
         return any_of(parts, line) if negated else all_of(parts)
 
-    def _term(self, expression: Expression, line: int, depth: int) -> Term:
+    def _relate(self, relation: str, left: Value, right: Value, line: int) -> Formula:
+        at_most = self._arithmetic.at_most
+        match relation:
+            case "<=" | "<":
+                return at_most(left, right, relation == "<", line)
+            case ">=" | ">":
+                return at_most(right, left, relation == ">", line)
+            case "=" | "==":
+                return at_most(left, right, False, line) + at_most(right, left, False, line)
+        return any_of([at_most(left, right, True, line), at_most(right, left, True, line)], line)
+
+    def _value(self, expression: Expression, line: int, depth: int) -> Value:
+        self._steps.spend(1, line)
         if isinstance(expression, str):
             return self._atom(expression, line)
         operator, line, depth = expression.operator, expression.line, depth + 1
@@ -93,28 +139,41 @@ class Interpreter:
             raise QueryError(_TOO_DEEP, line)
         if operator == "+":
             operands = expression.chained_operands()
-            return add([self._term(term, its_line, depth) for term, its_line in operands], line)
+            values = [self._value(operand, its_line, depth) for operand, its_line in operands]
+            return self._arithmetic.add(values, line)
+        if operator == "ite":
+            test, *branches = expression.operands(3, 3)
+            then, otherwise = (self._value(branch, line, depth) for branch in branches)
+            return Conditional(partial(self.formula, test, line, depth), then, otherwise)
         if operator not in _ARITHMETIC:
-            raise QueryError(f"expected '+', '-', '*' or '/', found {show(operator)}", line)
-        operation, least = _ARITHMETIC[operator]
-        terms = [self._term(operand, line, depth) for operand in expression.operands(least)]
-        return operation(terms, line)
+            expected = ", ".join(map(repr, ["+", *_ARITHMETIC]))
+            raise QueryError(f"expected {expected} or 'ite', found {show(operator)}", line)
+        operation, least, most = _ARITHMETIC[operator]
+        values = [self._value(operand, line, depth) for operand in expression.operands(least, most)]
+        return operation(self._arithmetic, values, line)
 
-    def _atom(self, atom: str, line: int) -> Term:
+    def _atom(self, atom: str, line: int) -> Value:
         is_name = atom[0].isalpha()
-        term = self.declarations.find(atom, line) if is_name else read_number(atom, line)
-        if term is None:
+        value = self.declarations.find(atom, line) if is_name else read_number(atom, line)
+        if value is None:
             expected = "a declared variable" if is_name else "a number"
             raise QueryError(f"{show(atom)} is not {expected}", line)
-        return term
+        return value
 
 
-def _relate(relation: str, left: Term, right: Term, line: int) -> Formula:
-    match relation:
-        case "<=" | "<":
-            return at_most(left, right, relation == "<", line)
-        case ">=" | ">":
-            return at_most(right, left, relation == ">", line)
-        case "=" | "==":
-            return at_most(left, right, False, line) + at_most(right, left, False, line)
-    return any_of([at_most(left, right, True, line), at_most(right, left, True, line)], line)
+def _is_condition(expression: Expression) -> bool:
+    for _ in range(MAX_DEPTH):
+        if isinstance(expression, str):
+            return expression in ("true", "false")
+        if expression.operator != "ite":
+            return expression.operator in _OPPOSITE or expression.operator in _CONNECTIVES
+        expression = expression.operands(3, 3)[1]
+    return False
+
+
+def _parity(conditions: list[Condition], even: bool, line: int) -> Formula:
+    """That an odd number of the conditions hold, or an even number."""
+    first, *rest = conditions
+    if not rest:
+        return first(even)
+    return choose(first, _parity(rest, not even, line), _parity(rest, even, line), line)

@@ -45,7 +45,10 @@ class Bounds:
             low, high = self.lower.get(position), self.upper.get(position)
             if low is None or high is None:
                 continue
-            if low.value >= high.value if low.strict or high.strict else low.value > high.value:
+            # This is several times quicker than comparing the fractions.
+            (a, b), (c, d) = low.value.as_integer_ratio(), high.value.as_integer_ratio()
+            excess = a * d - c * b
+            if excess > 0 or (excess == 0 and (low.strict or high.strict)):
                 return True
         return False
 

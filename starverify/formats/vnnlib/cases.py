@@ -1,5 +1,6 @@
 """From a formula to cases: one for each distinct input region."""
 
+from functools import partial
 from typing import NamedTuple
 
 from starverify.formats.vnnlib.bounds import Bounds
@@ -7,6 +8,7 @@ from starverify.formats.vnnlib.enclosure import UnboundedError, enclose
 from starverify.formats.vnnlib.expansion import Conjunction, Expansion
 from starverify.formats.vnnlib.formulas import Bound, Formula
 from starverify.formats.vnnlib.limits import MAX_BOX_ENTRIES, MAX_ENCLOSURE_TERMS, Allowance
+from starverify.formats.vnnlib.propagation import propagate
 from starverify.model.property import Case, Constraint, Region
 
 
@@ -71,8 +73,9 @@ def _region(
     bounds = shared.tightened(own)
     if bounds.contradict(bound.position for bound in own):
         return None
-    if derived := enclose(bounds, relations, size, allowance):
-        bounds = bounds.tightened(derived)
-        if bounds.contradict(bound.position for bound in derived):
-            return None
+    for derive in (propagate, partial(enclose, size=size, allowance=allowance)):
+        if derived := derive(bounds, relations):
+            bounds = bounds.tightened(derived)
+            if bounds.contradict(bound.position for bound in derived):
+                return None
     return bounds.region(relations)

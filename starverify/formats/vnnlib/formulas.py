@@ -1,13 +1,13 @@
 """Formulas without negation: conjunctions of comparisons and of choices between conjunctions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from starverify.formats.vnnlib.declarations import Variable
 from starverify.formats.vnnlib.numerals import within_limits
-from starverify.formats.vnnlib.terms import Term, as_combination, subtract
+from starverify.formats.vnnlib.terms import Term, add, as_combination, negate
 from starverify.model.property import Constraint
 
 
@@ -35,6 +35,8 @@ class Choice(NamedTuple):
 
 # A conjunction. With no parts it is true.
 Formula: TypeAlias = list[Bound | Constraint | Choice]
+# Gives a formula or, when it is passed True, that formula's negation.
+Condition: TypeAlias = Callable[[bool], Formula]
 
 
 def truth(value: bool, line: int) -> Formula:
@@ -57,6 +59,13 @@ def any_of(formulas: Iterable[Formula], line: int) -> Formula:
     return options[0] if len(options) == 1 else [Choice(options, line)]
 
 
+def choose(test: Condition, then: Formula, otherwise: Formula, line: int) -> Formula:
+    holds, fails = test(False), test(True)
+    if not (holds and fails):
+        return otherwise if holds else then
+    return any_of([holds + then, fails + otherwise], line)
+
+
 def at_most(left: Term, right: Term, strict: bool, line: int) -> Formula:
     """`left <= right`, or `<` if strict."""
     if isinstance(left, Variable):
@@ -65,7 +74,7 @@ def at_most(left: Term, right: Term, strict: bool, line: int) -> Formula:
     elif isinstance(right, Variable) and not right.is_output and isinstance(left, Fraction):
         return [Bound(right.position, False, left, strict)]
 
-    difference = as_combination(subtract([left, right], line))
+    difference = as_combination(add([left, negate(right)], line))
     bound = -difference.get(None, Fraction(0))
     terms = sorted((key, factor) for key, factor in difference.items() if key is not None)
     inputs = tuple((key.position, factor) for key, factor in terms if not key.is_output)

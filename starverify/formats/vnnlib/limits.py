@@ -1,6 +1,6 @@
 """What a query may ask of the reader, and how it is refused."""
 
-MAX_CHARACTERS = 100_000_000
+MAX_BYTES = 100_000_000
 MAX_PARENTHESES = 100_000
 # Each level takes up to three Python frames, which keeps well clear of the recursion limit.
 MAX_DEPTH = 100
@@ -10,7 +10,11 @@ MAX_EXPONENT = 1_000
 MAX_MAGNITUDE = 10**300
 MAX_FRACTION_BITS = 16_384
 MAX_VARIABLES = 10_000_000
+MAX_NETWORKS = 100
+MAX_TENSORS = 1_000
 MAX_DISTINCT = 100
+# Beyond those that the length of the file explains.
+MAX_STEPS = 500_000
 MAX_ALTERNATIVES = 100_000
 MAX_COMPARISONS = 5_000_000
 MAX_BOX_ENTRIES = 20_000_000

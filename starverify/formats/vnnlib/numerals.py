@@ -36,7 +36,7 @@ def read_number(atom: str, line: int) -> Fraction | None:
     return within_limits(number, line)
 
 
-def within_limits(number: Fraction, line: int) -> Fraction:
+def within_limits(number: Fraction, line: int | None) -> Fraction:
     """The number itself, unless it is too large or too long to compute with."""
     bits = number.numerator.bit_length()
     if bits >= _MAGNITUDE_BITS and abs(number) > MAX_MAGNITUDE:

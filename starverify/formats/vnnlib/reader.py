@@ -4,17 +4,16 @@ import re
 from pathlib import Path
 
 from starverify.errors import InputError
+from starverify.formats.text import read_text
 from starverify.formats.vnnlib.assertions import Interpreter
 from starverify.formats.vnnlib.cases import build_cases
-from starverify.formats.vnnlib.declarations import (
-    Declarations,
-    FlatDeclarations,
-    NetworkDeclarations,
-)
+from starverify.formats.vnnlib.declarations import Declarations, FlatDeclarations
+from starverify.formats.vnnlib.definitions import Definitions
 from starverify.formats.vnnlib.enclosure import UnboundedError
 from starverify.formats.vnnlib.formulas import Formula
-from starverify.formats.vnnlib.limits import MAX_CHARACTERS, QueryError
-from starverify.formats.vnnlib.syntax import Form, read_commands, show
+from starverify.formats.vnnlib.limits import MAX_BYTES, MAX_STEPS, Allowance, QueryError
+from starverify.formats.vnnlib.network_declarations import NetworkDeclarations
+from starverify.formats.vnnlib.syntax import Form, PlainBound, read_commands, show
 from starverify.model.property import Property
 
 _DECLARATIONS: dict[str, type[Declarations]] = {
@@ -22,48 +21,52 @@ _DECLARATIONS: dict[str, type[Declarations]] = {
     "declare-fun": FlatDeclarations,
     "declare-network": NetworkDeclarations,
 }
-_IGNORED = {"set-logic", "set-info", "set-option", "check-sat", "get-model", "exit"}
-_KNOWN_VERSION = re.compile(r"<[12]\.[0-9]+>")
+_IGNORED = {
+    *("set-logic", "set-info", "set-option", "check-sat", "echo", "exit"),
+    *("get-model", "get-value", "get-info", "get-assignment", "get-unsat-core"),
+}
+_KNOWN_VERSION = re.compile(r"<[12]\.[0-9]+>|[12]\.[0-9]+")
 
 
 def read_vnnlib(path: str | Path) -> Property:
     """Read a property in VNN-LIB 1.0 or 2.0, or raise InputError naming the file and the line."""
+    text = read_text(path, MAX_BYTES)
     try:
-        return _assemble(*_interpret(_read_text(Path(path))))
+        return _assemble(*_interpret(text))
     except QueryError as error:
         raise InputError.in_file(path, str(error), error.line) from None
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except OSError as error:
-        raise QueryError(f"cannot read the file: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise QueryError("not UTF-8 text; expected a VNN-LIB property saved as UTF-8") from None
-    if "\0" in text:
-        raise QueryError("holds binary data; expected a VNN-LIB property saved as UTF-8")
-    if len(text) > MAX_CHARACTERS:
-        raise QueryError(f"the file is longer than {MAX_CHARACTERS:,} characters")
-    return text
+    except RecursionError:
+        raise InputError.in_file(path, "definitions or conditions are nested too deep") from None
 
 
 def _interpret(text: str) -> tuple[Declarations, Formula]:
     """The declarations, and the conjunction of the assertions."""
+    steps = Allowance(
+        MAX_STEPS + len(text),
+        "writing out the definitions and the cases of 'ite', 'abs', 'min' and 'max' "
+        "takes more than {limit} steps",
+    )
+    definitions = Definitions(steps)
     interpreter: Interpreter | None = None
     formula: Formula = []
     for command in read_commands(text):
+        if isinstance(command, PlainBound):
+            if interpreter and (bound := interpreter.plain_bound(command)):
+                formula.append(bound)
+                continue
+            command = command.as_form()
         operator, line = command.operator, command.line
         if operator == "assert":
             if interpreter is None:
                 raise QueryError("no variable is declared before this assertion", line)
-            formula += interpreter.assertion(command)
+            formula += interpreter.formula(definitions.expand(command.operands(1, 1)[0]), line)
         elif operator in _DECLARATIONS:
-            interpreter = interpreter or Interpreter(_DECLARATIONS[operator]())
+            interpreter = interpreter or Interpreter(_DECLARATIONS[operator](), steps)
             if type(interpreter.declarations) is not _DECLARATIONS[operator]:
                 raise QueryError("declarations of VNN-LIB 1.0 and 2.0 cannot be mixed", line)
             interpreter.declarations.declare(command)
+        elif operator in ("define-fun", "define-const"):
+            definitions.define(command)
         elif operator == "vnnlib-version":
             _check_version(command)
         elif operator in _IGNORED:
@@ -72,6 +75,7 @@ def _interpret(text: str) -> tuple[Declarations, Formula]:
             raise QueryError(f"the command {show(operator)} is not supported", line)
     if interpreter is None:
         raise QueryError("no variable is declared; expected a VNN-LIB property")
+    definitions.check_apart_from(interpreter.declarations)
     return interpreter.declarations, formula
 
 
@@ -93,7 +97,7 @@ def _assemble(declarations: Declarations, formula: Formula) -> Property:
     if not (inputs and outputs):
         raise QueryError(f"no {'output' if inputs else 'input'} variable is declared")
     try:
-        return Property(inputs, outputs, build_cases(formula, inputs))
+        return Property(inputs, outputs, build_cases(formula, inputs), tuple(declarations.networks))
     except UnboundedError as error:
         name, line = declarations.describe_input(error.side.position)
         end = "upper" if error.side.is_upper else "lower"

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import TypeAlias
+from itertools import zip_longest
+from typing import NamedTuple, TypeAlias
 from urllib.parse import quote
 
 from starverify.formats.vnnlib.limits import MAX_PARENTHESES, QueryError
@@ -10,6 +11,11 @@ from starverify.formats.vnnlib.limits import MAX_PARENTHESES, QueryError
 _COMMENT_OR_QUOTATION = re.compile(r';.*|"[^"]*"|\|[^|]*\|')
 # Brackets with a space before them or inside them.
 _LOOSE_BRACKETS = re.compile(r"(\[(?:(?<=\s\[)|(?=[^][()\s]*+\s))[^][()]*+\])")
+_SPACE_BETWEEN_DIGITS = re.compile(r"(?<=[0-9])\s++(?=[0-9])")
+# A number of this length is within every limit.
+_PLAIN_BOUND = re.compile(
+    r"\(assert \(([<>]=) ([^()\s]++) ++(-?[0-9]{1,50}+)\.?+([0-9]{0,50}+)\)\)"
+)
 _LONGEST_EXCERPT = 40
 
 
@@ -53,40 +59,83 @@ class Form(list["Expression"]):
 Expression: TypeAlias = str | Form
 
 
-def read_commands(text: str) -> Iterator[Form]:
+class PlainBound(NamedTuple):
+    """A command such as `(assert (<= X_0 0.5))`. A large file holds little else."""
+
+    name: str
+    relation: str
+    whole: str
+    decimals: str
+    line: int
+
+    def as_form(self) -> Form:
+        [command] = _read_forms(
+            f"(assert ({self.relation} {self.name} {self.whole}.{self.decimals}))", self.line
+        )
+        return command
+
+
+def read_commands(text: str) -> Iterator[Form | PlainBound]:
     """The outermost forms, one at a time.
 
-    Brackets join the atom before them, so `X [0, 1]` is the atom `X[0,1]`. A string is one atom,
-    percent-encoded between its quotes.
+    Brackets join the atom before them, so `X [0, 1]` and `X[0 1]` are the atom `X[0,1]`. A string
+    is one atom, percent-encoded between its quotes.
     """
     text = _close_up_brackets(_COMMENT_OR_QUOTATION.sub(_without_delimiters, text))
-    lines = text.replace("(", " ( ").replace(")", " ) ").split("\n")
-    unclosed: list[Form] = []
-    for line, content in enumerate(lines, start=1):
-        for token in content.split():
-            if token == "(":
-                form = Form()
-                form.line = line
-                unclosed.append(form)
-                if len(unclosed) > MAX_PARENTHESES:
-                    raise QueryError(f"more than {MAX_PARENTHESES:,} parentheses are open", line)
-            elif not unclosed:
-                raise QueryError(f"expected '(' to start a command, found {show(token)}", line)
-            elif token != ")":
-                unclosed[-1].append(token)
-            elif len(unclosed) > 1:
-                form = unclosed.pop()
-                unclosed[-1].append(form)
-            else:
-                yield unclosed.pop()
-    if unclosed:
-        raise QueryError("a parenthesis opened on this line is never closed", unclosed[0].line)
+    pieces, line = iter(_PLAIN_BOUND.split(text)), 1
+    for before, relation, name, whole, decimals in zip_longest(*[pieces] * 5):
+        if not before.isspace():
+            yield from _read_forms(before, line)
+        line += before.count("\n")
+        if relation:
+            yield PlainBound(name, relation, whole, decimals, line)
 
 
 def show(expression: Expression) -> str:
     """An excerpt that is short and safe to print, whatever the file holds."""
     text = expression if isinstance(expression, str) else f"({expression.operator} ...)"
     return repr(text if len(text) <= _LONGEST_EXCERPT else text[:_LONGEST_EXCERPT] + "...")
+
+
+def _read_forms(text: str, line: int) -> Iterator[Form]:
+    outside, *pieces = text.split("(")
+    line = _pass_between_commands(outside, line)
+    unclosed: list[Form] = []
+    for piece in pieces:
+        atoms, *after_closings = piece.split(")")
+        form = Form(atoms.split())
+        form.line = line
+        line += atoms.count("\n")
+        if unclosed:
+            unclosed[-1].append(form)
+            if len(unclosed) == MAX_PARENTHESES:
+                raise QueryError(f"more than {MAX_PARENTHESES:,} parentheses are open", form.line)
+        unclosed.append(form)
+        for atoms in after_closings:
+            if not unclosed:
+                raise _outside_command(")", line)
+            form = unclosed.pop()
+            if not unclosed:
+                yield form
+                line = line + 1 if atoms == "\n" else _pass_between_commands(atoms, line)
+            elif atoms:
+                unclosed[-1] += atoms.split()
+                line += atoms.count("\n")
+    if unclosed:
+        raise QueryError("a parenthesis opened on this line is never closed", unclosed[0].line)
+
+
+def _pass_between_commands(text: str, line: int) -> int:
+    """The line on which this text ends. It must be blank."""
+    stray = text.lstrip()
+    line += text.count("\n", 0, len(text) - len(stray))
+    if stray:
+        raise _outside_command(stray.split(maxsplit=1)[0], line)
+    return line
+
+
+def _outside_command(token: str, line: int) -> QueryError:
+    return QueryError(f"expected '(' to start a command, found {show(token)}", line)
 
 
 def _without_delimiters(match: re.Match[str]) -> str:
@@ -100,10 +149,13 @@ def _without_delimiters(match: re.Match[str]) -> str:
 
 def _close_up_brackets(text: str) -> str:
     """Remove the spaces before and inside brackets, moving line breaks to after them."""
+    if "[" not in text:
+        return text
     pieces = _LOOSE_BRACKETS.split(text)
     for index in range(1, len(pieces), 2):
         before = pieces[index - 1].rstrip()
         brackets = pieces[index - 1][len(before) :] + pieces[index]
         pieces[index - 1] = before
-        pieces[index] = "".join(brackets.split()) + " " + "\n" * brackets.count("\n")
+        closed_up = "".join(_SPACE_BETWEEN_DIGITS.sub(",", brackets).split())
+        pieces[index] = closed_up + " " + "\n" * brackets.count("\n")
     return "".join(pieces)

@@ -1,11 +1,10 @@
 """Linear terms, and exact arithmetic on them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import TypeAlias
 
 from starverify.formats.vnnlib.declarations import Variable
-from starverify.formats.vnnlib.limits import QueryError
 from starverify.formats.vnnlib.numerals import within_limits
 
 # Non-zero coefficients by variable, with the constant under None.
@@ -40,34 +39,9 @@ def negate(term: Term) -> Term:
     return -term
 
 
-def subtract(terms: Sequence[Term], line: int) -> Term:
-    first, *rest = terms
-    return add([first, *map(negate, rest)], line) if rest else negate(first)
-
-
-def multiply(terms: Sequence[Term], line: int) -> Term:
-    factor = _ONE
-    varying: Term | None = None
-    for term in terms:
-        if isinstance(term, Fraction):
-            factor = within_limits(factor * term, line)
-        elif varying is None:
-            varying = term
-        else:
-            raise QueryError("a product of variables is not linear", line)
-    if varying is None or not factor:
-        return factor
-    return {
-        key: within_limits(factor * value, line) for key, value in as_combination(varying).items()
-    }
-
-
-def divide(terms: Sequence[Term], line: int) -> Term:
-    factors = [terms[0]]
-    for divisor in terms[1:]:
-        if not isinstance(divisor, Fraction):
-            raise QueryError("division by a variable is not linear", line)
-        if not divisor:
-            raise QueryError("division by zero", line)
-        factors.append(1 / divisor)
-    return multiply(factors, line)
+def scale(term: Term, factor: Fraction, line: int) -> Term:
+    """The product with a factor that is not zero."""
+    if isinstance(term, Variable | dict):
+        items = as_combination(term).items()
+        return {key: within_limits(factor * value, line) for key, value in items}
+    return within_limits(factor * term, line)

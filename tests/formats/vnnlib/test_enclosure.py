@@ -34,6 +34,14 @@ def test_a_diamond_gets_a_tight_box_at_any_scale(read, scale):
     assert slack(read(*sides, boxed=False), (-1, -1), (1, 1)) == [0] * 4
 
 
+def test_bounds_pass_along_differences_without_a_solver(read, monkeypatch):
+    monkeypatch.delattr(MultiplierSolver, "multipliers")
+    steps = [f"(<= -1 (- X_{i + 1} X_{i}) 2)" for i in reversed(range(999))]
+    [case] = read(*steps, "(<= (* 3 X_1) (* 3 X_0))", "(= X_0 0)", inputs=1000, boxed=False).cases
+    assert case.region.lower == tuple(range(0, -1000, -1))
+    assert case.region.upper == (0, *range(0, 1998, 2))
+
+
 def test_a_strip_is_unbounded(read):
     with pytest.raises(InputError, match="X_0 has no lower bound"):
         read("(<= -1 (+ X_0 X_1) 1)", boxed=False)

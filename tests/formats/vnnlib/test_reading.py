@@ -1,3 +1,4 @@
+import gzip
 from fractions import Fraction
 
 import pytest
@@ -121,6 +122,60 @@ def test_version_2_is_flattened_in_row_major_order(read_text):
         (output_at_most(0, 1, True),),
         (Constraint((), ((0, -1),), -1, True),),
     )
+
+
+def test_definitions_are_written_out(read_text, read):
+    found = read_text(
+        """(define-const reach Real 9)
+        (declare-const X_0 Real) (declare-const X_1 Real)
+        (declare-const Y_0 Real) (declare-const Y_1 real)
+        (define-fun gap () Real (- Y_0 Y_1))
+        (define-fun abs ((v Real)) Real (ite (< v 0) (- v) v))
+        (define-fun within ((X_1 Real) (r Real)) Bool (<= (- r) X_1 (to_real r)))
+        (assert (within X_0 (abs (- reach))))
+        (assert (! (let ((X_0 X_1) (X_1 reach)) (within X_0 X_1)) :named second))
+        (assert (let ((Y_0 5)) (<= gap Y_0)))"""
+    )
+    assert found == read("(<= (- Y_0 Y_1) 5)")
+
+
+def test_a_long_chain_of_lets_is_not_too_deep(read):
+    chain = "(let ((sum 0)) " + "(let ((sum (+ sum Y_0))) " * 2000 + "(<= sum 1)" + ")" * 2001
+    assert read(chain) == read("(<= (* 2000 Y_0) 1)")
+
+
+def test_a_box_that_is_written_with_abs_is_one_case(read):
+    near = [f"(<= (abs (- X_{i} 1)) 0.5)" for i in range(100)]
+    [case] = read(*near, inputs=100, boxed=False).cases
+    assert case.region == Region((Fraction(1, 2),) * 100, (Fraction(3, 2),) * 100)
+
+
+@pytest.mark.parametrize("number", ["-0.25", "3", "3.", "-0", "007.50", "0." + "3" * 60])
+@pytest.mark.parametrize("variable", ["X_0", "Y_0"])
+def test_the_short_route_reads_a_bound_like_the_general_one(read, variable, number):
+    assert read(f"(<= {variable} {number})") == read(f"(>= {number} {variable})")
+
+
+def test_tensors_take_their_places_in_the_order_of_their_declarations(read_text):
+    found = read_text(
+        """(vnnlib-version 2.0)
+        (declare-network f (declare-input A Real [1]) (declare-input B float32 [])
+          (declare-hidden H Real [1 2] "/fc 1/Relu;out") (declare-output Y Real [1]))
+        (declare-network f-copy (equal-to f)
+          (declare-input C Real [1]) (declare-input D float32 []) (declare-output Z Real [1]))
+        (assert (and (== A[0] 1) (== B 2) (== C[0] 3) (== D 4)))
+        (assert (<= (+ H[0 1] (* 2 Y[0]) (* 3 Z[0])) 0))"""
+    )
+    unsafe = Constraint((), ((1, 1), (2, 2), (3, 3)), 0)
+    assert found == Property(4, 4, (Case(Region((1, 2, 3, 4), (1, 2, 3, 4)), ((unsafe,),)),))
+    assert [network.equal_to for network in found.networks] == [None, "f"]
+    assert found.tensors[2].hidden_name == "/fc 1/Relu;out"
+
+
+def test_a_packed_file(edge, tmp_path):
+    plain = edge / "windows_file.vnnlib"
+    (tmp_path / "p.vnnlib.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    assert read_vnnlib(tmp_path / "p.vnnlib.gz") == read_vnnlib(plain)
 
 
 def test_a_windows_file(edge):
