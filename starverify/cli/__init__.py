@@ -31,6 +31,9 @@ class _Commands(GroupWithExitStatuses):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="starverify", message="%(version)s")
+@click.version_option(
+    "starverify", "--name", message="%(version)s", help="Show the solver's name and exit."
+)
 def starverify() -> None:
     """Prove that a neural network meets a property, or find an input on which it does not.
 

@@ -1,12 +1,16 @@
 """The result file of VNN-COMP: `sat` and a witness, `unsat`, `unknown`, `timeout` or `error`."""
 
-import os
 from pathlib import Path
 
-from starverify.errors import InputError
+from starverify.formats.output_files import replacing
 from starverify.search.result import Counterexample, Reason, Result, Verdict
 
 _ANSWERS = {Verdict.SAFE: "unsat", Verdict.UNSAFE: "sat", Verdict.UNKNOWN: "unknown"}
+
+
+def answer_word(result: Result, *, for_timeout: str) -> str:
+    """VNN-COMP and the VNN-LIB standard differ only in their word for a timeout."""
+    return for_timeout if result.reason is Reason.TIMEOUT else _ANSWERS[result.verdict]
 
 
 def start_result_file(path: Path) -> None:
@@ -18,7 +22,7 @@ def start_result_file(path: Path) -> None:
 
 
 def write_result_file(path: Path, result: Result) -> None:
-    answer = "timeout" if result.reason is Reason.TIMEOUT else _ANSWERS[result.verdict]
+    answer = answer_word(result, for_timeout="timeout")
     witness = _witness(result.counterexample) if result.counterexample else ""
     _replace(path, f"{answer}\n{witness}")
 
@@ -33,16 +37,5 @@ def _witness(counterexample: Counterexample) -> str:
 
 
 def _replace(path: Path, text: str) -> None:
-    """Put the whole text in place by one rename, so that no reader sees a part of it."""
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError.in_file(path, "cannot be written: not a regular file")
-        target = path.resolve()
-        draft = target.with_name(f".starverify-{os.getpid()}.tmp")
-        try:
-            draft.write_text(text, encoding="ascii")
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError.in_file(path, f"cannot be written: {error.strerror}") from None
+    with replacing(path) as file:
+        file.write(text.encode("ascii"))

@@ -24,12 +24,11 @@ def test_each_answer(tmp_path, result, text):
 
 
 def test_a_full_disk_leaves_no_part_of_an_answer(tmp_path, monkeypatch):
-    def write_a_part(path, text, encoding):
-        path.write_bytes(text[:6].encode(encoding))
+    def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     start_result_file(tmp_path / "out")
-    monkeypatch.setattr(Path, "write_text", write_a_part)
+    monkeypatch.setattr(Path, "replace", fail)
     with pytest.raises(InputError, match="out: cannot be written: No space"):
         write_result_file(tmp_path / "out", UNSAFE)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["error\n"]

@@ -1,0 +1,95 @@
+"""`starverify verify`: the solver command of the VNN-LIB 2.0 standard."""
+
+from pathlib import Path
+from time import monotonic
+
+import click
+
+from starverify.cli.options import jobs_option, method_option, method_switches, timeout_option
+from starverify.search.result import Method, Options
+
+_PATH = click.Path(readable=False, path_type=Path)
+
+
+def _files_by_name(_: click.Context, __: click.Parameter, pairs: list[str]) -> dict[str, Path]:
+    files = {}
+    for pair in pairs:
+        name, _equals, path = pair.partition("=")
+        if not (name and path):
+            raise click.BadParameter(f"expected NAME=PATH, with a declared name, not {pair!r}")
+        if name in files:
+            raise click.BadParameter(f"the network {name!r} is given twice")
+        files[name] = Path(path)
+    return files
+
+
+@click.command()
+@click.argument("query", type=_PATH)
+@click.option(
+    "--network",
+    "files",
+    metavar="NAME=PATH",
+    multiple=True,
+    callback=_files_by_name,
+    help="The file of a declared network. Give one for each that is not `equal-to` another.",
+)
+@timeout_option
+@click.option(
+    "--serialise-assignments",
+    "folder",
+    metavar="FOLDER",
+    type=_PATH,
+    help="Write the counterexample here as ONNX tensors, and not to standard output.",
+)
+@method_option
+@method_switches
+@jobs_option
+def verify(
+    query: Path,
+    files: dict[str, Path],
+    timeout: float | None,
+    folder: Path | None,
+    method: Method,
+    options: Options,
+    jobs: int | None,
+) -> None:
+    """Answer a query as the VNN-LIB 2.0 standard asks.
+
+    The answer is sat (UNSAFE) and the counterexample, unsat (SAFE), unknown or timed-out.
+    The exit status is 0 for any answer, and 2 for bad input.
+
+    \b
+    Example:
+      starverify verify query.vnnlib --network f=big.onnx --network g=small.onnx
+    """
+    start = monotonic()
+
+    from starverify.formats.strict_queries import read_strictly
+    from starverify.parallel.scheduler import usable_cores
+    from starverify.report.assignments import (
+        assignment_lines,
+        prepare_folder,
+        serialise,
+        variables_of,
+    )
+    from starverify.report.result_file import answer_word
+    from starverify.search.verification import Verification
+
+    network, unsafe, warnings = read_strictly(query, files)
+    variables = variables_of(unsafe)
+    if folder:
+        prepare_folder(folder, variables, [query, *files.values()])
+    seconds_left = timeout and max(timeout - (monotonic() - start), 0.0)
+    verification = Verification(network, unsafe, method, options=options, timeout=seconds_left)
+    result = verification.run(jobs or usable_cores())
+
+    for warning in (*warnings, *result.warnings):
+        click.echo(f"Warning: {warning}", err=True)
+    lines = [answer_word(result, for_timeout="timed-out")]
+    if result.counterexample and folder:
+        serialise(folder, variables, result.counterexample)
+    elif result.counterexample:
+        lines += assignment_lines(variables, result.counterexample)
+    click.echo("\n".join(lines))
+    if result.reason:
+        click.echo(f"Reason: {result.reason}", err=True)
