@@ -7,22 +7,29 @@ from pathlib import Path
 
 from starverify.errors import InputError
 
+# A packed file that is larger than this is measured before the rest of it is kept.
+_KEPT_AT_ONCE = 2**26
 _CHUNK = 2**22
 
 
 def read_bytes(path: str | Path, limit: int) -> bytes:
     """The file's content, unpacked if its name ends in `.gz`. At most `limit` bytes are taken."""
     is_packed = Path(path).suffix.lower() == ".gz"
-    too_large = f"{'unpacks to' if is_packed else 'holds'} more than the limit of {limit:,} bytes"
+    verb = "unpacks to" if is_packed else "holds"
+    too_large = InputError.in_file(path, f"{verb} more than the limit of {limit:,} bytes")
     content = io.BytesIO()
     try:
         if Path(path).stat().st_size > limit:
-            raise InputError.in_file(path, too_large)
+            raise too_large
         with (gzip.open if is_packed else open)(path, "rb") as file:
             while chunk := file.read(_CHUNK):
-                if content.tell() + len(chunk) > limit:
-                    raise InputError.in_file(path, too_large)
                 content.write(chunk)
+                if content.tell() > limit:
+                    raise too_large
+                if is_packed and content.tell() == _KEPT_AT_ONCE:
+                    if file.seek(limit + 1) > limit:
+                        raise too_large
+                    file.seek(_KEPT_AT_ONCE)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError.in_file(path, "not a gzip file, or a damaged one") from None
     except OSError as error:

@@ -8,7 +8,7 @@ import numpy as np
 
 from starverify.arithmetic import Vector
 from starverify.formats.lowering import maps, rounding
-from starverify.formats.lowering.limits import Shape, checked_size
+from starverify.formats.lowering.limits import Shape, checked_width
 from starverify.formats.lowering.maps import Map, Selection
 
 
@@ -28,7 +28,7 @@ class Affine:
 
     @classmethod
     def source(cls, index: int, shape: Shape) -> Self:
-        zeros = np.zeros(checked_size(shape))
+        zeros = np.zeros(checked_width(shape))
         return cls(shape, {index: Selection.diagonal(np.ones(len(zeros)))}, zeros, zeros, zeros)
 
     @classmethod
@@ -62,6 +62,8 @@ class Affine:
 
     def mapped(self, linear: Map, shape: Shape, uncertainty: "Map | None" = None) -> "Affine":
         """The image under a map whose true entries are within `uncertainty` of `linear`'s."""
+        if self.weights:
+            checked_width(shape)
         weights = {}
         weight_errors = [rounding.carried(linear, self.weight_error)]
         for source, inner in self.weights.items():

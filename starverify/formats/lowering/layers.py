@@ -1,14 +1,19 @@
 """Closing affine expressions into layers."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from starverify.formats.lowering import maps
 from starverify.formats.lowering.affine import Affine
-from starverify.formats.lowering.limits import ModelError
+from starverify.formats.lowering.limits import MOST_NUMBERS, ModelError, Shape
 from starverify.model.activations import IDENTITY, Activation
+from starverify.model.curves import SIGMOID, TANH, Curve
 from starverify.model.network import Layer
+
+# f(z) + f(-z), where that is constant.
+_MIRROR_SUMS = {SIGMOID: 1.0, TANH: 0.0}
 
 
 class LayerStack:
@@ -17,6 +22,8 @@ class LayerStack:
     def __init__(self, input_size: int) -> None:
         self._input_size = input_size
         self._layers: list[Layer] = []
+        self._curve_arguments: dict[int, tuple[Affine, Curve]] = {}
+        self._numbers = 0
 
     def activate(self, argument: Affine, activation: Activation) -> Affine:
         """Close a layer, and return its output."""
@@ -28,17 +35,26 @@ class LayerStack:
         numbers = (*vectors, *map(maps.entries, weights.values()))
         if not all(np.isfinite(array).all() for array in numbers):
             raise ModelError("the weights that lead here overflow float64 when they are merged")
+        self._numbers += sum(array.size for array in numbers)
+        if self._numbers > MOST_NUMBERS:
+            raise ModelError(f"the layers up to here pass the limit of {MOST_NUMBERS:,} numbers")
         matrices = {source: maps.compact(linear) for source, linear in weights.items()}
         bias, weight_error, bias_error = (vector.copy() for vector in vectors)
         layer = Layer(matrices, bias, activation, weight_error, bias_error)  # type: ignore[arg-type]
         self._layers.append(layer)
+        if isinstance(activation, Curve):
+            self._curve_arguments[len(self._layers)] = argument, activation
         return Affine.source(len(self._layers), argument.shape)
+
+    def unknown(self, shape: Shape) -> Affine:
+        """A tensor to stand for one that could not be lowered, while more faults are looked for."""
+        return self.activate(Affine.constant(shape, np.zeros(math.prod(shape))), IDENTITY)
 
     def finish(self, output: Affine) -> tuple[Layer, ...]:
         """The layers that the output needs. The last one's output is `output`."""
         last = _bare_source(output)
         if not last:
-            self.activate(output, IDENTITY)
+            self.activate(*self._as_curve(output) or (output, IDENTITY))
             last = len(self._layers)
         needed = {0, last}
         for source in range(last, 0, -1):
@@ -52,6 +68,25 @@ class LayerStack:
             for source, layer in enumerate(self._layers, start=1)
             if source in needed
         )
+
+    def _as_curve(self, output: Affine) -> tuple[Affine, Curve] | None:
+        """A curve and its argument, if the output only picks or mirrors the values of one.
+
+        A binary classifier gives `1 - sigmoid(z)`, which is `sigmoid(-z)`. As the last activation,
+        a curve need not be relaxed to be compared.
+        """
+        weights = _weights_in_use(output)
+        if len(weights) != 1 or output.weight_error.any() or output.bias_error.any():
+            return None
+        [(source, picks)] = weights.items()
+        if source not in self._curve_arguments or not isinstance(picks, maps.Selection):
+            return None
+        argument, curve = self._curve_arguments[source]
+        is_same = (picks.factors == 1) & (output.bias == 0)
+        is_mirrored = (picks.factors == -1) & (output.bias == _MIRROR_SUMS.get(curve, np.nan))
+        if not (is_same | is_mirrored).all():
+            return None
+        return argument.mapped(picks, output.shape), curve
 
 
 def _weights_in_use(tensor: Affine) -> dict[int, maps.Map]:

@@ -1,6 +1,7 @@
 """Linear maps that are dense, sparse or a selection, and plain float64 algebra on them.
 
-scipy is slow to import, so nothing here touches it until a map is large and mostly zero.
+scipy is slow to import, so nothing here touches it until a map is a convolution, or is large
+and mostly zero.
 """
 
 from collections.abc import Callable
@@ -11,10 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from starverify.arithmetic import Indices, LinearMap, Vector
+from starverify.formats.lowering.limits import checked_size
 
 # Up to this many entries, a dense matrix costs less than importing scipy.
 _SMALL = 2**17
 _SPARSE_DENSITY = 0.1
+# An entry takes 8 bytes in a dense matrix, and 12 in a sparse one.
+_BREAK_EVEN_DENSITY = 2 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,21 +59,37 @@ def from_rows(columns: Indices, values: NDArray[Any], width: int) -> LinearMap:
     return matrix
 
 
+def from_ragged_rows(
+    lengths: Indices, columns: NDArray[Any], values: Vector, width: int
+) -> LinearMap:
+    """The sparse map whose rows take these many entries in turn. It takes over the arrays."""
+    starts = np.zeros(len(lengths) + 1, columns.dtype)
+    np.cumsum(lengths, out=starts[1:])
+    return _sparse((values, columns, starts), shape=(len(lengths), width))
+
+
 def explicit(linear: Map) -> LinearMap:
     if isinstance(linear, Selection):
         return from_rows(linear.columns[:, None], linear.factors[:, None], linear.width)
     return linear
 
 
+def explicit_pair(left: Map, right: Map) -> tuple[LinearMap, LinearMap]:
+    """Beside a sparse map a selection is sparse however small, so that the result is too."""
+    if all(isinstance(linear, Selection | np.ndarray) for linear in (left, right)):
+        return explicit(left), explicit(right)
+    return _sparse_if_selection(left), _sparse_if_selection(right)
+
+
 def compact(linear: Map) -> LinearMap:
-    """The form that a layer keeps: sparse if large and mostly zero, and otherwise dense."""
+    """The form that a layer keeps: dense if that is smaller, or if it is dense and small."""
     matrix = explicit(linear)
     if isinstance(matrix, np.ndarray):
         return from_matrix(matrix)
-    size = matrix.shape[0] * matrix.shape[1]
-    if size > _SMALL and matrix.nnz <= _SPARSE_DENSITY * size:
-        return _sparse(matrix, copy=True)
-    return from_matrix(matrix.toarray())
+    if matrix.nnz > _BREAK_EVEN_DENSITY * matrix.shape[0] * matrix.shape[1]:
+        return from_matrix(matrix.toarray())
+    is_tidy = matrix.format == "csr" and matrix.has_sorted_indices and matrix.data.all()
+    return matrix if is_tidy else _sparse(matrix, copy=True)
 
 
 def entries(linear: Map) -> Vector:
@@ -119,6 +139,7 @@ def row_sums(linear: Map) -> Vector:
 def compose(outer: Map, inner: Map) -> Map:
     if isinstance(outer, Selection) and isinstance(inner, Selection):
         return Selection(inner.columns[outer.columns], apply(outer, inner.factors), inner.width)
+    _check_product(outer, inner)
     if isinstance(outer, Selection) and isinstance(inner, np.ndarray):
         return outer.factors[:, None] * inner[outer.columns]
     if isinstance(outer, np.ndarray) and isinstance(inner, Selection):
@@ -127,7 +148,24 @@ def compose(outer: Map, inner: Map) -> Map:
             matrix = np.zeros((len(outer), inner.width))
             matrix[:, inner.columns[used]] = outer[:, used] * inner.factors[used]
             return matrix
-    return explicit(outer) @ explicit(inner)
+    left, right = explicit_pair(outer, inner)
+    return left @ right
+
+
+def _check_product(outer: Map, inner: Map) -> None:
+    """Two small factors can have a huge product."""
+    height, width = outer.shape[0], inner.shape[1]
+    if not (isinstance(outer, np.ndarray) or isinstance(inner, np.ndarray)):
+        width = min(width, row_length(outer) * row_length(inner))
+    checked_size((height, width))
+
+
+def _sparse_if_selection(linear: Map) -> LinearMap:
+    if not isinstance(linear, Selection):
+        return linear
+    lengths = np.ones(len(linear.columns), np.intp)
+    columns = linear.columns.astype(np.int32)
+    return from_ragged_rows(lengths, columns, linear.factors.copy(), linear.width)
 
 
 def _sparse(content: object, **options: object) -> LinearMap:

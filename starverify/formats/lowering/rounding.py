@@ -53,7 +53,7 @@ def add(left: Map, right: Map) -> tuple[Map, Vector]:
         if ((columns == right.columns) | (right.factors == 0)).all():
             factors, lost = two_sum(left.factors, right.factors)
             return Selection(columns, factors, left.width), np.abs(lost)
-    rounded, lost = two_sum(maps.explicit(left), maps.explicit(right))
+    rounded, lost = two_sum(*maps.explicit_pair(left, right))
     return rounded, row_norms(lost)
 
 
@@ -61,6 +61,8 @@ def multiply(outer: Map, inner: Map) -> tuple[Map, Vector]:
     no_error = np.zeros(outer.shape[0])
     if maps.is_identity(inner):
         return outer, no_error
+    if maps.is_identity(outer):
+        return inner, no_error
     product = maps.compose(outer, inner)
     if _only_copies(outer) or not np.count_nonzero(maps.entries(inner)):
         return product, no_error
@@ -77,6 +79,16 @@ def reciprocal(values: Vector, error: Vector) -> tuple[Vector, Vector]:
     is_exact = (np.abs(np.frexp(values)[0]) == 0.5) & (error == 0)
     # |1/(v + e) - 1/v| <= 2 |e| / v^2. The third pays for evaluating that.
     return rounded, np.where(is_exact, 0.0, rounding_error(size, 1) + 3 * (error * size) * size)
+
+
+def square_root(values: Vector, error: Vector) -> tuple[Vector, Vector]:
+    """The square roots of numbers that are within `error <= values` of `values`."""
+    roots = np.sqrt(values)
+    # The square of a float32 is a float64, so that this test does not round.
+    is_exact = (roots.astype(np.float32) == roots) & (roots * roots == values) & (error == 0)
+    # |sqrt(v + e) - sqrt(v)| <= |e| / sqrt(v). The two pays for evaluating that.
+    carried = 2 * error / np.where(is_exact, 1.0, roots)
+    return roots, np.where(is_exact, 0.0, rounding_error(roots, 1) + carried)
 
 
 def _rounded_up(sums: Vector, terms: int) -> Vector:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from starverify.formats.lowering import rounding
 from starverify.formats.lowering.affine import Affine
-from starverify.formats.lowering.limits import ModelError, Shape, checked_size
+from starverify.formats.lowering.limits import ModelError, Shape, checked_size, checked_width
 from starverify.formats.lowering.maps import Map, Selection
 
 Array: TypeAlias = NDArray[Any]
@@ -48,6 +48,7 @@ def rearranged(tensor: Tensor, rearrange: Callable[[Array], Array]) -> Tensor:
     if isinstance(tensor, np.ndarray):
         return np.asarray(rearrange(tensor))
     origins = np.asarray(rearrange(positions(tensor.shape)))
+    checked_width(origins.shape)
     selection = Selection(origins.ravel(), np.ones(origins.size), tensor.size)
     return folded(tensor.mapped(selection, origins.shape))
 
@@ -129,6 +130,16 @@ def divided(dividend: Tensor, divisor: Tensor) -> Tensor:
         raise ModelError(f"it divides by zero{nearly}")
     factors, error = rounding.reciprocal(constant.bias, constant.bias_error)
     return multiplied(dividend, folded(Affine.constant(constant.shape, factors, error)))
+
+
+def square_root(tensor: Tensor) -> Tensor:
+    if is_computed(tensor):
+        raise ModelError("it takes the square root of a tensor that depends on the input")
+    constant = as_affine(tensor)
+    if (constant.bias < constant.bias_error).any():
+        raise ModelError("it takes the square root of a negative number")
+    roots, error = rounding.square_root(constant.bias, constant.bias_error)
+    return folded(Affine.constant(constant.shape, roots, error))
 
 
 def weighted(

@@ -2,6 +2,13 @@
 
 from starverify.formats.onnx.graph import ELEMENT_TYPES, NEWEST_OPSET, OLDEST_OPSET
 from starverify.formats.onnx.operators import OPERATOR_NAMES
-from starverify.formats.onnx.reader import read_onnx
+from starverify.formats.onnx.reader import faulty_nodes, read_onnx
 
-__all__ = ["ELEMENT_TYPES", "NEWEST_OPSET", "OLDEST_OPSET", "OPERATOR_NAMES", "read_onnx"]
+__all__ = [
+    "ELEMENT_TYPES",
+    "NEWEST_OPSET",
+    "OLDEST_OPSET",
+    "OPERATOR_NAMES",
+    "faulty_nodes",
+    "read_onnx",
+]

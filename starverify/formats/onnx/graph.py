@@ -18,11 +18,11 @@ OLDEST_OPSET = 7
 # The operators are known to mean the same up to here. A later opset is still read.
 NEWEST_OPSET = 29
 
-_FLOAT_TYPES: dict[int, np.dtype[Any]] = {
+FLOAT_TYPES: dict[int, np.dtype[Any]] = {
     TensorProto.FLOAT: np.dtype(np.float32),
     TensorProto.DOUBLE: np.dtype(np.float64),
 }
-ELEMENT_TYPES = tuple(kind.name for kind in _FLOAT_TYPES.values())
+ELEMENT_TYPES = tuple(kind.name for kind in FLOAT_TYPES.values())
 
 _LABEL_TYPES = (TensorProto.INT32, TensorProto.INT64, TensorProto.STRING, TensorProto.BOOL)
 _FLOAT32_SOURCES = ("Constant", "ConstantOfShape", "Scaler")
@@ -30,13 +30,17 @@ _TYPED_BY_SECOND_INPUT = ("CastLike", "Where")
 
 
 class Graph:
-    """`inputs` and `outputs` are as for `read_network`."""
+    """`inputs` and `outputs` are as for `read_network`.
+
+    `results` names the tensor of numbers behind each output, and `order` lists the positions of the
+    nodes that they need, each after those that it reads.
+    """
 
     def __init__(
         self, model: ModelProto, inputs: Sequence[str] | None, outputs: Sequence[str] | None
     ) -> None:
-        graph = model.graph
-        self.opset = _standard_opset(model)
+        self._model, graph = model, model.graph
+        self.opset = standard_opset(model)
         self.nodes: list[NodeProto] = list(graph.node)
         self.initializers: dict[str, TensorProto | SparseTensorProto] = {
             **{tensor.name: tensor for tensor in graph.initializer},
@@ -48,20 +52,57 @@ class Graph:
         self.outputs = list(_scores(graph.output) if outputs is None else outputs)
         if not self.outputs:
             raise ModelError("the graph has no output")
+        self.results = list(map(self._tensor_behind, self.outputs))
+        self.order = self._needed_by(self.results)
 
-    def tensor_behind(self, name: str) -> str:
+    def excerpt(self, outputs: Sequence[str] | None = None) -> bytes:
+        """The model with only the nodes in `order`, and with these outputs or else `results`."""
+        graph = self._model.graph
+        if self.order != list(range(len(self.nodes))):
+            graph.ClearField("node")
+            graph.node.extend(self.nodes[position] for position in self.order)
+        # Declared shapes are often stale, and a runtime does not need them.
+        graph.ClearField("value_info")
+        graph.ClearField("output")
+        names = dict.fromkeys(self.results if outputs is None else outputs)
+        graph.output.extend(ValueInfoProto(name=name) for name in names)
+        return bytes(self._model.SerializeToString())
+
+    def varying(self) -> set[str]:
+        """The tensors that may depend on the input's values."""
+        names = {port.name for port in self.inputs}
+        for node in (self.nodes[position] for position in self.order):
+            if node.op_type not in ("Shape", "Size") and not names.isdisjoint(node.input):
+                names.update(node.output)
+        return names
+
+    def describe(self, position: int) -> str:
+        node = self.nodes[position]
+        return f"node {repr(node.name) if node.name else position + 1} ({node.op_type})"
+
+    def element_type(self, name: str) -> np.dtype[Any]:
+        """The type of a float tensor: that of the nearest input, constant or cast above it."""
+        while (position := self._producers[name]) is not None:
+            node = self.nodes[position]
+            stated = [a.i if a.name == "to" else a.t.data_type for a in node.attribute]
+            if floats := [FLOAT_TYPES[kind] for kind in stated if kind in FLOAT_TYPES]:
+                return floats[0]
+            if node.op_type in _FLOAT32_SOURCES:
+                return np.dtype(np.float32)
+            name = node.input[node.op_type in _TYPED_BY_SECOND_INPUT]
+        if (tensor := self.initializers.get(name)) is not None:
+            values = tensor.values if isinstance(tensor, SparseTensorProto) else tensor
+            return FLOAT_TYPES.get(values.data_type, np.dtype(np.float32))
+        return next(port.element_type for port in self.inputs if port.name == name)
+
+    def _tensor_behind(self, name: str) -> str:
         """The name itself, or that of the scores which a ZipMap turns into this dictionary."""
         position = self._producers.get(name)
         if position is not None and (node := self.nodes[position]).op_type == "ZipMap":
             return str(next(iter(node.input), name))
         return name
 
-    def describe(self, position: int) -> str:
-        node = self.nodes[position]
-        return f"node {repr(node.name) if node.name else position + 1} ({node.op_type})"
-
-    def order(self, names: Iterable[str]) -> list[int]:
-        """The positions of the nodes that these tensors need, each after those that it reads."""
+    def _needed_by(self, names: Iterable[str]) -> list[int]:
         needs: dict[int, list[int]] = {}
         pending = self._producers_of(names, reader=None)
         while pending:
@@ -77,21 +118,6 @@ class Graph:
         except CycleError as error:
             culprit = self.describe(min(error.args[1]))
             raise ModelError(f"{culprit}: it is part of a cycle") from None
-
-    def element_type(self, name: str) -> np.dtype[Any]:
-        """The type of a float tensor: that of the nearest input, constant or cast above it."""
-        while (position := self._producers[name]) is not None:
-            node = self.nodes[position]
-            stated = [a.i if a.name == "to" else a.t.data_type for a in node.attribute]
-            if floats := [_FLOAT_TYPES[kind] for kind in stated if kind in _FLOAT_TYPES]:
-                return floats[0]
-            if node.op_type in _FLOAT32_SOURCES:
-                return np.dtype(np.float32)
-            name = node.input[node.op_type in _TYPED_BY_SECOND_INPUT]
-        if (tensor := self.initializers.get(name)) is not None:
-            values = tensor.values if isinstance(tensor, SparseTensorProto) else tensor
-            return _FLOAT_TYPES.get(values.data_type, np.dtype(np.float32))
-        return next(port.element_type for port in self.inputs if port.name == name)
 
     def _find_producers(self) -> dict[str, int | None]:
         """For each tensor, the position of its node, or None if it is given."""
@@ -115,7 +141,7 @@ class Graph:
         return positions
 
 
-def _standard_opset(model: ModelProto) -> int:
+def standard_opset(model: ModelProto) -> int:
     versions = [entry.version for entry in model.opset_import if entry.domain in STANDARD_DOMAINS]
     if not versions:
         raise ModelError("the model states no opset; the file may be cut short")
@@ -145,7 +171,7 @@ def _scores(values: Sequence[ValueInfoProto]) -> list[str]:
 
 def _read_input(value: ValueInfoProto) -> Port:
     subject, declared = f"the input {value.name!r}", value.type.tensor_type
-    if declared.elem_type not in _FLOAT_TYPES:
+    if declared.elem_type not in FLOAT_TYPES:
         found = type_name(declared.elem_type)
         raise ModelError(f"{subject} has type {found}; it must be float32 or float64")
     if not declared.HasField("shape"):
@@ -155,4 +181,4 @@ def _read_input(value: ValueInfoProto) -> Port:
         if length <= 0:
             raise ModelError(f"axis {axis} of {subject} has no fixed length; only axis 0 may vary")
     shape = tuple(max(length, 1) for length in lengths)
-    return Port(value.name, shape, _FLOAT_TYPES[declared.elem_type])
+    return Port(value.name, shape, FLOAT_TYPES[declared.elem_type])

@@ -22,6 +22,7 @@ class Node:
     ) -> None:
         self.opset = opset
         self.layers = layers
+        self.output_count = len(proto.output)
         self._inputs = inputs
         self._unread_inputs = {index for index, tensor in enumerate(inputs) if tensor is not None}
         self._unread_attributes = {attribute.name: attribute for attribute in proto.attribute}
@@ -59,6 +60,13 @@ class Node:
     def real(self, name: str, default: float) -> float:
         # Attributes are float32, and so are their defaults.
         return float(np.float32(self._required(name, AttributeProto.FLOAT, default)))
+
+    def word(self, name: str, choices: Sequence[str]) -> str:
+        """One of the choices, of which the first is the default."""
+        value = (self.attribute(name, AttributeProto.STRING) or b"").decode(errors="replace")
+        if value and value not in choices:
+            raise ModelError(f"{name!r} must be one of {', '.join(choices)}, not {value!r}")
+        return value or choices[0]
 
     def integers(self, name: str, or_input: int | None = None) -> list[int]:
         values = self.optional_integers(name, or_input)
@@ -101,11 +109,18 @@ class Node:
         return default if value is None else value
 
 
-# An operator with several outputs returns a list.
-Operator: TypeAlias = Callable[[Node], Tensor | list[Tensor]]
+# An operator with several outputs returns a list, with None for one that cannot be lowered.
+Operator: TypeAlias = Callable[[Node], Tensor | Sequence[Tensor | None]]
 
 
 def normalised_axis(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise ModelError(f"a tensor of rank {rank} has no axis {axis}")
     return axis % rank
+
+
+def distinct_axes(axes: list[int], rank: int) -> tuple[int, ...]:
+    normalised = tuple(normalised_axis(axis, rank) for axis in axes)
+    if len(set(normalised)) < len(axes):
+        raise ModelError(f"the axes {axes} repeat")
+    return normalised

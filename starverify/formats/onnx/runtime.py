@@ -1,32 +1,23 @@
 """Running the user's own model, to replay counterexamples."""
 
+import os
 from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, ValueInfoProto
+from onnx import ModelProto
 
 from starverify.arithmetic import Vector
 from starverify.errors import InputError
+from starverify.formats.lowering.tensors import Array
+from starverify.formats.onnx.graph import standard_opset
 from starverify.model.network import Port
 
 _FATAL_MESSAGES_ONLY = 4
-
-
-def excerpt(model: ModelProto, positions: Sequence[int], outputs: Sequence[str]) -> bytes:
-    """Cut the model down to these nodes, in this order, and to these outputs."""
-    graph = model.graph
-    if list(positions) != list(range(len(graph.node))):
-        kept = [graph.node[position] for position in positions]
-        graph.ClearField("node")
-        graph.node.extend(kept)
-    # Declared shapes are often stale, and nothing here needs them.
-    graph.ClearField("value_info")
-    graph.ClearField("output")
-    graph.output.extend(ValueInfoProto(name=name) for name in dict.fromkeys(outputs))
-    return bytes(model.SerializeToString())
+# In older opsets, onnx.reference trains BatchNormalization and takes Softmax along the wrong axes.
+_OLDEST_REFERENCE_OPSET = 14
 
 
 class OnnxRuntime:
@@ -40,6 +31,7 @@ class OnnxRuntime:
         self._inputs = inputs
         self._outputs = list(outputs)
         self._session: Any = None
+        self._uses_reference = False
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_session": None}
@@ -48,39 +40,57 @@ class OnnxRuntime:
     def input_type(self) -> np.dtype[Any]:
         return min(port.element_type for port in self._inputs)
 
+    @property
+    def name(self) -> str:
+        return "onnx.reference" if self._uses_reference else "onnxruntime"
+
     def run(self, point: Vector) -> Vector:
+        feed = self.feed(point)
+        if self._session is None:
+            self._session, outputs = self._first_that_runs(self._model, self._outputs, feed)
+        else:
+            outputs = _run_in(self._session, self._outputs, feed)
+        return np.concatenate(outputs, axis=None, dtype=np.float64)
+
+    def feed(self, point: Vector) -> dict[str, Array]:
+        """The flat input as the model's tensors."""
         ends = accumulate(port.size for port in self._inputs)
-        feed = {
+        return {
             port.name: np.array(point[end - port.size : end], port.element_type).reshape(port.shape)
             for port, end in zip(self._inputs, ends, strict=True)
         }
-        if self._session is None:
-            self._session = self._first_that_runs(feed)
-        return self._run_in(self._session, feed)
 
-    def _first_that_runs(self, feed: dict[str, Any]) -> Any:
+    def trace(self, model: bytes, names: list[str], point: Vector) -> dict[str, Array]:
+        """These tensors, from a copy of the model that has them all as its outputs."""
+        _, outputs = self._first_that_runs(model, names, self.feed(point))
+        return dict(zip(names, map(np.asarray, outputs), strict=True))
+
+    def _first_that_runs(
+        self, model: bytes, names: list[str], feed: dict[str, Array]
+    ) -> tuple[Any, list[Array]]:
         failures = []
         for start in (_onnxruntime_session, _reference_session):
             try:
-                session = start(self._model)
-                self._run_in(session, feed)
+                session = start(model)
+                self._uses_reference = start is _reference_session
+                return session, _run_in(session, names, feed)
             except MemoryError:
                 raise
             except Exception as error:  # onnxruntime's errors have no narrower base
                 failures.append(" ".join(str(error).split()))
-            else:
-                return session
         raise InputError.in_file(
             self._path, f"neither onnxruntime nor onnx.reference can run the model: {failures[0]}"
         )
 
-    def _run_in(self, session: Any, feed: dict[str, Any]) -> Vector:
-        with np.errstate(all="ignore"):
-            outputs = session.run(self._outputs, feed)
-        return np.concatenate(outputs, axis=None, dtype=np.float64)
+
+def _run_in(session: Any, names: list[str], feed: dict[str, Array]) -> list[Array]:
+    with np.errstate(all="ignore"):
+        return list(session.run(names, feed))
 
 
 def _onnxruntime_session(model: bytes) -> Any:
+    # Or else the import starts a thread, which reports on its use over the network.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.set_default_logger_severity(_FATAL_MESSAGES_ONLY)
@@ -98,5 +108,9 @@ def _onnxruntime_session(model: bytes) -> Any:
 
 def _reference_session(model: bytes) -> Any:
     from onnx.reference import ReferenceEvaluator
+    from onnx.version_converter import convert_version
 
-    return ReferenceEvaluator(ModelProto.FromString(model))
+    proto = ModelProto.FromString(model)
+    if standard_opset(proto) < _OLDEST_REFERENCE_OPSET:
+        proto = convert_version(proto, _OLDEST_REFERENCE_OPSET)
+    return ReferenceEvaluator(proto)

@@ -11,13 +11,13 @@ from starverify.formats.files import read_bytes
 from starverify.formats.lowering.limits import ModelError, checked_size
 from starverify.formats.lowering.tensors import Array
 
-# The most that protobuf, and so onnxruntime, takes in one piece.
-LARGEST_FILE = 2**31 - 1
+# With its external data. It is half of what protobuf, and so onnxruntime, takes in one piece.
+LARGEST_MODEL = 2**30
 
 
-def load_model(path: Path) -> ModelProto:
+def load_model(path: str | Path) -> ModelProto:
     """The model with its external data inside it, so that no file is needed again."""
-    content = read_bytes(path, LARGEST_FILE)
+    content = read_bytes(path, LARGEST_MODEL)
     if not content:
         raise ModelError("the file is empty")
     model = ModelProto()
@@ -28,9 +28,10 @@ def load_model(path: Path) -> ModelProto:
     if not model.HasField("graph"):
         raise ModelError("not an ONNX model: it holds no graph")
     attached = (attribute.t for node in model.graph.node for attribute in node.attribute)
+    room = LARGEST_MODEL - len(content)
     for tensor in (*model.graph.initializer, *attached):
         if tensor.data_location == TensorProto.EXTERNAL:
-            _load_external_data(tensor, path.parent)
+            room -= _load_external_data(tensor, Path(path).parent, room)
     return model
 
 
@@ -61,8 +62,10 @@ def _decode_sparse(tensor: SparseTensorProto) -> Array:
     return dense.reshape(shape)
 
 
-def _load_external_data(tensor: TensorProto, folder: Path) -> None:
-    location = {entry.key: entry.value for entry in tensor.external_data}.get("location", "")
+def _load_external_data(tensor: TensorProto, folder: Path, room: int) -> int:
+    """Returns the number of bytes, which may be at most `room`."""
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = entries.get("location", "")
     subject = f"the external data {location!r} of {tensor.name!r}"
     try:
         file = (folder / location).resolve()
@@ -70,6 +73,11 @@ def _load_external_data(tensor: TensorProto, folder: Path) -> None:
             raise ModelError(f"{subject} is outside the model's folder")
         if not file.is_file():
             raise ModelError(f"{subject} is missing")
+        rest = file.stat().st_size - int(entries.get("offset", 0))
+        if (size := int(entries.get("length", 0)) or rest) > room:
+            raise ModelError(f"{subject} takes the model past the limit of {LARGEST_MODEL:,} bytes")
+        if not 0 <= size <= rest:
+            raise ModelError(f"{subject} is cut short")
         external_data_helper.load_external_data_for_tensor(tensor, str(folder))
     except ModelError:
         raise
@@ -77,3 +85,4 @@ def _load_external_data(tensor: TensorProto, folder: Path) -> None:
         raise ModelError(f"{subject} cannot be read: {error}") from None
     tensor.data_location = TensorProto.DEFAULT
     del tensor.external_data[:]
+    return size

@@ -2,7 +2,6 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
 
 from starverify.formats.onnx import read_onnx
@@ -27,6 +26,11 @@ class Graph:
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
+    def add_many(self, count, operator, *inputs, **attributes):
+        first = self.add(operator, *inputs, **attributes)
+        self.nodes[-1].output.extend(f"{first}_{index}" for index in range(1, count))
+        return list(self.nodes[-1].output)
+
     def model(self):
         element = helper.np_dtype_to_tensor_dtype(self.dtype)
         graph = helper.make_graph(
@@ -36,7 +40,7 @@ class Graph:
             [helper.make_tensor_value_info(self.nodes[-1].output[0], element, None)],
             self.initializers,
         )
-        opsets = [helper.make_opsetid("", self.opset)]
+        opsets = [helper.make_opsetid("ai.onnx.ml", 1), helper.make_opsetid("", self.opset)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=8)
 
     def read(self, model=None):
@@ -46,6 +50,8 @@ class Graph:
     def check(self, model=None):
         """Read the graph, and compare the network with a session of the test's own."""
         network = self.read(model)
+        import onnxruntime  # after the reader has turned its telemetry off
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -57,6 +63,14 @@ class Graph:
             assert found.shape == expected.shape
             np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
         return network
+
+    def check_with_shape(self, tensor):
+        """Flat values hide a wrong shape, so add a number that is computed from the shape."""
+        lengths = self.add("Concat", self.add("Shape", tensor), [7] * 6, axis=0)
+        element = helper.np_dtype_to_tensor_dtype(self.dtype)
+        lengths = self.add("Cast", self.add("Gather", lengths, np.arange(6)), to=element)
+        self.add("Add", tensor, self.add("MatMul", lengths, self.weights(6)))
+        return self.check()
 
     def _store(self, value):
         array = np.asarray(value)

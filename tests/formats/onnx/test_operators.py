@@ -11,14 +11,6 @@ from starverify.model.activations import SATLIN
 LARGEST = 2**63 - 1
 
 
-def check_with_shape(graph, tensor):
-    """Flat values hide a wrong shape, so add a number that is computed from the shape."""
-    lengths = graph.add("Concat", graph.add("Shape", tensor), [7] * 6, axis=0)
-    lengths = graph.add("Cast", graph.add("Gather", lengths, np.arange(6)), to=TensorProto.FLOAT)
-    graph.add("Add", tensor, graph.add("MatMul", lengths, graph.weights(6)))
-    return graph.check()
-
-
 @pytest.mark.parametrize(("trans_a", "trans_b", "side"), list(product([0, 1], repeat=3)))
 @pytest.mark.parametrize("offset", [None, (), (4,), (2, 1), (2, 4)])
 def test_gemm(new_graph, trans_a, trans_b, side, offset):
@@ -27,7 +19,7 @@ def test_gemm(new_graph, trans_a, trans_b, side, offset):
     inputs = [graph.weights(*shape) for shape in [*shapes, offset] if shape is not None]
     inputs[side] = "x"
     attributes = {"alpha": 0.3, "beta": -1.7, "transA": trans_a, "transB": trans_b}
-    check_with_shape(graph, graph.add("Gemm", *inputs, **attributes))
+    graph.check_with_shape(graph.add("Gemm", *inputs, **attributes))
 
 
 def test_gemm_with_a_computed_offset(new_graph):
@@ -54,7 +46,7 @@ def test_matmul(new_graph, shapes, side):
     graph = new_graph(shapes[side])
     inputs = [graph.weights(*shape) for shape in shapes]
     inputs[side] = "x"
-    check_with_shape(graph, graph.add("MatMul", *inputs))
+    graph.check_with_shape(graph.add("MatMul", *inputs))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -111,7 +103,7 @@ def test_residual_and_concatenated_branches(new_graph):
 )
 def test_layout(new_graph, operator, inputs, attributes, opset):
     graph = new_graph((2, 1, 3, 4), opset)
-    check_with_shape(graph, graph.add(operator, "x", *inputs, **attributes))
+    graph.check_with_shape(graph.add(operator, "x", *inputs, **attributes))
 
 
 def test_an_empty_slice_can_be_concatenated(new_graph):
@@ -179,7 +171,7 @@ def test_shape_subgraph_with_a_dynamic_batch(new_graph):
     shape = graph.add("Concat", batch, graph.add("Mul", third, [2]), [-1], axis=0)
     filler = graph.add("ConstantOfShape", third, value=numpy_helper.from_array(np.float32([3])))
     offset = graph.add("Concat", filler, graph.add("ConstantOfShape", [1]), axis=0)
-    check_with_shape(graph, graph.add("Add", graph.add("Reshape", "x", shape), offset))
+    graph.check_with_shape(graph.add("Add", graph.add("Reshape", "x", shape), offset))
 
 
 def test_weights_that_are_computed_from_constants(new_graph):

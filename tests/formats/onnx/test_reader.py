@@ -102,7 +102,7 @@ def test_reading_a_small_network_imports_nothing_slow(graph):
     graph.read()
     script = (
         "import sys; from starverify.formats.onnx import read_onnx; read_onnx(sys.argv[1]);"
-        "print(*sys.modules.keys() & {'scipy', 'onnxruntime', 'onnx.reference'})"
+        "print(*sys.modules.keys() & {'scipy', 'numpy.random', 'onnx.reference'})"
     )
     assert subprocess.check_output([sys.executable, "-c", script, graph.path]).split() == []
 
@@ -145,29 +145,26 @@ def test_nodes_that_nothing_needs_do_not_stop_the_runtime(new_graph):
     assert graph.read().runtime.run(np.ones(1)).tolist() == [1]
 
 
-@pytest.mark.parametrize(
-    "folder",
-    [
-        "acasxu",
-        "edge",
-        "paper",
-        "vnncomp/cersyve",
-        "vnncomp/cora",
-        "vnncomp/linearizenn",
-        "vnncomp/mnist_fc",
-        "vnncomp/reach_prob_density",
-        "vnncomp/rl_benchmarks",
-        "vnncomp/safenlp",
-        "vnncomp/sat_relu",
-        "vnncomp/tllverifybench",
-    ],
-)
-def test_benchmarks_agree_with_onnxruntime(shared_data, folder):
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+def test_reading_starts_no_thread(graph, monkeypatch):
+    graph.read()
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    script = (
+        "import os, sys; from starverify.formats.onnx import read_onnx;"
+        "kept = read_onnx(sys.argv[1]); print(len(os.listdir('/proc/self/task')))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, graph.path]) == b"1\n"
+
+
+@pytest.mark.parametrize("folder", ["acasxu", "edge", "exports", "paper", "vnncomp"])
+def test_shared_networks_agree_with_onnxruntime(shared_data, folder):
     paths = sorted((shared_data / folder).rglob("*.onnx"))
     assert paths
     random = np.random.default_rng(0)
-    for path in paths[:6]:
+    for path in paths:
         network = read_onnx(path)
         point = random.random(network.input_size, np.float32).astype(np.float64)
         expected = network.runtime.run(point)
         np.testing.assert_allclose(network.evaluate(point), expected, rtol=1e-4, atol=1e-3)
+        assert network.runtime.name == "onnxruntime"

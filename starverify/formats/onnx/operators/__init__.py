@@ -1,14 +1,33 @@
 """The supported operators by name. A name outside the standard domain starts with its domain."""
 
 from starverify.formats.onnx.node import Operator
-from starverify.formats.onnx.operators import activations, constants, elementwise, layout, products
+from starverify.formats.onnx.operators import (
+    activations,
+    constants,
+    convolutions,
+    elementwise,
+    layout,
+    normalisation,
+    padding,
+    products,
+    reductions,
+    shape_logic,
+)
 
 OPERATORS: dict[str, Operator] = {
     **activations.OPERATORS,
     **constants.OPERATORS,
+    **convolutions.OPERATORS,
     **elementwise.OPERATORS,
     **layout.OPERATORS,
+    **normalisation.OPERATORS,
+    **padding.OPERATORS,
     **products.OPERATORS,
+    **reductions.OPERATORS,
+    **shape_logic.OPERATORS,
 }
 
-OPERATOR_NAMES = tuple(sorted(OPERATORS))
+_ON_CONSTANTS_ONLY = {*shape_logic.OPERATORS, "Pow", "Reciprocal", "ReduceProd", "Sqrt"}
+
+# What a user can count on, as `starverify supports` lists it.
+OPERATOR_NAMES = tuple(sorted(OPERATORS.keys() - _ON_CONSTANTS_ONLY))

@@ -15,6 +15,13 @@ _LITERAL_VALUES = {
     "value_int": (AttributeProto.INT, np.int64),
     "value_ints": (AttributeProto.INTS, np.int64),
 }
+_CAST_TYPES = (
+    TensorProto.FLOAT,
+    TensorProto.DOUBLE,
+    TensorProto.INT32,
+    TensorProto.INT64,
+    TensorProto.BOOL,
+)
 
 
 def _constant(node: Node) -> Tensor:
@@ -40,18 +47,29 @@ def _shape(node: Node) -> Tensor:
 
 
 def _cast(node: Node) -> Tensor:
-    tensor, target = node.input(0), node.integer("to")
+    return _converted(node, node.integer("to"))
+
+
+def _cast_like(node: Node) -> Tensor:
+    model = node.input(1)
+    kind = model.dtype if isinstance(model, np.ndarray) else np.dtype(np.float64)
+    return _converted(node, helper.np_dtype_to_tensor_dtype(kind))
+
+
+def _converted(node: Node, target: int) -> Tensor:
+    tensor = node.input(0)
     node.ignore("saturate", "round_mode")  # They concern 8-bit floats.
     is_float = not isinstance(tensor, np.ndarray) or tensor.dtype.kind == "f"
     if is_float and target in (TensorProto.FLOAT, TensorProto.DOUBLE):
         return tensor  # Over the real numbers, a change of precision changes nothing.
-    if target not in (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT32, TensorProto.INT64):
+    if target not in _CAST_TYPES:
         raise ModelError(f"a cast to {type_name(target)} is not supported")
     return node.constant(0).astype(helper.tensor_dtype_to_np_dtype(target))
 
 
 OPERATORS: dict[str, Operator] = {
     "Cast": _cast,
+    "CastLike": _cast_like,
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
     "Shape": _shape,

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from starverify.formats.lowering.limits import ModelError, checked_size
-from starverify.formats.lowering.tensors import Tensor, concatenated, rearranged
-from starverify.formats.onnx.node import Node, Operator, normalised_axis
+from starverify.formats.lowering.tensors import Tensor, concatenated, rearranged, split
+from starverify.formats.onnx.node import Node, Operator, distinct_axes, normalised_axis
 
 
 def _flatten(node: Node) -> Tensor:
@@ -33,19 +33,19 @@ def _squeeze(node: Node) -> Tensor:
     tensor, axes = node.input(0), node.optional_integers("axes", or_input=1)
     if not axes:
         return rearranged(tensor, np.squeeze)
-    distinct = _distinct_axes(axes, tensor.ndim)
+    distinct = distinct_axes(axes, tensor.ndim)
     return rearranged(tensor, lambda array: np.squeeze(array, distinct))
 
 
 def _unsqueeze(node: Node) -> Tensor:
     tensor, axes = node.input(0), node.integers("axes", or_input=1)
-    distinct = _distinct_axes(axes, tensor.ndim + len(axes))
+    distinct = distinct_axes(axes, tensor.ndim + len(axes))
     return rearranged(tensor, lambda array: np.expand_dims(array, distinct))
 
 
 def _transpose(node: Node) -> Tensor:
     tensor, order = node.input(0), node.optional_integers("perm")
-    axes = None if order is None else _distinct_axes(order, tensor.ndim)
+    axes = None if order is None else distinct_axes(order, tensor.ndim)
     return rearranged(tensor, lambda array: np.transpose(array, axes))
 
 
@@ -59,7 +59,7 @@ def _slice(node: Node) -> Tensor:
     if 0 in steps:
         raise ModelError("a step is zero")
     ranges = [slice(None)] * tensor.ndim
-    for index, axis in enumerate(_distinct_axes(axes, tensor.ndim)):
+    for index, axis in enumerate(distinct_axes(axes, tensor.ndim)):
         # Stepping back from before the first element, ONNX takes that element and Python none.
         start = max(starts[index], -tensor.shape[axis])
         ranges[axis] = slice(start, ends[index], steps[index])
@@ -82,11 +82,18 @@ def _concat(node: Node) -> Tensor:
     return concatenated(parts, axis)
 
 
-def _distinct_axes(axes: list[int], rank: int) -> tuple[int, ...]:
-    normalised = tuple(normalised_axis(axis, rank) for axis in axes)
-    if len(set(normalised)) < len(axes):
-        raise ModelError(f"the axes {axes} repeat")
-    return normalised
+def _split(node: Node) -> list[Tensor]:
+    tensor, count = node.input(0), node.output_count
+    axis = normalised_axis(node.integer("axis", 0), tensor.ndim)
+    total, lengths = tensor.shape[axis], node.optional_integers("split", or_input=1)
+    if node.integer("num_outputs", count) != count:
+        raise ModelError(f"it has {count} outputs, unlike 'num_outputs'")
+    if not lengths:
+        longest = -(-total // count)
+        lengths = [longest] * (count - 1) + [total - longest * (count - 1)]
+    if len(lengths) != count or min(lengths) < 0 or sum(lengths) != total:
+        raise ModelError(f"an axis of {total} cannot be split into {count} parts of {lengths}")
+    return split(tensor, lengths, axis)
 
 
 OPERATORS: dict[str, Operator] = {
@@ -96,6 +103,7 @@ OPERATORS: dict[str, Operator] = {
     "Identity": lambda node: node.input(0),
     "Reshape": _reshape,
     "Slice": _slice,
+    "Split": _split,
     "Squeeze": _squeeze,
     "Transpose": _transpose,
     "Unsqueeze": _unsqueeze,

@@ -65,9 +65,10 @@ def _gemm(node: Node) -> Tensor:
 
 def _gemm_factor(node: Node, index: int, transposition: str) -> Tensor:
     tensor = node.input(index)
-    if tensor.ndim != 2:
+    if tensor.ndim != 2 and (index or node.opset < 29):
         raise ModelError(f"input {index + 1} must be a matrix, not of shape {list(tensor.shape)}")
-    return rearranged(tensor, np.transpose) if node.integer(transposition, 0) else tensor
+    is_swapped = node.integer(transposition, 0) and tensor.ndim > 1
+    return rearranged(tensor, np.matrix_transpose) if is_swapped else tensor
 
 
 def _scaled(tensor: Tensor, factor: float) -> Tensor:

@@ -1,0 +1,90 @@
+"""Running a graph's nodes on tensors that are affine functions of the input."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from onnx import NodeProto
+
+from starverify.formats.lowering.affine import Affine
+from starverify.formats.lowering.layers import LayerStack
+from starverify.formats.lowering.limits import ModelError, Shape
+from starverify.formats.lowering.tensors import Tensor, as_affine, split
+from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph
+from starverify.formats.onnx.node import Node
+from starverify.formats.onnx.operators import OPERATORS
+from starverify.formats.onnx.storage import decode
+
+
+class Interpreter:
+    def __init__(self, graph: Graph) -> None:
+        sizes = [port.size for port in graph.inputs]
+        source = Affine.source(0, (sum(sizes),))
+        self.input_size = source.size
+        self.layers = LayerStack(source.size)
+        self._graph = graph
+        self._tensors: dict[str, Tensor | None] = {
+            port.name: part.reshape(port.shape)
+            for port, part in zip(graph.inputs, split(source, sizes, 0), strict=True)
+        }
+
+    def run(self, stand_ins: Mapping[str, Shape]) -> Iterator[str]:
+        """Run the nodes, and yield what is wrong with each one that fails.
+
+        Past a node that fails, the run goes on with any tensor of the shape that `stand_ins` has
+        for its output. Failing that, only the names of the later nodes' operators are checked.
+        """
+        graph, lost = self._graph, set[str]()
+        last_reader = {name: at for at in graph.order for name in graph.nodes[at].input}
+        for position in graph.order:
+            proto = graph.nodes[position]
+            try:
+                if lost.isdisjoint(proto.input) or _operator_name(proto) not in OPERATORS:
+                    self._run(proto, lost)
+            # numpy's errors are about shapes, indices and types.
+            except (ValueError, IndexError, TypeError, OverflowError) as error:
+                yield f"{graph.describe(position)}: {error}"
+            for name in set(proto.output) - self._tensors.keys() - {""}:
+                if name in stand_ins:
+                    self._tensors[name] = self.layers.unknown(stand_ins[name])
+                else:
+                    lost.add(name)
+            for name in proto.input:
+                if last_reader[name] == position and name not in graph.results:
+                    self._tensors.pop(name, None)
+
+    def result(self, name: str) -> Affine:
+        tensor = self._tensor(name)
+        if not tensor.size:
+            raise ModelError(f"the output {name!r} has no elements")
+        return as_affine(tensor)
+
+    def _run(self, proto: NodeProto, lost: set[str]) -> None:
+        inputs = [self._tensor(name) if name and name not in lost else None for name in proto.input]
+        self._tensors.update(run_node(proto, inputs, self._graph.opset, self.layers))
+
+    def _tensor(self, name: str) -> Tensor:
+        """Initializers are decoded when they are read, so that few are in memory at once."""
+        if name not in self._tensors:
+            self._tensors[name] = decode(self._graph.initializers[name])
+        if (tensor := self._tensors[name]) is None:
+            raise ModelError(f"{name!r} is a mask or a list of indices, which is not supported")
+        return tensor
+
+
+def run_node(
+    proto: NodeProto, inputs: Sequence[Tensor | None], opset: int, layers: LayerStack
+) -> dict[str, Tensor | None]:
+    """The node's outputs by name. One that cannot be lowered is None."""
+    if (operator := _operator_name(proto)) not in OPERATORS:
+        raise ModelError(f"the operator {operator} is not supported")
+    node = Node(proto, inputs, opset, layers)
+    result = OPERATORS[operator](node)
+    node.check_all_read()
+    outputs = result if isinstance(result, Sequence) else [result]
+    if len(proto.output) > len(outputs):
+        raise ModelError(f"it has {len(proto.output)} outputs, not {len(outputs)}")
+    return dict(zip(proto.output, outputs, strict=False))
+
+
+def _operator_name(proto: NodeProto) -> str:
+    is_standard = proto.domain in STANDARD_DOMAINS
+    return str(proto.op_type) if is_standard else f"{proto.domain}.{proto.op_type}"

@@ -1,0 +1,93 @@
+"""Sums, means and extremes over whole axes."""
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from starverify.formats.lowering import maps
+from starverify.formats.lowering.limits import ModelError
+from starverify.formats.lowering.nonlinear import row_maxima
+from starverify.formats.lowering.tensors import (
+    Tensor,
+    divided,
+    is_integer,
+    negated,
+    positions,
+    rearranged,
+    weighted,
+)
+from starverify.formats.onnx.node import Node, Operator, distinct_axes
+
+# From a matrix to one number for each of its rows.
+_Reduction: TypeAlias = Callable[[Node, Tensor], Tensor]
+
+
+def _sums(node: Node, table: Tensor) -> Tensor:
+    if isinstance(table, np.ndarray) and is_integer(table):
+        return np.asarray(table.sum(axis=1))
+    columns = positions(table.shape)
+    ones = np.ones(table.shape)
+    return weighted(table, ones, lambda a: maps.from_rows(columns, a, table.size), table.shape[:1])
+
+
+def _means(node: Node, table: Tensor) -> Tensor:
+    return divided(_sums(node, table), np.array(float(table.shape[1])))
+
+
+def _maxima(node: Node, table: Tensor) -> Tensor:
+    if isinstance(table, np.ndarray):
+        return np.asarray(table.max(axis=1))
+    return row_maxima(node.layers, table)
+
+
+def _minima(node: Node, table: Tensor) -> Tensor:
+    return negated(_maxima(node, negated(table)))
+
+
+def _products(node: Node, table: Tensor) -> Tensor:
+    if not (isinstance(table, np.ndarray) and is_integer(table)):
+        raise ModelError("only constant integers, such as a shape, can be multiplied together")
+    return np.asarray(table.prod(axis=1))
+
+
+def _reduced(node: Node, reduction: _Reduction, axes: tuple[int, ...], keeps_axes: bool) -> Tensor:
+    tensor = node.input(0)
+    if not tensor.size:
+        raise ModelError("its input has no elements")
+    kept = [axis for axis in range(tensor.ndim) if axis not in axes]
+    length = math.prod(tensor.shape[axis] for axis in axes)
+    table = rearranged(tensor, lambda array: array.transpose(*kept, *axes).reshape(-1, length))
+    shape = (
+        tensor.shape[axis] if axis in kept else 1
+        for axis in (range(tensor.ndim) if keeps_axes else kept)
+    )
+    return reduction(node, table).reshape(tuple(shape))
+
+
+def _over_stated_axes(reduction: _Reduction) -> Operator:
+    def operator(node: Node) -> Tensor:
+        tensor, axes = node.input(0), node.optional_integers("axes", or_input=1)
+        keeps_axes = bool(node.integer("keepdims", 1))
+        if node.integer("noop_with_empty_axes", 0) and not axes:
+            return tensor
+        every = list(range(tensor.ndim))
+        return _reduced(node, reduction, distinct_axes(axes or every, tensor.ndim), keeps_axes)
+
+    return operator
+
+
+def _over_the_image(reduction: _Reduction) -> Operator:
+    return lambda node: _reduced(node, reduction, tuple(range(2, node.input(0).ndim)), True)
+
+
+OPERATORS: dict[str, Operator] = {
+    "GlobalAveragePool": _over_the_image(_means),
+    "GlobalMaxPool": _over_the_image(_maxima),
+    "ReduceMax": _over_stated_axes(_maxima),
+    "ReduceMean": _over_stated_axes(_means),
+    "ReduceMin": _over_stated_axes(_minima),
+    "ReduceProd": _over_stated_axes(_products),
+    "ReduceSum": _over_stated_axes(_sums),
+}
