@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from starverify.arithmetic import LinearMap, Matrix, Vector
-from starverify.model.activations import IDENTITY, PiecewiseLinear
+from starverify.model.activations import IDENTITY, Activation
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Layer:
 
     weights: Mapping[int, LinearMap]
     bias: Vector
-    activation: PiecewiseLinear
+    activation: Activation
     weight_error: Vector
     bias_error: Vector
 
@@ -35,7 +35,7 @@ class Layer:
 
     @classmethod
     def exact(
-        cls, weights: Mapping[int, LinearMap], bias: Vector, activation: PiecewiseLinear = IDENTITY
+        cls, weights: Mapping[int, LinearMap], bias: Vector, activation: Activation = IDENTITY
     ) -> Self:
         return cls(weights, bias, activation, np.zeros(len(bias)), np.zeros(len(bias)))
 
