@@ -17,7 +17,7 @@ _UNLIMITED_WIDTH = 100_000
 
 def text_table(comparison: Comparison) -> str:
     table = Table("\nID", box=_RULES, show_edge=False, pad_edge=False)
-    for method in comparison.methods:
+    for method in comparison.columns:
         table.add_column(f"{method}\nRes.")
         table.add_column("VT", justify="right")
         table.add_column("Imp.", justify="right")

@@ -1,9 +1,9 @@
 """`starverify table`: methods side by side on many networks."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import product
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 import click
 
@@ -19,6 +19,7 @@ from starverify.cli.options import (
 from starverify.search.result import Method, Options
 
 _PROPERTY_FLAGS = ("-p", "--property")
+_PAPER_METHODS = (Method.EXACT, Method.APPROX, Method.ZONOTOPE, Method.ABSTRACT_DOMAIN)
 
 
 class _CommandWithPropertyLists(click.Command):
@@ -58,9 +59,29 @@ def _kind(name: str) -> str:
     "methods",
     type=MethodChoice(),
     multiple=True,
-    default=[Method.EXACT.value, Method.APPROX.value],
+    default=[method.value for method in _PAPER_METHODS],
     show_default=True,
     help="A method to compare; repeat it for more.",
+)
+@click.option(
+    "--baseline",
+    "baseline_file",
+    metavar="CSV",
+    type=click.Path(readable=False, path_type=Path),
+    help="Another tool's results, as the first column and the base of Imp.",
+)
+@click.option(
+    "--baseline-tool",
+    "tools",
+    metavar="NAME",
+    multiple=True,
+    help="Of a baseline with several tools, show this one; repeat it for more.",
+)
+@click.option(
+    "--format",
+    "table_format",
+    type=click.Choice(["text", "markdown", "csv", "latex"], case_sensitive=False),
+    help="How to write the tables; by default, as text.",
 )
 @method_switches
 @jobs_option
@@ -70,6 +91,9 @@ def table(
     networks: tuple[str, ...],
     properties: tuple[str, ...],
     methods: tuple[Method, ...],
+    baseline_file: Path | None,
+    tools: tuple[str, ...],
+    table_format: str | None,
     options: Options,
     jobs: int | None,
     timeout: float | None,
@@ -77,30 +101,47 @@ def table(
 ) -> None:
     """Compare methods on many networks, building whole reachable sets.
 
-    Res. is the verdict, VT the verification time in seconds, and Imp. the first method's time
-    over this method's.
+    Res. is the verdict, VT the verification time in seconds, and Imp. the first column's time
+    over this column's.
 
     \b
     Example:
       starverify table networks/*.onnx -p specs/*.vnnlib -m exact -m approx
+      starverify table networks/*.onnx -p prop.vnnlib --baseline peer.csv --format latex
     """
+    if as_json and (baseline_file or table_format):
+        raise click.UsageError("--json prints no table, so it takes no --baseline or --format.")
+    if tools and not baseline_file:
+        raise click.UsageError("--baseline-tool needs --baseline.")
+
     from starverify.analysis.batch import Row, Task
     from starverify.cli.printing import verify_and_print
-    from starverify.report.comparison import comparisons
+    from starverify.report.baseline import load_baseline
+    from starverify.report.comparison import Comparison, comparisons
     from starverify.report.json_lines import json_lines
-    from starverify.report.text_table import text_table
+    from starverify.report.table_formats import TABLE_FORMATS
 
     # Overlapping globs name a file twice.
     networks = tuple(dict.fromkeys(networks))
     properties = tuple(dict.fromkeys(properties))
     methods = tuple(dict.fromkeys(methods))
+    baseline = load_baseline(baseline_file, networks, properties, tools) if baseline_file else None
+    contradictions: list[str] = []
+
+    def compared(rows: Iterable[Row]) -> Iterator[Comparison]:
+        for comparison in comparisons(rows, networks, methods, baseline):
+            contradictions.extend(comparison.contradictions())
+            yield comparison
 
     def tables(rows: Iterable[Row]) -> Iterable[str]:
-        return map(text_table, comparisons(rows, networks, methods))
+        return TABLE_FORMATS[table_format or "text"](compared(rows))
 
     tasks = [
         Task(network, name, method, timeout, options=options)
         for name, network, method in product(properties, networks, methods)
     ]
     report = json_lines if as_json else tables
-    sys.exit(reading_status(verify_and_print(tasks, report, jobs=jobs, whole_sets=True)))
+    outcomes = verify_and_print(tasks, report, jobs=jobs, whole_sets=True)
+    for contradiction in contradictions:
+        click.echo(f"Warning: {contradiction}", err=True)
+    sys.exit(reading_status(outcomes))
