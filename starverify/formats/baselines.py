@@ -92,11 +92,12 @@ def _record(line: int, fields: Mapping[str, str], default_tool: str) -> Record:
     if not fields["network"] or fields.get("property") == "":
         raise ValueError("the name of the network or of the property is missing")
     verdict, reason = answer
+    lps = fields.get("lps", "").removesuffix(".0")
     entry = Entry(
         verdict,
         reason or fields.get("reason") or None,
         None if verdict == "ERROR" else _seconds(fields["seconds"]),
-        lps=int(fields["lps"]) if fields.get("lps", "").isdecimal() else None,
+        lps=int(lps) if lps.isdecimal() else None,
     )
     network, name = (
         "/".join(filter(None, [fields.get("folder"), fields[key]])) if key in fields else ""
@@ -111,7 +112,7 @@ def _answer(word: str) -> tuple[str, str | None] | None:
 
 
 def _seconds(text: str) -> float | None:
-    if text in ("", "-"):
+    if text.lower() in ("", "-", "na", "n/a", "nan"):
         return None
     try:
         seconds = float(text.removesuffix("s"))
@@ -153,7 +154,9 @@ def _csv_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             # Files that are joined end to end repeat their header.
             continue
         if len(cells) > width:
-            raise InputError.in_file(path, f"{len(cells)} cells, but the first row has {width}", line)
+            raise InputError.in_file(
+                path, f"{len(cells)} cells, but the first row has {width}", line
+            )
         cells = cells + [""] * (width - len(cells))
         fields = {field: cells[column] for field, column in columns.items()}
         if delimiter == ";":

@@ -40,14 +40,15 @@ def markdown_table(comparison: Comparison) -> str:
 
 
 def latex_table(comparison: Comparison) -> str:
-    """A `table` environment that needs no package."""
+    """A `table` environment that shrinks, if it must, to the width of the page."""
     count = len(comparison.columns)
     names = (rf"\multicolumn{{3}}{{c}}{{{_latex(name)}}}" for name in comparison.columns)
     return "\n".join(
         [
-            r"\begin{table}",
+            r"\begin{table} % needs \usepackage{graphicx}",
             r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
             rf"\caption{{{_latex(comparison.title)}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'lrr' * count}}}",
             r"\hline",
             _latex_row(["", *names]),
@@ -57,7 +58,7 @@ def latex_table(comparison: Comparison) -> str:
             r"\hline",
             *map(_latex_row, comparison.footer),
             r"\hline",
-            r"\end{tabular}",
+            r"\end{tabular}}",
             r"\end{table}",
             "",
         ]

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+from starverify.formats.baselines import Entry
 from starverify.report.comparison import comparisons
 from starverify.report.text_table import text_table
 from starverify.search.result import Method, Seconds
@@ -12,13 +13,13 @@ def taking(seconds, result=SAFE):
     return replace(result, seconds=Seconds(seconds, 0.0))
 
 
-def compare(outcomes):
+def compare(outcomes, baseline=None):
     rows = [
         row(outcome, network, method=method)
         for network, pair in outcomes.items()
         for method, outcome in zip(METHODS, pair, strict=True)
     ]
-    (comparison,) = comparisons(rows, list(outcomes), METHODS)
+    (comparison,) = comparisons(rows, list(outcomes), METHODS, baseline)
     return comparison
 
 
@@ -39,6 +40,7 @@ def test_the_layout_of_the_paper_in_any_width(monkeypatch):
         "2      UNSAFE     3.000   1.0x   UNKNOWN   2.000   1.5x",
         "-------------------------------------------------------",
         "VT              303.000                    2.500",
+        "LPs               18260                    18260",
         "SAFE   1/2                       1/2",
         "Imp.                      1.0x                     121x",
     ]
@@ -47,7 +49,7 @@ def test_the_layout_of_the_paper_in_any_width(monkeypatch):
 def test_the_improvement_counts_only_networks_that_both_methods_read():
     comparison = compare({"a": (taking(8), taking(2)), "b": (taking(100), UNREADABLE)})
     assert comparison.body[1][4:] == ["ERROR", "-", "-"]
-    assert comparison.footer[2][-1] == "4.0x"
+    assert comparison.footer[-1][-1] == "4.0x"
 
 
 def test_a_timeout_is_marked_and_no_time_divides_by_zero():
@@ -64,3 +66,12 @@ def test_a_table_does_not_wait_for_the_next_property():
     rows = iter([row(SAFE, property="first"), row(SAFE, property="second")])
     assert next(comparisons(rows, ["n.onnx"], [Method.EXACT])).title == "first"
     assert next(rows).task.property == "second"
+
+
+def test_a_baseline_comes_first_and_is_the_base_where_it_has_a_time():
+    outcomes = {"a": (taking(4), taking(1)), "b": (taking(9), taking(9))}
+    comparison = compare(outcomes, {"exact": {("a", "p.vnnlib"): Entry("SAFE", None, 20.0)}})
+    assert list(comparison.columns) == ["exact (baseline)", "exact", "approx"]
+    assert [line[3::3] for line in comparison.body] == [["1.0x", "5.0x", "20.0x"], ["-", "-", "-"]]
+    assert comparison.footer[2][1::3] == ["1/1", "2/2", "2/2"]
+    assert comparison.footer[3][3::3] == ["1.0x", "5.0x", "20.0x"]
