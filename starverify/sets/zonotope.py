@@ -81,9 +81,8 @@ class Zonotope:
     def affine_map(self, matrix: LinearMap, offset: Vector) -> "Zonotope":
         absolute = abs(matrix)
         rounding = rounding_error(absolute @ self.magnitude + np.abs(offset), self.dimension + 1)
-        return Zonotope(
-            matrix @ self.center + offset, matrix @ self.basis, absolute @ self.error + rounding
-        )
+        basis = _product(matrix, self.basis)
+        return Zonotope(matrix @ self.center + offset, basis, absolute @ self.error + rounding)
 
     def scale(self, factors: Vector, offset: Vector) -> "Zonotope":
         """`affine_map` for a diagonal matrix."""
@@ -137,3 +136,13 @@ class Zonotope:
         from starverify.sets.star import Star
 
         return Star(self, Polytope.unit_box(self.variables))
+
+
+def _product(matrix: LinearMap, basis: Matrix) -> Matrix:
+    """`matrix @ basis`. A box's basis has one entry a column, and only picks and scales columns."""
+    variables = basis.shape[1]
+    if isinstance(matrix, np.ndarray) and np.count_nonzero(basis[:, :1]) == 1:
+        rows, columns = np.divmod(np.flatnonzero(basis != 0), variables)
+        if np.array_equal(columns, np.arange(variables)):
+            return np.asarray(matrix.take(rows, axis=1) * basis[rows, columns])
+    return np.asarray(matrix @ basis)

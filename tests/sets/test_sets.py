@@ -73,3 +73,12 @@ def test_a_flat_side_of_a_box_takes_no_variable():
 def test_shapes_are_checked():
     with pytest.raises(ValueError, match="one row for each coordinate"):
         Zonotope(np.zeros(2), np.zeros((3, 1)), np.zeros(2))
+
+
+@pytest.mark.parametrize(
+    "basis", [[[2, 0], [0, 0], [0, -3]], [[0, 2], [3, 0], [0, 0]], [[2, 1], [0, 1], [0, 0]]]
+)
+def test_a_basis_like_that_of_a_box_is_mapped_as_any_other(basis):
+    matrix = np.arange(6.0).reshape(2, 3)
+    zonotope = Zonotope(np.zeros(3), np.array(basis, float), np.zeros(3))
+    assert zonotope.affine_map(matrix, np.zeros(2)).basis.tolist() == (matrix @ basis).tolist()
