@@ -1,5 +1,6 @@
 """What sets the approximate methods apart. All that they share is in test_reachable_sets.py."""
 
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -12,6 +13,7 @@ from starverify.methods.exact import ExactStar
 from starverify.methods.hull_points import finds_unsafe_point
 from starverify.methods.zonotope import DeepZ
 from starverify.model.activations import RELU
+from starverify.model.curves import EXP, SIGMOID, SOFTPLUS, TANH
 from starverify.model.network import Layer, Network
 from starverify.parallel.work import Budget
 from tests.small_networks import ACTIVATIONS, constraint, problem_of, random_network, seeds
@@ -93,6 +95,21 @@ def test_the_approximate_star_is_the_tightest_with_or_without_the_prefilter(acti
     assert least(DeepZ, network) <= tightest + 1e-9
     assert least(DeepPoly, network) <= tightest + 1e-9
     assert least(DeepPoly, network, lp_bounds=True) <= tightest + 1e-9
+
+
+@pytest.mark.parametrize("curve", [SIGMOID, TANH, SOFTPLUS, EXP], ids=lambda curve: curve.name)
+def test_smooth_activations_are_held_and_the_star_gains_on_the_zonotope(curve):
+    rng = np.random.default_rng(3)
+    network = random_network(rng, curve, [2, 5, 5, 1], residual=True)
+    problem = problem_of(random_network(rng, RELU, [2, 5, 5, 1]))
+    problem = replace(problem, network=Network(2, (*network.layers, problem.network.layers[-1])))
+
+    stars = [method(problem).reachable_set()[0] for method in (DeepZ, DeepPoly, ApproximateStar)]
+
+    outputs = network.evaluate(rng.uniform(-1.2, 1.2, size=(5000, 2)).clip(-1, 1))
+    for star in stars:
+        assert star.ranges().lower <= outputs.min() <= outputs.max() <= star.ranges().upper
+    assert stars[-1].ranges().radius < stars[0].ranges().radius
 
 
 def test_lp_bounds_prove_more():

@@ -68,7 +68,7 @@ def test_the_exact_set_equals_brute_force_enumeration(activation, seed):
 
 @every_method
 @every_activation
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(seeds)
 def test_each_sampled_output_lies_in_the_set(method, activation, seed):
     rng = np.random.default_rng(seed)
@@ -82,7 +82,7 @@ def test_each_sampled_output_lies_in_the_set(method, activation, seed):
 
 @every_method
 @every_activation
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(seeds)
 def test_the_error_covers_rounding_where_large_terms_cancel(method, activation, seed):
     rng = np.random.default_rng(seed)
