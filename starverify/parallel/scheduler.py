@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from time import monotonic
 
 from starverify.parallel.job import Job
@@ -26,48 +26,75 @@ def run_jobs(jobs: Iterable[Job], workers: int) -> Generator[Job, None, None]:
     hard job has all the cores and easy ones run side by side. A job's clock stands still while it
     waits for a worker.
     """
-    upcoming = iter(jobs)
-    admitted: deque[Job] = deque()
-    executor: Executor = InProcess()
-    worked = 0.0
+    scheduler = _Scheduler(jobs, workers)
     try:
-        while True:
-            if executor.workers < workers and worked > _SECONDS_BEFORE_POOL and executor.has_room():
-                from starverify.parallel.pool import Pool
-
-                executor = Pool(workers)
-            before = monotonic()
-            ongoing = [job for job in admitted if job.running]
-            while executor.has_room():
-                job = next((job for job in admitted if job.has_nodes()), None)
-                if job is not None:
-                    executor.submit(job.next_slice(executor.workers))
-                elif (admitted and admitted[0].ending) or not (job := next(upcoming, None)):
-                    break
-                else:
-                    admitted.append(job)
-            if not admitted:
-                return
-            for job in ongoing:
-                job.seconds += monotonic() - before
-            if not admitted[0].ending:
-                worked += _take_answers(executor, [job for job in admitted if job.running])
-            while admitted and admitted[0].ending:
-                yield admitted.popleft()
+        while scheduler.has_jobs():
+            scheduler.start_pool_when_due()
+            scheduler.deal()
+            scheduler.take_answers()
+            yield from scheduler.ended()
     finally:
-        executor.close()
+        scheduler.executor.close()
 
 
-def _take_answers(executor: Executor, jobs: list[Job]) -> float:
-    """Wait for some answers and hand them to their jobs. Returns the time that this took."""
-    before = monotonic()
-    answers = executor.collect(min([_LONGEST_WAIT, *(job.seconds_left for job in jobs)]))
-    for work, answer in answers:
-        next(job for job in jobs if work in job.running).receive(work, answer)
-    seconds = monotonic() - before
-    for job in jobs:
-        job.seconds += seconds
-        job.check_clock()
-        while job.ending and job.running:
-            executor.abandon(job.running.popitem()[0])
-    return seconds
+class _Scheduler:
+    def __init__(self, jobs: Iterable[Job], workers: int) -> None:
+        self.executor: Executor = InProcess()
+        self._workers = workers
+        self._upcoming: Iterator[Job] | None = iter(jobs)
+        self._admitted: deque[Job] = deque()
+        self._worked = 0.0
+
+    def has_jobs(self) -> bool:
+        return bool(self._admitted) or self._upcoming is not None
+
+    def start_pool_when_due(self) -> None:
+        is_due = self.executor.workers < self._workers and self._worked > _SECONDS_BEFORE_POOL
+        if is_due and self.executor.has_room():
+            from starverify.parallel.pool import Pool
+
+            self.executor = Pool(self._workers)
+
+    def deal(self) -> None:
+        """Give each free worker a slice of the oldest job that has one."""
+        before, ongoing = monotonic(), self._running()
+        while self.executor.has_room():
+            if job := next((job for job in self._admitted if job.has_nodes()), None):
+                self.executor.submit(job.next_slice(self.executor.workers))
+            elif self._has_result() or not self._admit():
+                break
+        for job in ongoing:
+            job.seconds += monotonic() - before
+
+    def take_answers(self) -> None:
+        """Wait for some answers, and hand them to their jobs."""
+        if self._has_result() or not self.has_jobs():
+            return
+        before, jobs = monotonic(), self._running()
+        patience = min([_LONGEST_WAIT, *(job.seconds_left for job in jobs)])
+        for work, answer in self.executor.collect(patience):
+            next(job for job in jobs if work in job.running).receive(work, answer)
+        seconds = monotonic() - before
+        self._worked += seconds
+        for job in jobs:
+            job.seconds += seconds
+            job.check_clock()
+            while job.ending and job.running:
+                self.executor.abandon(job.running.popitem()[0])
+
+    def ended(self) -> Iterator[Job]:
+        while self._has_result():
+            yield self._admitted.popleft()
+
+    def _admit(self) -> bool:
+        if job := next(self._upcoming or iter(()), None):
+            self._admitted.append(job)
+        else:
+            self._upcoming = None
+        return job is not None
+
+    def _has_result(self) -> bool:
+        return bool(self._admitted and self._admitted[0].ending)
+
+    def _running(self) -> list[Job]:
+        return [job for job in self._admitted if job.running]

@@ -128,6 +128,11 @@ def test_jobs_come_back_in_order_and_outlive_a_hung_one():
     assert [job.ending.name for job in jobs] == ["EXHAUSTED", "TIMEOUT", "EXHAUSTED", "EXHAUSTED"]
 
 
+def test_the_stream_goes_on_while_every_worker_holds_an_abandoned_slice():
+    jobs = [Job([Leaves(9, hang)], lambda index, leaves: False, 0.2), Job.nothing()]
+    assert list(run_jobs(jobs, 2)) == jobs
+
+
 @pytest.mark.parametrize("start_method", ["fork", "forkserver", "spawn"])
 def test_the_pool_under_each_start_method(start_method):
     pool = Pool(1, start_method)
