@@ -85,7 +85,8 @@ class Interpreter:
             test, *branches = self._conditions(expression.operands(3, 3), line, depth)
             return choose(test, branches[0](negated), branches[1](negated), line)
         if operator == "xor":
-            return _parity(self._conditions(expression.operands(2), line, depth), negated, line)
+            conditions = self._conditions(expression.operands(2, MAX_DISTINCT), line, depth)
+            return _parity(conditions, negated, line)
         if operator == "=>":
             *premises, conclusion = expression.operands(2)
             parts = [self.formula(premise, line, depth, not negated) for premise in premises]

@@ -57,6 +57,7 @@ def two_way_choices(variable, count):
         (f"(<= Y_0 0.{'1' * 5000})", "longer than 1,000"),
         (f"(<= Y_0 (*{' 1e-900' * 1000}))", "bits"),
         (f"(distinct{' Y_0' * 101})", "at most 100"),
+        (f"(xor{' true' * 101})", "at most 100"),
         ("(not " * 5000 + "true" + ")" * 5000, "nested more than"),
         ("(<= 0 " + "(- " * 5000 + "1" + ")" * 5001, "nested more than"),
         ("(" * 100_001, "parentheses are open"),
