@@ -10,7 +10,7 @@ _PARTLY_SUPPORTED = {
     *("Not", "Or", "Pow", "Range", "Shape", "Size", "Where"),
 }
 # The default method cannot decide networks with these.
-_SMOOTH = {"LogSoftmax", "Sigmoid", "Softmax", "Tanh"}
+_SMOOTH = {"Elu", "LogSoftmax", "Sigmoid", "Softmax", "Softplus", "Tanh"}
 
 
 class Capability(NamedTuple):

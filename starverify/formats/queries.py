@@ -1,7 +1,7 @@
 """A network and a property that belong together."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
@@ -20,9 +20,9 @@ NetworkFiles: TypeAlias = Path | Mapping[str, Path]
 class QueryReader:
     """Keeps the last few files, since neighbouring instances often share one."""
 
-    def __init__(self) -> None:
+    def __init__(self, read_property: Callable[[Path], Property] = read_vnnlib) -> None:
         self._network_at = lru_cache(2)(read_network)
-        self._property_at = lru_cache(16)(read_vnnlib)
+        self._property_at = lru_cache(16)(read_property)
 
     def read(self, files: NetworkFiles, property_path: Path) -> tuple[Network, Property]:
         """The networks of a query that declares several are joined, side by side."""

@@ -1,18 +1,43 @@
-"""Queries read with the further checks that the standard's `verify` must make."""
+"""Queries read as the standard's `verify` must read them."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
 from starverify.formats.queries import QueryReader
+from starverify.formats.vnnlib import UnboundedInputError, read_vnnlib
 from starverify.model.network import Network
 from starverify.model.property import Property
 
 
-def read_strictly(query: Path, files: Mapping[str, Path]) -> tuple[Network, Property, list[str]]:
-    """The network, the property and warnings. A needless file or a wrong type is refused."""
-    network, unsafe = QueryReader().read(files, query)
+@dataclass(frozen=True)
+class StrictQuery:
+    """If `is_windowed`, `unsafe` has only a part of the query's unbounded input region."""
+
+    network: Network
+    unsafe: Property
+    is_windowed: bool
+    warnings: tuple[str, ...]
+
+
+def read_strictly(query: Path, files: Mapping[str, Path]) -> StrictQuery:
+    """The standard allows unbounded inputs, but no needless file and no wrong type."""
+    is_windowed = False
+    try:
+        network, unsafe = QueryReader().read(files, query)
+    except UnboundedInputError:
+        is_windowed = True
+        network, unsafe = QueryReader(partial(read_vnnlib, windowed=True)).read(files, query)
+    warnings = _check_files_and_types(network, unsafe, query, files)
+    return StrictQuery(network, unsafe, is_windowed, tuple(warnings))
+
+
+def _check_files_and_types(
+    network: Network, unsafe: Property, query: Path, files: Mapping[str, Path]
+) -> list[str]:
     ports = {False: iter(network.inputs), True: iter(network.outputs)}
     warnings = []
     for declared in unsafe.networks:
@@ -31,4 +56,4 @@ def read_strictly(query: Path, files: Mapping[str, Path]) -> tuple[Network, Prop
             if not shares_file:
                 raise mismatch
             warnings.append(f"{mismatch}; the file's type is used")
-    return network, unsafe, warnings
+    return warnings

@@ -68,6 +68,13 @@ def test_an_unknown_answer_has_its_reason_on_standard_error(cli):
     assert (run.stdout, run.stderr, run.exit_code) == ("unknown\n", "Reason: imprecise\n", 0)
 
 
+@pytest.mark.parametrize(("least", "answer"), [(500, "sat"), (1e9, "unknown")])
+def test_an_unbounded_region_is_never_called_safe(verify, least, answer):
+    run = verify(EQUAL, "(>= U[0,0] 0)", f"(>= V[0,0] {least})")
+    assert (run.stdout.split()[0], run.exit_code) == (answer, 0)
+    assert ("unbounded" in run.stderr) == (answer == "unknown")
+
+
 def test_reading_counts_against_the_timeout(cli, monkeypatch):
     def run(verification, workers):
         assert 0 <= verification.job.seconds_left < 5

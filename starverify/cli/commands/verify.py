@@ -64,8 +64,8 @@ def verify(
     """
     start = monotonic()
 
+    from starverify.analysis.solving import solve
     from starverify.formats.strict_queries import read_strictly
-    from starverify.parallel.scheduler import usable_cores
     from starverify.report.assignments import (
         assignment_lines,
         prepare_folder,
@@ -73,17 +73,15 @@ def verify(
         variables_of,
     )
     from starverify.report.result_file import answer_word
-    from starverify.search.verification import Verification
 
-    network, unsafe, warnings = read_strictly(query, files)
-    variables = variables_of(unsafe)
+    strict = read_strictly(query, files)
+    variables = variables_of(strict.unsafe)
     if folder:
         prepare_folder(folder, variables, [query, *files.values()])
     seconds_left = timeout and max(timeout - (monotonic() - start), 0.0)
-    verification = Verification(network, unsafe, method, options=options, timeout=seconds_left)
-    result = verification.run(jobs or usable_cores())
+    result = solve(strict, method, options, seconds_left, jobs)
 
-    for warning in (*warnings, *result.warnings):
+    for warning in result.warnings:
         click.echo(f"Warning: {warning}", err=True)
     lines = [answer_word(result, for_timeout="timed-out")]
     if result.counterexample and folder:

@@ -1,6 +1,7 @@
 """Reads a file's commands in order, and assembles the property."""
 
 import re
+from fractions import Fraction
 from pathlib import Path
 
 from starverify.errors import InputError
@@ -10,8 +11,14 @@ from starverify.formats.vnnlib.cases import build_cases
 from starverify.formats.vnnlib.declarations import Declarations, FlatDeclarations
 from starverify.formats.vnnlib.definitions import Definitions
 from starverify.formats.vnnlib.enclosure import UnboundedError
-from starverify.formats.vnnlib.formulas import Formula
-from starverify.formats.vnnlib.limits import MAX_BYTES, MAX_STEPS, Allowance, QueryError
+from starverify.formats.vnnlib.formulas import Bound, Formula
+from starverify.formats.vnnlib.limits import (
+    MAX_BYTES,
+    MAX_STEPS,
+    MAX_WINDOWED_INPUTS,
+    Allowance,
+    QueryError,
+)
 from starverify.formats.vnnlib.network_declarations import NetworkDeclarations
 from starverify.formats.vnnlib.syntax import Form, PlainBound, read_commands, show
 from starverify.model.property import Property
@@ -25,14 +32,31 @@ _IGNORED = {
     *("set-logic", "set-info", "set-option", "check-sat", "echo", "exit"),
     *("get-model", "get-value", "get-info", "get-assignment", "get-unsat-core"),
 }
+_WINDOW_SCALE = 1000
 _KNOWN_VERSION = re.compile(r"<[12]\.[0-9]+>|[12]\.[0-9]+")
 
 
-def read_vnnlib(path: str | Path) -> Property:
-    """Read a property in VNN-LIB 1.0 or 2.0, or raise InputError naming the file and the line."""
+class UnboundedInputError(InputError):
+    """The property is well formed, but its input region has no finite box."""
+
+
+def read_vnnlib(path: str | Path, *, windowed: bool = False) -> Property:
+    """Read a property in VNN-LIB 1.0 or 2.0, or raise InputError naming the file and the line.
+
+    `windowed` cuts the input region down to a wide box. A counterexample in it is one to the
+    property, but a proof for it proves nothing.
+    """
     text = read_text(path, MAX_BYTES)
     try:
-        return _assemble(*_interpret(text))
+        declarations, formula = _interpret(text)
+        if windowed:
+            formula += _window(formula, declarations.size(is_output=False))
+        return _assemble(declarations, formula)
+    except UnboundedError as error:
+        name, line = declarations.describe_input(error.side.position)
+        end = "upper" if error.side.is_upper else "lower"
+        message = f"the input {name} has no {end} bound; the input region must be bounded"
+        raise UnboundedInputError.in_file(path, message, line) from None
     except QueryError as error:
         raise InputError.in_file(path, str(error), error.line) from None
     except RecursionError:
@@ -96,11 +120,13 @@ def _assemble(declarations: Declarations, formula: Formula) -> Property:
     inputs, outputs = declarations.size(is_output=False), declarations.size(is_output=True)
     if not (inputs and outputs):
         raise QueryError(f"no {'output' if inputs else 'input'} variable is declared")
-    try:
-        return Property(inputs, outputs, build_cases(formula, inputs), tuple(declarations.networks))
-    except UnboundedError as error:
-        name, line = declarations.describe_input(error.side.position)
-        end = "upper" if error.side.is_upper else "lower"
-        raise QueryError(
-            f"the input {name} has no {end} bound; the input region must be bounded", line
-        ) from None
+    return Property(inputs, outputs, build_cases(formula, inputs), tuple(declarations.networks))
+
+
+def _window(formula: Formula, inputs: int) -> Formula:
+    if inputs > MAX_WINDOWED_INPUTS:
+        raise QueryError(f"with more than {MAX_WINDOWED_INPUTS:,} inputs, each needs its bounds")
+    largest = max([Fraction(1), *(abs(part.value) for part in formula if isinstance(part, Bound))])
+    reach = _WINDOW_SCALE * largest
+    ends = (False, -reach), (True, reach)
+    return [Bound(position, *end, strict=False) for position in range(inputs) for end in ends]
