@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from starverify.errors import InputError
+from starverify.formats.instances import locate_networks
 from starverify.formats.queries import QueryReader
 from starverify.parallel.job import Job
 from starverify.parallel.scheduler import run_jobs, usable_cores
@@ -50,7 +51,8 @@ def verify_all(
 
     def start(task: Task) -> Job:
         try:
-            network, unsafe = reader.read(task.folder / task.network, task.folder / task.property)
+            files = locate_networks(task.network, task.folder)
+            network, unsafe = reader.read(files, task.folder / task.property)
         except InputError as error:
             started.append(error)
             return Job.nothing()

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from starverify.formats.output_files import replacing
+from starverify.report.assignments import assignment_lines
 from starverify.search.result import Counterexample, Reason, Result, Verdict
 
 _ANSWERS = {Verdict.SAFE: "unsat", Verdict.UNSAFE: "sat", Verdict.UNKNOWN: "unknown"}
@@ -22,18 +23,20 @@ def start_result_file(path: Path) -> None:
 
 
 def write_result_file(path: Path, result: Result) -> None:
-    answer = answer_word(result, for_timeout="timeout")
-    witness = _witness(result.counterexample) if result.counterexample else ""
-    _replace(path, f"{answer}\n{witness}")
+    lines = [answer_word(result, for_timeout="timeout")]
+    if found := result.counterexample:
+        lines += assignment_lines(result.tensors, found) if result.tensors else [_pairs(found)]
+    _replace(path, "\n".join(lines) + "\n")
 
 
-def _witness(counterexample: Counterexample) -> str:
+def _pairs(counterexample: Counterexample) -> str:
+    """The witness of a query in VNN-LIB 1.0."""
     pairs = "\n ".join(
         f"({name}_{index} {value})"
         for name, values in (("X", counterexample.input), ("Y", counterexample.output))
         for index, value in enumerate(values)
     )
-    return f"({pairs})\n"
+    return f"({pairs})"
 
 
 def _replace(path: Path, text: str) -> None:

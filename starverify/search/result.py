@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from starverify.model.property import DeclaredTensor
+
 
 class Method(StrEnum):
     EXACT = "exact"
@@ -85,3 +87,5 @@ class Result:
     settled: float
     counterexample: Counterexample | None = None
     warnings: tuple[str, ...] = ()
+    # What a query in VNN-LIB 2.0 calls the parts of the counterexample.
+    tensors: tuple[DeclaredTensor, ...] = ()

@@ -20,6 +20,7 @@ from starverify.search.result import (
     Seconds,
     Verdict,
 )
+from starverify.search.ties import without_ties
 from starverify.search.witness import Replay
 
 
@@ -41,6 +42,7 @@ class Verification:
         on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
         self._method, self._whole_set, self._on_progress = method, whole_set, on_progress
+        self._tensors = unsafe.tensors
         self._stars = self._lps = 0
         self._settled = self._work_seconds = self._check_seconds = 0.0
         self._doubt: Reason | None = None
@@ -49,7 +51,7 @@ class Verification:
         searches = []
         for case in unsafe.cases:
             try:
-                problem = Problem.from_case(network, case)
+                problem = Problem.from_case(*without_ties(network, case))
                 if not problem.is_empty():
                     searches.append(search_for(problem, method, options, whole_set=whole_set))
                     self._replays.append(Replay(network, case, problem))
@@ -77,6 +79,7 @@ class Verification:
             settled=1.0 if self.job.ending is Ending.EXHAUSTED else self._settled,
             counterexample=self._counterexample,
             warnings=("the input region is empty, so any network is safe on it",) * is_vacuous,
+            tensors=self._tensors,
         )
 
     def _verdict(self) -> tuple[Verdict, Reason | None]:

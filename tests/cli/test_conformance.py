@@ -20,7 +20,6 @@ def in_this_process(solver, arguments, timeout=None, **_):
 
 @pytest.fixture
 def suite(tmp_path, monkeypatch):
-    pytest.importorskip("vnntest", reason="install vnnlib-satisfactory to run this test")
     monkeypatch.chdir(tmp_path)
     for module in ("runner", "compliance"):
         monkeypatch.setattr(f"vnntest.core.{module}.run_solver_command", in_this_process)

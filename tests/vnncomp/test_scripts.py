@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.queries import ISOMORPHIC, SAME_INPUT, write_doubled, write_query
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -37,6 +39,17 @@ def test_only_an_error_has_a_status(script, edge, tmp_path, name, answer, status
     files = edge / "pair.onnx", edge / name, "the result.txt"
     assert script("run_instance.sh", "v1", "edge", *files, "30.0").returncode == status
     assert (tmp_path / "the result.txt").read_text().splitlines()[0] == answer
+
+
+def test_a_query_on_two_files_gets_the_witness_of_version_2(script, edge, tmp_path):
+    pairs = [("f", str(edge / "pair.onnx")), ("g", str(write_doubled(edge, tmp_path)))]
+    query = write_query(tmp_path, ISOMORPHIC, SAME_INPUT, "(>= V[0,1] 4)")
+    script("run_instance.sh", "v1", "pairs", str(pairs), query, "result", "30")
+    assert (tmp_path / "result").read_text().splitlines() == [
+        "sat",
+        *("X float32 [1,2]", "1.0", "-1.0", "Y float32 [1,3]", "1.0", "2.0", "0.0"),
+        *("U float32 [1,2]", "1.0", "-1.0", "V float32 [1,3]", "2.0", "4.0", "0.0"),
+    ]
 
 
 def test_installing_and_preparing(script):
