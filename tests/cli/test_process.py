@@ -46,7 +46,7 @@ def test_help_loads_no_large_library():
     assert loaded & {"click", "numpy", "onnx", "rich"} == {"click"}
 
 
-@pytest.mark.parametrize("command", starverify.commands)
+@pytest.mark.parametrize("command", starverify.list_commands(None))
 def test_each_help_has_an_example(cli, command):
     assert f"Example:\n    starverify {command} " in cli(f"{command} --help").stdout
 
