@@ -1,0 +1,135 @@
+"""From files to rows of pixels, in the order of a network's input."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from starverify.arithmetic import Indices
+from starverify.errors import InputError
+from starverify.formats.files import format_suffix
+from starverify.formats.images.arrays import read_arrays
+from starverify.formats.images.png import read_png
+from starverify.formats.images.stored import Numbers, Stored
+from starverify.formats.images.tables import read_table
+
+Shape = tuple[int, ...]
+
+_ARRAY_SUFFIXES = (".npy", ".npz")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """An image a row, with the files' own values. `white` is the brightest, if they all tell it."""
+
+    pixels: Numbers
+    labels: Indices | None = None
+    white: int | None = None
+
+    @property
+    def are_bytes(self) -> bool:
+        """Whether the pixels look like brightness from 0 to 255."""
+        pixels = self.pixels
+        return bool(pixels.min() >= 0 and 127 < pixels.max() <= 255 and not (pixels % 1).any())
+
+
+def read_images(paths: Sequence[Path], shape: Shape, labels: Path | None = None) -> Images:
+    """The images of files, and of folders' PNG files by name, for a network's input of `shape`.
+
+    `labels` is a file with a number for each image, in place of any that the files hold.
+    """
+    files = [file for path in paths for file in _files_of(path)]
+    parts = [_read_file(file, shape) for file in files]
+    for file, part in zip(files, parts, strict=True):
+        if part.white != parts[0].white:
+            raise InputError.in_file(file, f"its pixels are of another type than {files[0]}'s")
+        if not labels and (part.labels is None) != (parts[0].labels is None):
+            raise InputError.in_file(file, f"only one of it and {files[0]} has labels")
+    pixels = np.concatenate([part.pixels for part in parts])
+    if labels:
+        read = read_arrays if format_suffix(labels) in _ARRAY_SUFFIXES else read_table
+        return Images(pixels, _as_labels(labels, read(labels).array, len(pixels)), parts[0].white)
+    own = [part.labels for part in parts if part.labels is not None]
+    return Images(pixels, np.concatenate(own) if own else None, parts[0].white)
+
+
+def _files_of(path: Path) -> list[Path]:
+    try:
+        if not path.is_dir():
+            return [path]
+        files = [file for file in path.iterdir() if format_suffix(file) == ".png"]
+    except OSError as error:
+        raise InputError.in_file(path, f"cannot be read: {error.strerror}") from None
+    if not (visible := [file for file in files if not file.name.startswith(".")]):
+        raise InputError.in_file(path, "the folder holds no PNG file")
+    return sorted(visible, key=_with_padded_numbers)
+
+
+def _with_padded_numbers(path: Path) -> str:
+    """A key by which 2.png comes before 10.png."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), path.name)
+
+
+def _read_file(path: Path, shape: Shape) -> Images:
+    stored = _stored(path, shape)
+    pixels = _as_rows(path, stored.array, shape)
+    if not np.isfinite(pixels).all():
+        raise InputError.in_file(path, "a pixel is NaN or infinite")
+    labels = None if stored.labels is None else _as_labels(path, stored.labels, len(pixels))
+    return Images(pixels, labels, stored.white)
+
+
+def _stored(path: Path, shape: Shape) -> Stored:
+    suffix = format_suffix(path)
+    if suffix in _ARRAY_SUFFIXES:
+        return read_arrays(path)
+    if suffix in _TABLE_SUFFIXES:
+        return read_table(path, prod(shape))
+    if suffix != ".png":
+        raise InputError.in_file(path, "the name of an image must end in .npy, .npz, .csv or .png")
+    stored = read_png(path, prod(shape))
+    if stored.array.ndim == 3 and len(_squeezed(shape)) == 1:
+        message = "the network's input is flat, so the order of the colours is not known; use .npy"
+        raise InputError.in_file(path, message)
+    return stored
+
+
+def _as_rows(path: Path, array: Numbers, shape: Shape) -> Numbers:
+    """Colours move to the axis on which the network has them. Nothing else is rearranged."""
+    size, wanted = prod(shape), _squeezed(shape)
+    stack = array[np.newaxis] if array.size == size or array.ndim < 2 else array
+    if not stack.size:
+        raise InputError.in_file(path, "holds no image")
+    found = _squeezed(stack.shape[1:])
+    stack = stack.reshape(len(stack), *found)
+    if prod(found) == size:
+        if found == wanted or min(len(found), len(wanted)) <= 1:
+            return stack.reshape(-1, size)
+        for moved in (np.moveaxis(stack, -1, 1), np.moveaxis(stack, 1, -1)):
+            if len(found) == 3 and moved.shape[1:] == wanted:
+                return moved.reshape(-1, size)
+    held, taken = _shape_text(_squeezed(array.shape)), _shape_text(wanted)
+    raise InputError.in_file(path, f"holds {held} values, but the network takes images of {taken}")
+
+
+def _as_labels(path: Path, array: Numbers, count: int) -> Indices:
+    labels = array.ravel()
+    if len(labels) != count:
+        raise InputError.in_file(path, f"has {len(labels):,} labels for {count:,} images")
+    is_numeric = labels.dtype.kind in "buif"
+    for label in labels.tolist():
+        if not (is_numeric and 0 <= label < 2**31 and label == int(label)):
+            raise InputError.in_file(path, f"the label {label!r} is not the number of an output")
+    return labels.astype(np.intp)
+
+
+def _squeezed(shape: Shape) -> Shape:
+    return tuple(length for length in shape if length != 1)
+
+
+def _shape_text(shape: Shape) -> str:
+    return "x".join(map(str, shape)) or "1"
