@@ -1,0 +1,115 @@
+"""The largest L-infinity radius around an image that a method certifies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from math import ceil
+from time import monotonic
+from typing import NamedTuple
+
+from starverify.analysis.attacks import Goal, Linf, Scaling, regions_of, unsafe_set
+from starverify.analysis.bracket import Bracket
+from starverify.analysis.subjects import Subjects
+from starverify.errors import InputError
+from starverify.parallel.scheduler import usable_cores
+from starverify.search.result import (
+    DEFAULT_OPTIONS,
+    Counterexample,
+    Method,
+    Options,
+    Reason,
+    Result,
+)
+from starverify.search.verification import Verification
+
+DEFAULT_TOLERANCE = Fraction(1, 10_000)
+# The search has to end somewhere where no clip bounds the inputs.
+_WIDEST_RADIUS = 1_000_000
+
+
+class Probe(NamedTuple):
+    radius: Fraction
+    result: Result
+
+
+@dataclass(frozen=True)
+class Radii:
+    """Both radii are multiples of the tolerance. `counterexample` lies within `falsified`.
+
+    `reason` says why the next radius after `certified` is open. With no reason, that radius is
+    falsified or is beyond the end of the search.
+    """
+
+    method: Method
+    scaling: Scaling
+    goal: Goal
+    tolerance: Fraction
+    certified: Fraction
+    falsified: Fraction | None
+    counterexample: Counterexample | None
+    reason: Reason | None
+    probes: tuple[Probe, ...]
+    seconds: float
+
+
+def largest_radius(
+    subjects: Subjects,
+    index: int | None,
+    method: Method,
+    *,
+    options: Options = DEFAULT_OPTIONS,
+    tolerance: Fraction = DEFAULT_TOLERANCE,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    on_probe: Callable[[Probe], None] | None = None,
+) -> Radii:
+    """Search around the image at `index`, or the only one. `timeout` is for the whole search."""
+    index = _checked_index(subjects, index)
+    start, network, scaling = monotonic(), subjects.network, subjects.scaling
+    pixels, goal = subjects.images.pixels[index], subjects.goal_of(index)
+    center = regions_of(Linf(Fraction(0)), scaling)(pixels).lower
+    probes: list[Probe] = []
+    counterexamples: dict[int, Counterexample] = {}
+
+    def probe(step: int, seconds: float) -> tuple[Result, int]:
+        region = regions_of(Linf(step * tolerance), scaling)(pixels)
+        unsafe = unsafe_set(network, goal, region)
+        verification = Verification(network, unsafe, method, options=options, timeout=seconds)
+        result = verification.run(jobs or usable_cores())
+        probes.append(Probe(step * tolerance, result))
+        if on_probe:
+            on_probe(probes[-1])
+        if found := result.counterexample:
+            distance = max(abs(Fraction(x) - y) for x, y in zip(found.input, center, strict=True))
+            step = min(max(ceil(distance / tolerance), 1), step)
+            counterexamples[step] = found
+        return result, step
+
+    widest = scaling.clip[1] - scaling.clip[0] if scaling.clip else _WIDEST_RADIUS
+    bracket = Bracket(probe, ceil(widest / tolerance), timeout)
+    bracket.narrow(is_complete=method.is_complete)
+    return Radii(
+        method=method,
+        scaling=scaling,
+        goal=goal,
+        tolerance=tolerance,
+        certified=bracket.safe * tolerance,
+        falsified=bracket.unsafe * tolerance if bracket.unsafe else None,
+        counterexample=counterexamples[bracket.unsafe] if bracket.unsafe else None,
+        reason=bracket.reason,
+        probes=tuple(probes),
+        seconds=monotonic() - start,
+    )
+
+
+def _checked_index(subjects: Subjects, index: int | None) -> int:
+    count = len(subjects)
+    if index is None and count > 1:
+        raise InputError.in_file(subjects.name, f"holds {count:,} images; choose one with --index")
+    index = index or 0
+    if not 0 <= index < count:
+        raise InputError.in_file(subjects.name, f"has no image {index}; the last is {count - 1}")
+    if mistake := subjects.mistake(index):
+        scale = f"--scale {float(subjects.scaling.scale):g}"
+        raise InputError.in_file(subjects.name, f"no radius is safe: with {scale}, {mistake}")
+    return index

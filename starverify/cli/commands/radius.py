@@ -1,0 +1,107 @@
+"""`starverify radius`: the largest certified L-infinity radius around an image."""
+
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import click
+
+from starverify.cli.image_options import clip_option, output_range_option, positive, scale_option
+from starverify.cli.options import (
+    FILE_NAME,
+    jobs_option,
+    json_option,
+    method_option,
+    method_switches,
+)
+from starverify.formats.instances import parse_seconds
+from starverify.search.result import Method, Options
+
+
+@click.command()
+@click.argument("network", metavar="NET", type=FILE_NAME)
+@click.argument("image", type=FILE_NAME)
+@method_option
+@method_switches
+@scale_option
+@clip_option
+@click.option(
+    "--label",
+    type=click.IntRange(min=0),
+    metavar="K",
+    help="Robust means that this output stays the highest; by default the image's own label.",
+)
+@output_range_option
+@click.option(
+    "--tolerance",
+    type=positive,
+    default="0.0001",
+    show_default=True,
+    metavar="T",
+    help="The step between radii.",
+)
+@click.option(
+    "--index",
+    type=click.IntRange(min=0),
+    metavar="I",
+    help="Which image of a file with several, counted from 0.",
+)
+@jobs_option
+@click.option(
+    "--timeout",
+    type=parse_seconds,
+    metavar="SECONDS",
+    help="End the whole search after this time, with the radii that it has.",
+)
+@json_option
+def radius(
+    network: str,
+    image: str,
+    method: Method,
+    options: Options,
+    scale: Fraction | None,
+    clip: tuple[Fraction, Fraction] | None,
+    label: int | None,
+    output_range: tuple[Fraction, Fraction] | None,
+    tolerance: Fraction,
+    index: int | None,
+    jobs: int | None,
+    timeout: float | None,
+    as_json: bool,
+) -> None:
+    """Find the largest certified L-infinity radius around an image.
+
+    IMAGE is a .npy, .npz, CSV or PNG file. Radii are on the scale of the network's input.
+    A complete method also gives the smallest radius at which it found a counterexample.
+
+    \b
+    Example:
+      starverify radius net.onnx digit.png --scale 255 --clip 0 1 --timeout 60
+    """
+    if label is not None and output_range:
+        raise click.UsageError("Give --label or --output-range, but not both.")
+
+    from starverify.analysis.attacks import Label, OutputRange
+    from starverify.analysis.radius import Probe, largest_radius
+    from starverify.analysis.subjects import Subjects
+    from starverify.report.radius import probe_text, radii_json, radii_text
+
+    def show(probe: Probe) -> None:
+        if sys.stderr.isatty():
+            click.echo(probe_text(probe), err=True)
+
+    goal = OutputRange(*output_range) if output_range else None if label is None else Label(label)
+    subjects = Subjects.read(Path(network), [Path(image)], scale=scale, clip=clip, goal=goal)
+    for warning in subjects.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    radii = largest_radius(
+        subjects,
+        index,
+        method,
+        options=options,
+        tolerance=tolerance,
+        timeout=timeout,
+        jobs=jobs,
+        on_probe=show,
+    )
+    click.echo(radii_json(radii, network, image) if as_json else radii_text(radii))

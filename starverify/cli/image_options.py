@@ -1,0 +1,54 @@
+"""The options that the commands on images share."""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import click
+
+FILE_PATH = click.Path(readable=False, path_type=Path)
+
+
+def decimal(text: str) -> Fraction:
+    """The number as it is typed, and not the float nearest to it."""
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not abs(number) < 1e100 or 0 < abs(number) < 1e-100:
+        raise ValueError(f"{text!r} is not a decimal number of ordinary size")
+    return Fraction(repr(number))
+
+
+def positive(text: str) -> Fraction:
+    if (number := decimal(text)) <= 0:
+        raise ValueError(f"{text} is not above zero")
+    return number
+
+
+def _check_order(ctx: click.Context, option: click.Parameter, ends: Any) -> Any:
+    if ends and ends[0] >= ends[1]:
+        raise click.BadParameter("LO must be below HI")
+    return ends
+
+
+def _interval_option(flag: str, meaning: str) -> Callable[[Any], Any]:
+    return click.option(
+        flag, type=decimal, nargs=2, metavar="LO HI", callback=_check_order, help=meaning
+    )
+
+
+scale_option = click.option(
+    "--scale",
+    type=positive,
+    metavar="S",
+    help="Divide the pixels by this; by default 255 for PNG and uint8, and otherwise 1.",
+)
+
+clip_option = _interval_option("--clip", "Keep the scaled inputs in this range, such as 0 1.")
+
+output_range_option = _interval_option(
+    "--output-range", "Robust means that the outputs stay strictly in this range."
+)

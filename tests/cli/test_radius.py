@@ -1,0 +1,86 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from starverify.search.result import Method
+from tests.cli.images import save_brighter_of_two
+
+
+@pytest.fixture
+def radius(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_brighter_of_two("net.onnx")
+    Path("image.csv").write_text("200,100\n")
+    np.savez("set.npz", images=np.uint8([[255, 0], [200, 100], [9, 9]]), labels=[1, 0, 0])
+    return lambda line: cli(f"radius net.onnx {line} -j 1")
+
+
+@pytest.mark.parametrize("method", Method)
+def test_each_method_finds_the_radius(radius, method):
+    record = json.loads(radius(f"image.csv --scale 255 -m {method} --json").stdout)
+    assert (record["radius"], record["label"]) == (0.196, 0)
+    if method.is_complete:
+        assert (record["counterexample_radius"], record["reason"]) == (0.1961, None)
+        first, second = record["counterexample"]["input"]
+        assert 200 / 255 - 0.1961 <= first <= second <= 100 / 255 + 0.1961
+    else:
+        assert (record["counterexample_radius"], record["reason"]) == (None, "imprecise")
+
+
+def test_the_text_gives_both_radii_and_the_setting(radius):
+    run = radius("set.npz --index 1 --clip 0 1 --tolerance 0.01 -m exact")
+    assert run.stdout.splitlines()[:3] == [
+        "certified radius 0.19",
+        "  counterexample at 0.2; --json gives it",
+        "  label 0; inputs = pixels / 255, clipped to [0, 1]",
+    ]
+    assert (run.exit_code, run.stderr) == (0, "")
+
+
+def test_the_clip_can_make_every_radius_safe(radius):
+    line = "image.csv --scale 255 --output-range -0.5 1.1 -m approx --json"
+    assert json.loads(radius(line).stdout)["radius"] == 0.3156
+    clipped = json.loads(radius(f"{line} --clip 0 1").stdout)
+    assert (clipped["radius"], clipped["reason"]) == (1, None)
+
+
+def test_bytes_with_no_scale_get_a_warning(radius):
+    assert "--scale 255" in radius("image.csv -m zonotope --tolerance 1").stderr
+    assert not radius("image.csv -m zonotope --tolerance 1 --scale 1").stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("image.csv --label 1", "misclassifies it as 0, where its label is 1"),
+        ("set.npz --index 0", "misclassifies it as 0, where its label is 1"),
+        ("set.npz --index 2", "a tie between the labels 0 and 1"),
+        ("image.csv --output-range 0 150", "gives 200, which is not between 0 and 150"),
+        ("image.csv --label 2", "the label 2 is not among the network's outputs"),
+        ("image.csv --clip 0 1", "run from 100 to 200, which is outside --clip 0 1"),
+        ("set.npz", "holds 3 images; choose one with --index"),
+        ("set.npz --index 3", "has no image 3"),
+        ("image.csv --label 0 --output-range 0 1", "not both"),
+        ("image.csv --clip 1 0", "LO must be below HI"),
+        ("image.csv --tolerance 0", "not above zero"),
+        ("image.csv --scale nan", "not a decimal number"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(radius, line, cause):
+    run = radius(line)
+    assert cause in run.stderr
+    assert (run.exit_code, run.stdout) == (2, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "radii"),
+    [("N1", [0.0046, 0.0048]), ("N2", [0.0087, 0.0101]), ("N3", [0.0072, 0.0088])],
+)
+def test_table_3(cli, shared_data, name, radii):
+    files = shared_data / "paper" / f"{name}.onnx", shared_data / "paper" / "digit_one.csv"
+    line = "radius --scale 255 --clip 0 1 --output-range 0.5 1.5 --json -j 1 -m"
+    runs = [cli(f"{line} {method}", *files) for method in ("zonotope", "approx")]
+    assert [json.loads(run.stdout)["radius"] for run in runs] == radii
+    assert "one output has no labels; give --output-range" in cli("radius", *files).stderr
