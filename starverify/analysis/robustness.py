@@ -1,0 +1,100 @@
+"""The share of a set of images that a method certifies under an attack."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from time import monotonic
+
+from starverify.analysis.attacks import Attack, Brightening, Goal, regions_of, unsafe_set
+from starverify.analysis.subjects import Subjects
+from starverify.errors import InputError
+from starverify.parallel.job import Job
+from starverify.parallel.scheduler import run_jobs, usable_cores
+from starverify.search.result import DEFAULT_OPTIONS, Method, Options, Result, Verdict
+from starverify.search.verification import Verification
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The images to attack, by index, and those that were passed over on the way to them."""
+
+    attack: Attack
+    goals: dict[int, Goal]
+    misclassified: tuple[int, ...]
+    untouched: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One method on one sample. `seconds` is the wall-clock time for all of its images."""
+
+    sample: Sample
+    method: Method
+    results: dict[int, Result]
+    seconds: float
+
+    def with_verdict(self, verdict: Verdict) -> list[int]:
+        return [index for index, result in self.results.items() if result.verdict is verdict]
+
+    def share(self, verdict: Verdict) -> float:
+        return len(self.with_verdict(verdict)) / len(self.results)
+
+
+def choose_sample(subjects: Subjects, attack: Attack, count: int) -> Sample:
+    """The first `count` images that the network gets right and that the attack can change."""
+    goals: dict[int, Goal] = {}
+    misclassified, untouched = [], []
+    for index, pixels in enumerate(subjects.images.pixels):
+        if len(goals) == count:
+            break
+        if not attack.touches(pixels):
+            untouched.append(index)
+        elif subjects.mistake(index):
+            misclassified.append(index)
+        else:
+            goals[index] = subjects.goal_of(index)
+    if not goals:
+        raise InputError.in_file(subjects.name, _why_none(subjects, attack, misclassified))
+    return Sample(attack, goals, tuple(misclassified), tuple(untouched))
+
+
+def certify(
+    subjects: Subjects,
+    sample: Sample,
+    method: Method,
+    *,
+    options: Options = DEFAULT_OPTIONS,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    on_image: Callable[[], None] | None = None,
+) -> Cell:
+    """Verify the sample's images side by side. `timeout` is for each of them."""
+    start, network = monotonic(), subjects.network
+    region_of = regions_of(sample.attack, subjects.scaling)
+    started: deque[Verification] = deque()
+
+    def stream() -> Iterator[Job]:
+        for index, goal in sample.goals.items():
+            unsafe = unsafe_set(network, goal, region_of(subjects.images.pixels[index]))
+            started.append(Verification(network, unsafe, method, options=options, timeout=timeout))
+            yield started[-1].job
+
+    results = {}
+    with closing(run_jobs(stream(), jobs or usable_cores())) as ended:
+        for index, _ in zip(sample.goals, ended, strict=True):
+            results[index] = started.popleft().result()
+            if on_image:
+                on_image()
+    return Cell(sample, method, results, monotonic() - start)
+
+
+def _why_none(subjects: Subjects, attack: Attack, misclassified: Sequence[int]) -> str:
+    if isinstance(attack, Brightening) and not misclassified:
+        brightest = subjects.images.pixels.max()
+        return f"no pixel reaches --threshold {attack.threshold:g}; the brightest is {brightest:g}"
+    first, scale = misclassified[0], float(subjects.scaling.scale)
+    return (
+        f"with --scale {scale:g}, the network gets none of the images to attack right;"
+        f" for image {first}, {subjects.mistake(first)}"
+    )
