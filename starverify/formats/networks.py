@@ -6,7 +6,7 @@ from pathlib import Path
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
 from starverify.formats.nnet import read_nnet
-from starverify.formats.onnx import read_onnx
+from starverify.formats.onnx import faulty_nodes, read_onnx
 from starverify.model.network import Network
 
 
@@ -26,3 +26,12 @@ def read_network(
             message = f"an NNet file has only the tensor {port.name!r}, and not {list(names)}"
             raise InputError.in_file(path, message)
     return network
+
+
+def unsupported_in(path: str | Path) -> list[str]:
+    """A message for each node of an ONNX file that cannot be read. Other faults are left out."""
+    try:
+        faults = [] if format_suffix(path) == ".nnet" else faulty_nodes(path)
+    except InputError:
+        return []
+    return [f"{path}: {fault}" for fault in faults]

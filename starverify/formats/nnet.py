@@ -1,7 +1,7 @@
 """NNet files: fully connected ReLU networks as text, with the normalisation of their ends."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -24,8 +24,14 @@ from starverify.formats.lowering.tensors import (
 )
 from starverify.model.activations import RELU
 from starverify.model.network import Network, Port
+from starverify.model.property import Property, Region
 
 LARGEST_FILE = 2**28
+
+_NORMALISED = (
+    "the inputs lie outside the NNet file's limits but within the normalised ones, "
+    "so inputs and outputs are taken as normalised"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +42,14 @@ class _Normalisation:
     highest: Vector
     means: Vector
     ranges: Vector
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _NormalisingNetwork(Network):
+    """It keeps the file's numbers, from which the layers alone can be made."""
+
+    dense: Sequence[tuple[Matrix, Vector]]
+    scales: _Normalisation
 
 
 def read_nnet(path: str | Path) -> Network:
@@ -50,9 +64,32 @@ def read_nnet(path: str | Path) -> Network:
     lines.check_ended()
     try:
         with np.errstate(all="ignore"):
-            return _lowered(sizes[0], dense, normalisation)
+            network = _lowered(dense, normalisation)
     except ModelError as error:
         raise InputError.in_file(path, str(error)) from error
+    return _NormalisingNetwork(**vars(network), dense=dense, scales=normalisation)
+
+
+def in_units_of(unsafe: Property, network: Network) -> Network:
+    """The network, less its normalisation if the property can only be meant without it.
+
+    That is so if the file would clip some input to a constant in each of the property's regions,
+    while every range meets the normalised one. The competitions' properties are of this kind.
+    """
+    if not (isinstance(network, _NormalisingNetwork) and unsafe.cases):
+        return network
+    scales, regions = network.scales, [case.region for case in unsafe.cases]
+    raw = np.array([scales.lowest, scales.highest])
+    with np.errstate(over="ignore"):
+        normalised = np.sort((raw - scales.means[:-1]) / scales.ranges[:-1], axis=0)
+    if any(_meets(region, raw) or not _meets(region, normalised) for region in regions):
+        return network
+    return replace(_lowered(network.dense, None), warnings=(_NORMALISED,))
+
+
+def _meets(region: Region, limits: Matrix) -> bool:
+    ranges = zip(region.lower, region.upper, *limits.tolist(), strict=False)
+    return all(lower <= highest and lowest <= upper for lower, upper, lowest, highest in ranges)
 
 
 class _Lines:
@@ -126,9 +163,8 @@ def _read_normalisation(lines: _Lines, inputs: int) -> _Normalisation:
     return _Normalisation(lowest, highest, means, ranges)
 
 
-def _lowered(
-    size: int, dense: Sequence[tuple[Matrix, Vector]], scales: _Normalisation | None
-) -> Network:
+def _lowered(dense: Sequence[tuple[Matrix, Vector]], scales: _Normalisation | None) -> Network:
+    size = dense[0][0].shape[1]
     layers = LayerStack(size)
     tensor: Tensor = Affine.source(0, (size,))
     if scales:

@@ -27,6 +27,8 @@ class Layer:
     activation: Activation
     weight_error: Vector
     bias_error: Vector
+    # That of the file's tensor, if there was one. Only reports use it.
+    shape: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         heights = {matrix.shape[0] for matrix in self.weights.values()}
@@ -92,6 +94,7 @@ class Network:
     runtime: Runtime | None = None
     inputs: tuple[Port, ...] = ()
     outputs: tuple[Port, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.layers:

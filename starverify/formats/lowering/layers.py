@@ -40,7 +40,7 @@ class LayerStack:
             raise ModelError(f"the layers up to here pass the limit of {MOST_NUMBERS:,} numbers")
         matrices = {source: maps.compact(linear) for source, linear in weights.items()}
         bias, weight_error, bias_error = (vector.copy() for vector in vectors)
-        layer = Layer(matrices, bias, activation, weight_error, bias_error)
+        layer = Layer(matrices, bias, activation, weight_error, bias_error, argument.shape)
         self._layers.append(layer)
         if isinstance(activation, Curve):
             self._curve_arguments[len(self._layers)] = argument, activation

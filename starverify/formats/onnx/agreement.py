@@ -31,6 +31,15 @@ _UNDERFLOW = float(np.finfo(np.float32).tiny) / _NODE_TOLERANCE
 
 
 def check_agreement(network: Network, graph: Graph, runtime: OnnxRuntime) -> None:
+    try:
+        _compare(network, graph, runtime)
+    except ModelError:
+        if not runtime.abandon_reference():
+            raise
+        _compare(network, graph, runtime)
+
+
+def _compare(network: Network, graph: Graph, runtime: OnnxRuntime) -> None:
     for point in _probes(network.input_size):
         found = network.evaluate(point)
         if not _are_close(found, runtime.run(point), _OUTPUT_TOLERANCE * _size(found)):
@@ -60,8 +69,8 @@ def _check_nodes(graph: Graph, runtime: OnnxRuntime, point: Vector) -> None:
         for name in outputs.keys() & observed.keys():
             if not _are_close(outputs[name], observed[name], _NODE_TOLERANCE * terms):
                 raise ModelError(
-                    f"{graph.describe(position)}: starverify and {runtime.name} compute it "
-                    "differently, by more than rounding explains"
+                    f"{graph.describe(position)}: it differs by more than rounding explains "
+                    f"between starverify and {runtime.name}"
                 )
 
 

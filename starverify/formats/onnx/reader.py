@@ -32,7 +32,7 @@ def read_onnx(
             raise ModelError(_summary(faults))
         tensors = [interpreter.result(name) for name in graph.results]
         flat = concatenated([tensor.reshape((tensor.size,)) for tensor in tensors], 0)
-        layers = interpreter.layers.finish(as_affine(flat))
+        layers = interpreter.layers.finish(as_affine(flat) if len(tensors) > 1 else tensors[0])
         ports = tuple(
             Port(name, tensor.shape, graph.element_type(result))
             for name, result, tensor in zip(graph.outputs, graph.results, tensors, strict=True)

@@ -1,0 +1,37 @@
+"""`starverify inspect`: what the tool makes of a network and a property."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from starverify.cli.exits import Status
+from starverify.cli.options import FILE_NAME
+
+
+@click.command()
+@click.argument("network", metavar="NET", type=FILE_NAME)
+@click.argument("prop", metavar="[PROP]", type=FILE_NAME, required=False)
+def inspect(network: str, prop: str | None) -> None:
+    """Show a network's layers, and a property in words.
+
+    All that is unsupported is listed at once, and the exit status is then 2.
+
+    \b
+    Example:
+      starverify inspect net.onnx prop.vnnlib
+    """
+    from starverify.analysis.inspection import inspect_files
+    from starverify.report.inspection import network_lines, property_lines
+
+    found = inspect_files(Path(network), None if prop is None else Path(prop))
+    paragraphs = []
+    if found.network:
+        paragraphs.append("\n".join([f"Network {network}", *network_lines(found.network)]))
+    if found.unsafe:
+        paragraphs.append("\n".join([f"Property {prop}", *property_lines(found.unsafe)]))
+    if paragraphs:
+        click.echo("\n\n".join(paragraphs))
+    for fault in found.faults:
+        click.echo(f"Error: {fault}", err=True)
+    sys.exit(Status.BAD_INPUT if found.faults else Status.OK)

@@ -1,0 +1,94 @@
+"""The programs that can run a model, from the most faithful to the least."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from onnx import ModelProto, TensorProto, numpy_helper
+
+from starverify.formats.lowering.tensors import Array
+from starverify.formats.onnx.graph import STANDARD_DOMAINS, standard_opset
+
+# From the names of outputs and the inputs by name, to those outputs.
+Session: TypeAlias = Callable[[list[str], dict[str, Array]], list[Array]]
+
+_FATAL_MESSAGES_ONLY = 4
+# In older opsets, onnx.reference trains BatchNormalization and takes Softmax along the wrong axes.
+_OLDEST_REFERENCE_OPSET = 14
+# Each release of onnxruntime that this package allows reads these.
+_PLAIN_IR_VERSION, _PLAIN_OPSET = 10, 21
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    start: Callable[[bytes], Session]
+
+
+def _start_onnxruntime(model: bytes) -> Session:
+    # Or else the import starts a thread, which reports on its use over the network.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    onnxruntime.set_default_logger_severity(_FATAL_MESSAGES_ONLY)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _FATAL_MESSAGES_ONLY
+    # A fork after threads have started can deadlock.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    # Fused operators round differently from the ones in the file.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # Its own fallback prints to standard output, and would try the same provider again.
+    session: Session = onnxruntime.InferenceSession(
+        model, options, providers=["CPUExecutionProvider"], enable_fallback=0
+    ).run
+    return session
+
+
+def _start_reference(model: bytes) -> Session:
+    from onnx.reference import ReferenceEvaluator
+    from onnx.version_converter import convert_version
+
+    proto = ModelProto.FromString(model)
+    if standard_opset(proto) < _OLDEST_REFERENCE_OPSET:
+        proto = convert_version(proto, _OLDEST_REFERENCE_OPSET)
+    evaluator = ReferenceEvaluator(proto)
+
+    def run(names: list[str], feed: dict[str, Array]) -> list[Array]:
+        with np.errstate(all="ignore"):
+            return list(map(np.asarray, evaluator.run(names, feed)))
+
+    return run
+
+
+def _start_plain_copy(model: bytes) -> Session:
+    """onnxruntime has no float64 convolution, and lags behind the newest opsets."""
+    proto = ModelProto.FromString(model)
+    proto.ir_version = min(proto.ir_version, _PLAIN_IR_VERSION)
+    for entry in proto.opset_import:
+        if entry.domain in STANDARD_DOMAINS:
+            entry.version = min(entry.version, _PLAIN_OPSET)
+    for value in proto.graph.input:
+        if value.type.tensor_type.elem_type == TensorProto.DOUBLE:
+            value.type.tensor_type.elem_type = TensorProto.FLOAT
+    attributes = [attribute for node in proto.graph.node for attribute in node.attribute]
+    for attribute in attributes:
+        if attribute.name == "to" and attribute.i == TensorProto.DOUBLE:
+            attribute.i = TensorProto.FLOAT
+    for tensor in (*proto.graph.initializer, *(attribute.t for attribute in attributes)):
+        if tensor.data_type == TensorProto.DOUBLE:
+            narrow = _narrowed(numpy_helper.to_array(tensor))
+            tensor.CopyFrom(numpy_helper.from_array(narrow, tensor.name))
+    run = _start_onnxruntime(proto.SerializeToString())
+    return lambda names, feed: run(names, {name: _narrowed(array) for name, array in feed.items()})
+
+
+def _narrowed(array: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return array.astype(np.float32)
+
+
+ONNXRUNTIME = Engine("onnxruntime", _start_onnxruntime)
+REFERENCE = Engine("onnx.reference", _start_reference)
+PLAIN_COPY = Engine("onnxruntime, on a float32 copy", _start_plain_copy)
