@@ -62,10 +62,10 @@ def _check_nodes(graph: Graph, runtime: OnnxRuntime, point: Vector) -> None:
     for position, node in nodes.items():
         inputs = _read(node.input, graph, observed)
         try:
-            outputs = _evaluate(node, inputs, graph.opset)
+            outputs = _evaluate(node, inputs, graph)
         except ModelError:  # The runtime has overflowed.
             continue
-        terms = max(_size(*outputs.values()), _size_of_terms(node, inputs, graph.opset))
+        terms = max(_size(*outputs.values()), _size_of_terms(node, inputs, graph))
         for name in outputs.keys() & observed.keys():
             if not _are_close(outputs[name], observed[name], _NODE_TOLERANCE * terms):
                 raise ModelError(
@@ -96,7 +96,7 @@ def _run_stepwise(graph: Graph, feed: Mapping[str, Array], noise: float) -> Vect
 
     values = dict(disturbed(feed))
     for node in (graph.nodes[position] for position in graph.order):
-        values.update(disturbed(_evaluate(node, _read(node.input, graph, values), graph.opset)))
+        values.update(disturbed(_evaluate(node, _read(node.input, graph, values), graph)))
     return np.concatenate(
         [np.ravel(a) for a in _read(graph.results, graph, values) if a is not None]
     )
@@ -109,10 +109,10 @@ def _read(names: Iterable[str], graph: Graph, values: Mapping[str, Array]) -> li
     ]
 
 
-def _evaluate(node: NodeProto, inputs: list[Array | None], opset: int) -> dict[str, Array]:
+def _evaluate(node: NodeProto, inputs: list[Array | None], graph: Graph) -> dict[str, Array]:
     layers = LayerStack(1)
     values = {}
-    for name, tensor in run_node(node, inputs, opset, layers).items():
+    for name, tensor in run_node(node, inputs, graph, layers).items():
         if isinstance(tensor, np.ndarray):
             values[name] = tensor
         elif tensor is not None:
@@ -121,14 +121,14 @@ def _evaluate(node: NodeProto, inputs: list[Array | None], opset: int) -> dict[s
     return values
 
 
-def _size_of_terms(node: NodeProto, inputs: list[Array | None], opset: int) -> float:
+def _size_of_terms(node: NodeProto, inputs: list[Array | None], graph: Graph) -> float:
     """How large the node's outputs would be if nothing in it cancelled, or its input if larger."""
     sizes = [np.asarray(abs(a)) if a is not None and _is_real(a) else a for a in inputs]
     largest = _UNDERFLOW
     if sizes and (first := sizes[0]) is not None and _is_real(first):
         for signed in (first, np.asarray(-first)):
             with suppress(ModelError):
-                outputs = _evaluate(node, [signed, *sizes[1:]], opset)
+                outputs = _evaluate(node, [signed, *sizes[1:]], graph)
                 largest = max(largest, _size(first, *outputs.values()))
     # Runtimes take exp(z) - 1 as it is written, so that its terms are never small.
     return max(largest, float(node.op_type in ("Elu", "Tanh")))

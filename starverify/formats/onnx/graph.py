@@ -68,6 +68,19 @@ class Graph:
         graph.output.extend(ValueInfoProto(name=name) for name in names)
         return bytes(self._model.SerializeToString())
 
+    def ancestry(self, name: str) -> bytes:
+        """A model that computes this tensor, and holds nothing that it does not need."""
+        whole = self._model.graph
+        part = ModelProto(ir_version=self._model.ir_version, opset_import=self._model.opset_import)
+        part.graph.node.extend(self.nodes[position] for position in self._needed_by([name]))
+        read = {source for node in part.graph.node for source in node.input}
+        unread = self.initializers.keys() - read
+        part.graph.input.extend(value for value in whole.input if value.name not in unread)
+        part.graph.initializer.extend(t for t in whole.initializer if t.name in read)
+        part.graph.sparse_initializer.extend(whole.sparse_initializer)
+        part.graph.output.add(name=name)
+        return bytes(part.SerializeToString())
+
     def varying(self) -> set[str]:
         """The tensors that may depend on the input's values."""
         names = {port.name for port in self.inputs}
@@ -84,7 +97,10 @@ class Graph:
         """The type of a float tensor: that of the nearest input, constant or cast above it."""
         while (position := self._producers[name]) is not None:
             node = self.nodes[position]
-            stated = [a.i if a.name == "to" else a.t.data_type for a in node.attribute]
+            stated = [
+                a.i if a.name == "to" else a.t.data_type or a.sparse_tensor.values.data_type
+                for a in node.attribute
+            ]
             if floats := [FLOAT_TYPES[kind] for kind in stated if kind in FLOAT_TYPES]:
                 return floats[0]
             if node.op_type in _FLOAT32_SOURCES:

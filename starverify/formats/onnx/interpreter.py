@@ -59,7 +59,7 @@ class Interpreter:
 
     def _run(self, proto: NodeProto, lost: set[str]) -> None:
         inputs = [self._tensor(name) if name and name not in lost else None for name in proto.input]
-        self._tensors.update(run_node(proto, inputs, self._graph.opset, self.layers))
+        self._tensors.update(run_node(proto, inputs, self._graph, self.layers))
 
     def _tensor(self, name: str) -> Tensor:
         """Initializers are decoded when they are read, so that few are in memory at once."""
@@ -71,12 +71,12 @@ class Interpreter:
 
 
 def run_node(
-    proto: NodeProto, inputs: Sequence[Tensor | None], opset: int, layers: LayerStack
+    proto: NodeProto, inputs: Sequence[Tensor | None], graph: Graph, layers: LayerStack
 ) -> dict[str, Tensor | None]:
     """The node's outputs by name. One that cannot be lowered is None."""
     if (operator := _operator_name(proto)) not in OPERATORS:
         raise ModelError(f"the operator {operator} is not supported")
-    node = Node(proto, inputs, opset, layers)
+    node = Node(proto, inputs, graph, layers)
     result = OPERATORS[operator](node)
     node.check_all_read()
     outputs = result if isinstance(result, Sequence) else [result]

@@ -9,6 +9,8 @@ from onnx import AttributeProto, NodeProto, helper
 from starverify.formats.lowering.layers import LayerStack
 from starverify.formats.lowering.limits import ModelError
 from starverify.formats.lowering.tensors import Array, Tensor, is_computed, is_integer
+from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
+from starverify.formats.onnx.rounded_constants import rounded_constant
 
 
 class Node:
@@ -18,11 +20,13 @@ class Node:
     """
 
     def __init__(
-        self, proto: NodeProto, inputs: Sequence[Tensor | None], opset: int, layers: LayerStack
+        self, proto: NodeProto, inputs: Sequence[Tensor | None], graph: Graph, layers: LayerStack
     ) -> None:
-        self.opset = opset
+        self.opset = graph.opset
         self.layers = layers
         self.output_count = len(proto.output)
+        self._graph = graph
+        self._input_names = proto.input
         self._inputs = inputs
         self._unread_inputs = {index for index, tensor in enumerate(inputs) if tensor is not None}
         self._unread_attributes = {attribute.name: attribute for attribute in proto.attribute}
@@ -47,6 +51,21 @@ class Node:
             return tensor
         cause = "depends on the network's input" if is_computed(tensor) else "has been rounded"
         raise ModelError(f"input {index + 1} must be an exact constant, but it {cause}")
+
+    def rounded_constant(self, index: int) -> Array:
+        """For an operator that jumps: the constant as a runtime has it, to the last bit."""
+        tensor = self.input(index)
+        # Folding gives float64, so that an array of another type holds only stored values.
+        if is_computed(tensor) or (isinstance(tensor, np.ndarray) and tensor.dtype != np.float64):
+            return self.constant(index)
+        return rounded_constant(self._graph, self._input_names[index])
+
+    def element_type(self, index: int) -> np.dtype[Any]:
+        """The input's type in the file, which for floats may not be that of the folded array."""
+        tensor = self.input(index)
+        if isinstance(tensor, np.ndarray) and tensor.dtype not in FLOAT_TYPES.values():
+            return tensor.dtype
+        return self._graph.element_type(self._input_names[index])
 
     def indices(self, index: int) -> Array:
         array = self.constant(index)

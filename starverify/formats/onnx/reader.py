@@ -37,7 +37,7 @@ def read_onnx(
             Port(name, tensor.shape, graph.element_type(result))
             for name, result, tensor in zip(graph.outputs, graph.results, tensors, strict=True)
         )
-        runtime = OnnxRuntime(path, graph.excerpt(), graph.inputs, graph.results)
+        runtime = OnnxRuntime(graph.excerpt(), graph.inputs, graph.results)
         network = Network(interpreter.input_size, layers, runtime, graph.inputs, ports)
         check_agreement(network, graph, runtime)
         return network

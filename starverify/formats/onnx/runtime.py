@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from starverify.arithmetic import Vector
-from starverify.errors import InputError
+from starverify.formats.lowering.limits import ModelError
 from starverify.formats.lowering.tensors import Array
-from starverify.formats.onnx.engines import ONNXRUNTIME, PLAIN_COPY, REFERENCE, Session
+from starverify.formats.onnx.engines import ONNXRUNTIME, PLAIN_COPY, REFERENCE, Engine, Session
 from starverify.model.network import Port
 
 
@@ -18,13 +17,16 @@ class OnnxRuntime:
     """The model as it was read, in the first engine that can run it."""
 
     def __init__(
-        self, path: str | Path, model: bytes, inputs: Sequence[Port], outputs: Sequence[str]
+        self,
+        model: bytes,
+        inputs: Sequence[Port],
+        outputs: Sequence[str],
+        engines: Sequence[Engine] = (ONNXRUNTIME, REFERENCE, PLAIN_COPY),
     ) -> None:
-        self._path = path
         self._model = model
         self._inputs = inputs
         self._outputs = list(outputs)
-        self._engines = [ONNXRUNTIME, REFERENCE, PLAIN_COPY]
+        self._engines = engines
         self._session: Session | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -81,6 +83,4 @@ class OnnxRuntime:
             else:
                 self._engines = self._engines[index:]
                 return session, outputs
-        raise InputError.in_file(
-            self._path, f"neither onnxruntime nor onnx.reference can run the model: {failures[0]}"
-        )
+        raise ModelError(f"neither onnxruntime nor onnx.reference can run the model: {failures[0]}")

@@ -4,7 +4,8 @@ import numpy as np
 from onnx import AttributeProto, TensorProto, helper
 
 from starverify.formats.lowering.limits import ModelError, checked_size
-from starverify.formats.lowering.tensors import Tensor
+from starverify.formats.lowering.tensors import Tensor, is_computed
+from starverify.formats.onnx.graph import FLOAT_TYPES
 from starverify.formats.onnx.node import Node, Operator
 from starverify.formats.onnx.storage import decode, type_name
 
@@ -51,20 +52,25 @@ def _cast(node: Node) -> Tensor:
 
 
 def _cast_like(node: Node) -> Tensor:
-    model = node.input(1)
-    kind = model.dtype if isinstance(model, np.ndarray) else np.dtype(np.float64)
-    return _converted(node, helper.np_dtype_to_tensor_dtype(kind))
+    return _converted(node, helper.np_dtype_to_tensor_dtype(node.element_type(1)))
 
 
 def _converted(node: Node, target: int) -> Tensor:
-    tensor = node.input(0)
     node.ignore("saturate", "round_mode")  # They concern 8-bit floats.
-    is_float = not isinstance(tensor, np.ndarray) or tensor.dtype.kind == "f"
-    if is_float and target in (TensorProto.FLOAT, TensorProto.DOUBLE):
-        return tensor  # Over the real numbers, a change of precision changes nothing.
     if target not in _CAST_TYPES:
         raise ModelError(f"a cast to {type_name(target)} is not supported")
-    return node.constant(0).astype(helper.tensor_dtype_to_np_dtype(target))
+    tensor, source = node.input(0), node.element_type(0)
+    kind = helper.tensor_dtype_to_np_dtype(target)
+    # The flow from the input is over the real numbers, but a narrowed weight is a new weight.
+    is_between_floats = source in FLOAT_TYPES.values() and kind.kind == "f"
+    if is_between_floats and (is_computed(tensor) or np.can_cast(source, kind)):
+        return tensor
+    values = node.rounded_constant(0)
+    if kind.kind == "i" and source.kind not in "biu":
+        limit = -float(np.iinfo(kind).min)
+        if not (np.abs(values.astype(np.float64)) < limit).all():
+            raise ModelError(f"a value is beyond the range of {kind}, where the cast is undefined")
+    return values.astype(kind)
 
 
 OPERATORS: dict[str, Operator] = {

@@ -44,7 +44,7 @@ def _sum(node: Node) -> Tensor:
 
 
 def _power(node: Node) -> Tensor:
-    base, exponent = node.input(0), node.constant(1)
+    base, exponent = node.input(0), node.rounded_constant(1)
     if exponent.size != 1 or exponent.ndim > base.ndim or exponent.item() not in (-1, 0.5, 1, 2):
         raise ModelError("the exponent must be one of the numbers -1, 0.5, 1 and 2")
     if exponent.item() == 2:

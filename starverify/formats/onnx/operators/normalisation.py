@@ -34,7 +34,7 @@ def _batch_normalization(node: Node) -> Tensor:
 
 def _dropout(node: Node) -> list[Tensor | None]:
     node.ignore("ratio", "seed")
-    drops = not node.has_input(1) or node.constant(1).any()
+    drops = not node.has_input(1) or node.rounded_constant(1).any()
     if node.has_input(2) and node.constant(2).any() and drops:
         raise ModelError(_IN_TRAINING)
     return [node.input(0), None]

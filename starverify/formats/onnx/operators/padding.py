@@ -8,7 +8,6 @@ from starverify.formats.lowering.tensors import (
     broadcast,
     common_shape,
     concatenated,
-    is_integer,
     positions,
     rearranged,
 )
@@ -46,7 +45,7 @@ def _filling(node: Node) -> Tensor:
     if node.opset < 11:
         return np.array([node.real("value", 0.0)])
     if not node.has_input(2):
-        return np.zeros(1, np.int64 if is_integer(node.input(0)) else np.float64)
+        return np.zeros(1, node.element_type(0))
     if node.input(2).size != 1:
         raise ModelError("input 3 must be a single number")
     return node.input(2).reshape((1,))

@@ -26,7 +26,7 @@ _Reduction: TypeAlias = Callable[[Node, Tensor], Tensor]
 
 def _sums(node: Node, table: Tensor) -> Tensor:
     if isinstance(table, np.ndarray) and is_integer(table):
-        return np.asarray(table.sum(axis=1))
+        return np.asarray(table.sum(axis=1, dtype=table.dtype))
     columns = positions(table.shape)
     ones = np.ones(table.shape)
     return weighted(table, ones, lambda a: maps.from_rows(columns, a, table.size), table.shape[:1])
@@ -43,13 +43,15 @@ def _maxima(node: Node, table: Tensor) -> Tensor:
 
 
 def _minima(node: Node, table: Tensor) -> Tensor:
-    return negated(_maxima(node, negated(table)))
+    if isinstance(table, np.ndarray):
+        return np.asarray(table.min(axis=1))
+    return negated(row_maxima(node.layers, negated(table)))
 
 
 def _products(node: Node, table: Tensor) -> Tensor:
     if not (isinstance(table, np.ndarray) and is_integer(table)):
         raise ModelError("only constant integers, such as a shape, can be multiplied together")
-    return np.asarray(table.prod(axis=1))
+    return np.asarray(table.prod(axis=1, dtype=table.dtype))
 
 
 def _reduced(node: Node, reduction: _Reduction, axes: tuple[int, ...], keeps_axes: bool) -> Tensor:

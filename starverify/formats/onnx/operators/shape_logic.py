@@ -18,12 +18,12 @@ from starverify.formats.onnx.node import Node, Operator
 
 
 def _unary(function: Callable[[Array], Array]) -> Operator:
-    return lambda node: np.asarray(function(node.constant(0)))
+    return lambda node: np.asarray(function(node.rounded_constant(0)))
 
 
 def _binary(function: Callable[[Array, Array], Array]) -> Operator:
     def operator(node: Node) -> Tensor:
-        left, right = node.constant(0), node.constant(1)
+        left, right = node.rounded_constant(0), node.rounded_constant(1)
         common_shape(left.shape, right.shape)
         return np.asarray(function(left, right))
 
@@ -44,7 +44,7 @@ def _range(node: Node) -> Tensor:
     if not step:
         raise ModelError("the step is zero")
     checked_size((max((end - start) // step, 0),))
-    return np.arange(start, end, step)
+    return np.arange(start, end, step, dtype=node.element_type(0))
 
 
 def _where(node: Node) -> Tensor:
