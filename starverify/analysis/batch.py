@@ -41,7 +41,7 @@ def verify_all(
     whole_sets: bool = False,
     on_progress: Callable[[Task, Progress], None] | None = None,
 ) -> Generator[Row, None, None]:
-    """Yield a row for each task, in order. A file that cannot be read spoils only its own rows.
+    """Yield a row for each task, in order. A file that cannot be used spoils only its own rows.
 
     `jobs` defaults to the cores that the process may use. With `whole_sets`, a counterexample
     does not end the reachability analysis.
@@ -70,5 +70,11 @@ def verify_all(
 
     with closing(run_jobs(map(start, tasks), jobs or usable_cores())) as ended:
         for task, _ in zip(tasks, ended, strict=True):
-            outcome = started.popleft()
-            yield Row(task, outcome if isinstance(outcome, InputError) else outcome.result())
+            yield Row(task, _outcome(started.popleft()))
+
+
+def _outcome(started: Verification | InputError) -> Result | InputError:
+    try:
+        return started if isinstance(started, InputError) else started.result()
+    except InputError as error:
+        return error

@@ -1,69 +1,103 @@
 """Enclose a network's output at one input over the real numbers, coarsely or exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import TypeAlias
+from functools import reduce
+from math import lcm
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from starverify.arithmetic import LinearMap
+from starverify.arithmetic import Vector
 from starverify.methods.problem import pre_activation
 from starverify.methods.relaxation import enclose
+from starverify.model.activations import Activation, PiecewiseLinear
 from starverify.model.network import Layer, Network
+from starverify.search.rationals import Integers, Rationals
 from starverify.sets.box import Box
 from starverify.sets.zonotope import Zonotope
 
-Enclosure: TypeAlias = tuple[list[Fraction], list[Fraction]]
+# Called between steps, it ends the work by raising an exception.
+ClockCheck: TypeAlias = Callable[[], None]
+
+_HALF = Fraction(1, 2)
 
 
-def in_floats(network: Network, point: Sequence[Fraction]) -> Enclosure:
-    """The lowest and highest that each output can be, given float64's rounding."""
-    nearest = np.array(point, np.float64)
-    values = [Zonotope.from_box(Box(nearest, nearest))]
+class _Ball(NamedTuple):
+    center: Rationals
+    radius: Rationals
+
+
+def in_floats(network: Network, point: Vector, check_clock: ClockCheck) -> Box:
+    """Where the output lies, given float64's rounding, for any input that rounds to this point."""
+    values = [Zonotope.from_box(Box(point, point))]
     for layer in network.layers:
+        check_clock()
         values.append(enclose(layer.activation, pre_activation(layer, values)))
-    ranges = values[-1].ranges()
-    return list(map(Fraction, ranges.lower)), list(map(Fraction, ranges.upper))
+    return values[-1].ranges()
 
 
-def in_fractions(network: Network, point: Sequence[Fraction]) -> Enclosure:
-    """The same without rounding. The two ends differ only if merging the layers was inexact."""
-    values = [list(point)]
-    errors = [[Fraction(0)] * len(point)]
+def in_fractions(
+    network: Network, point: Sequence[Fraction], check_clock: ClockCheck
+) -> tuple[list[Fraction], list[Fraction]]:
+    """The lowest and highest that each output can be, with no rounding.
+
+    They differ only after a curve, or where merging the file's operators was inexact. Raises
+    OverflowError if the numbers grow too long.
+    """
+    inputs = Rationals.of(point)
+    values = [_Ball(inputs, inputs * Fraction(0))]
     for layer in network.layers:
-        arguments = list(map(Fraction, layer.bias))
-        strays = _merging_error(layer, values, errors)
-        for source, matrix in layer.weights.items():
-            for row, column, weight in _entries(matrix):
-                if values[source][column]:
-                    arguments[row] += Fraction(weight) * values[source][column]
-                if errors[source][column]:
-                    strays[row] += Fraction(abs(weight)) * errors[source][column]
-        ranges = [
-            layer.activation.range_exactly(argument - stray, argument + stray)
-            for argument, stray in zip(arguments, strays, strict=True)
-        ]
-        values.append([(low + high) / 2 for low, high in ranges])
-        errors.append([(high - low) / 2 for low, high in ranges])
-    return [low for low, _ in ranges], [high for _, high in ranges]
+        center, radius = _argument(layer, values, check_clock)
+        lower, upper = _range(layer.activation, center - radius, center + radius, check_clock)
+        values.append(_Ball(*((end * _HALF).reduced() for end in (upper + lower, upper - lower))))
+    return list(lower.fractions()), list(upper.fractions())
 
 
-def _merging_error(
-    layer: Layer, values: list[list[Fraction]], errors: list[list[Fraction]]
-) -> list[Fraction]:
-    sizes = (
-        abs(value) + error
-        for source in layer.weights
-        for value, error in zip(values[source], errors[source], strict=True)
+def _argument(layer: Layer, values: Sequence[_Ball], check_clock: ClockCheck) -> _Ball:
+    center, radius = Rationals.of(layer.bias.tolist()), Rationals.of(layer.bias_error.tolist())
+    if layer.weight_error.any():
+        sizes = (abs(values[source].center) + values[source].radius for source in layer.weights)
+        largest = max((size.largest() for size in sizes), default=Fraction(0))
+        radius += Rationals.of(layer.weight_error.tolist()) * largest
+    for source, matrix in layer.weights.items():
+        center += values[source].center.mapped(matrix, check_clock)
+        if values[source].radius.largest():
+            radius += values[source].radius.mapped(abs(matrix), check_clock)
+    return _Ball(center, radius)
+
+
+def _range(
+    activation: Activation, lower: Rationals, upper: Rationals, check_clock: ClockCheck
+) -> tuple[Rationals, Rationals]:
+    if isinstance(activation, PiecewiseLinear):
+        return _range_of_pieces(activation, lower, upper)
+    ranges = []
+    for ends in zip(lower.fractions(), upper.fractions(), strict=True):
+        check_clock()
+        ranges.append(activation.range_exactly(*ends))
+    return Rationals.of(low for low, _ in ranges), Rationals.of(high for _, high in ranges)
+
+
+def _range_of_pieces(
+    activation: PiecewiseLinear, lower: Rationals, upper: Rationals
+) -> tuple[Rationals, Rationals]:
+    """`range_exactly` on whole vectors: the extremes are at the ends, or at breakpoints between."""
+    breakpoints, slopes, intercepts = map(
+        Rationals.of, (activation.breakpoints, activation.slopes, activation.intercepts)
     )
-    largest = max(sizes, default=Fraction(0))
-    return [
-        Fraction(weight_error) * largest + Fraction(bias_error)
-        for weight_error, bias_error in zip(layer.weight_error, layer.bias_error, strict=True)
-    ]
+    before = lcm(*(each.denominator for each in (lower, upper, breakpoints, intercepts)))
+    after = before * slopes.denominator
+    low, high, turns = (each.over(before) for each in (lower, upper, breakpoints))
 
+    def value_at(arguments: Integers) -> Integers:
+        piece = np.searchsorted(turns, arguments)
+        return np.asarray(slopes.numerators[piece] * arguments + intercepts.over(after)[piece])
 
-def _entries(matrix: LinearMap) -> list[tuple[int, int, float]]:
-    rows, columns = matrix.nonzero()
-    weights = matrix[rows, columns].tolist() if len(rows) else []
-    return list(zip(rows.tolist(), columns.tolist(), weights, strict=True))
+    corners = [low]
+    if (low != high).any():
+        corners += [high, *(np.clip(np.array(turn, object), low, high) for turn in turns)]
+    values = list(map(value_at, corners))
+    return Rationals(reduce(np.minimum, values), after), Rationals(
+        reduce(np.maximum, values), after
+    )

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from time import monotonic
 
+from starverify.arithmetic import Vector
+from starverify.errors import InputError
 from starverify.methods.problem import Findings, Problem
 from starverify.model.network import Network
 from starverify.model.property import Property
@@ -47,6 +49,7 @@ class Verification:
         self._settled = self._work_seconds = self._check_seconds = 0.0
         self._doubt: Reason | None = None
         self._counterexample: Counterexample | None = None
+        self._fault: InputError | None = None
         self._replays: list[Replay] = []
         searches = []
         for case in unsafe.cases:
@@ -66,6 +69,9 @@ class Verification:
         return self.result()
 
     def result(self) -> Result:
+        """Raises InputError if the user's file could not be run on a candidate."""
+        if self._fault:
+            raise self._fault
         verdict, reason = self._verdict()
         checking = self._check_seconds / self._work_seconds if self._work_seconds else 0.0
         is_vacuous = verdict is Verdict.SAFE and not self._replays
@@ -100,13 +106,27 @@ class Verification:
         self._check_seconds += findings.check_seconds
         if findings.undecided:
             self._doubt = Reason.NUMERICAL if self._method.is_complete else Reason.IMPRECISE
-        for candidate in findings.candidates:
-            if self._counterexample is None:
-                start = monotonic()
-                self._counterexample = self._replays[index].confirm(candidate)
-                seconds = monotonic() - start
-                self._work_seconds += seconds
-                self._check_seconds += seconds
+        try:
+            self._replay(index, findings.candidates)
+        except TimeoutError:
+            return True
+        except InputError as error:
+            self._fault = error
+            return True
+        except MemoryError:
+            self._doubt = Reason.MEMORY
         if self._on_progress:
             self._on_progress(Progress(min(self._settled, 1.0), self._stars, self._lps))
         return self._counterexample is not None and not self._whole_set
+
+    def _replay(self, index: int, candidates: tuple[Vector, ...]) -> None:
+        start = monotonic()
+        deadline = start + self.job.seconds_left
+        try:
+            for candidate in candidates:
+                if self._counterexample is None:
+                    self._counterexample = self._replays[index].confirm(candidate, deadline)
+        finally:
+            seconds = monotonic() - start
+            self._work_seconds += seconds
+            self._check_seconds += seconds
