@@ -1,4 +1,4 @@
-"""Smooth activations. Each is increasing and Lipschitz on all of the real line."""
+"""Smooth activations. Each is strictly increasing and Lipschitz on all of the real line."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -59,6 +59,13 @@ class Curve(ABC):
     @abstractmethod
     def _bound(self, value: Fraction, side: int) -> Fraction:
         """A number just below the function's value if `side` is -1, and just above if it is 1."""
+
+    @abstractmethod
+    def preimage(self, value: Fraction, side: int) -> Fraction | float:
+        """Where the function has this value, rounded down if `side` is -1 and up if it is 1.
+
+        That is minus infinity for a value below all of the function's, and infinity for one above.
+        """
 
     def range_exactly(self, lower: Fraction, upper: Fraction) -> tuple[Fraction, Fraction]:
         return self._bound(lower, -1), self._bound(upper, 1)
@@ -138,6 +145,9 @@ class _Sigmoid(Curve):
         power = _exp_bound(value, side)
         return Fraction(_decimal(power / (1 + power), side))
 
+    def preimage(self, value: Fraction, side: int) -> Fraction | float:
+        return _log_bound(value / (1 - value), side) if value < 1 else inf
+
 
 class _Tanh(Curve):
     name, inflection = "tanh", 0.0
@@ -153,6 +163,9 @@ class _Tanh(Curve):
 
     def _bound(self, value: Fraction, side: int) -> Fraction:
         return 2 * SIGMOID._bound(2 * value, side) - 1
+
+    def preimage(self, value: Fraction, side: int) -> Fraction | float:
+        return SIGMOID.preimage((value + 1) / 2, side) / 2
 
 
 class _Softplus(Curve):
@@ -170,9 +183,11 @@ class _Softplus(Curve):
         return np.asarray(np.log(slope) - np.log1p(-slope))
 
     def _bound(self, value: Fraction, side: int) -> Fraction:
-        argument = _decimal(1 + _exp_bound(-abs(value), side), side)
-        logarithm = _beyond(_DOWN.ln(argument), side) if argument > 1 else 0
-        return max(value, Fraction(0)) + logarithm
+        logarithm = _log_bound(1 + _exp_bound(-abs(value), side), side)
+        return max(value, Fraction(0)) + Fraction(logarithm)
+
+    def preimage(self, value: Fraction, side: int) -> Fraction | float:
+        return value + _log_bound(1 - _exp_bound(-value, -side), side) if value > 0 else -inf
 
 
 class _Exp(Curve):
@@ -192,6 +207,9 @@ class _Exp(Curve):
     def _bound(self, value: Fraction, side: int) -> Fraction:
         return 1 + value if value > 0 else _exp_bound(value, side)
 
+    def preimage(self, value: Fraction, side: int) -> Fraction | float:
+        return value - 1 if value > 1 else _log_bound(value, side)
+
 
 def _exp_bound(value: Fraction, side: int) -> Fraction:
     """A bound on exp, for a value that is at most zero."""
@@ -200,6 +218,13 @@ def _exp_bound(value: Fraction, side: int) -> Fraction:
     if value < _VANISHING and side < 0:
         return Fraction(0)
     return _beyond(_DOWN.exp(_decimal(max(value, Fraction(_VANISHING)), side)), side)
+
+
+def _log_bound(value: Fraction, side: int) -> Fraction | float:
+    if value <= 0:
+        return -inf
+    argument = _decimal(value, side)
+    return Fraction(0) if argument == 1 else _beyond(_DOWN.ln(argument), side)
 
 
 def _decimal(value: Fraction, side: int) -> Decimal:

@@ -11,6 +11,7 @@ from starverify.model.property import Property
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.scheduler import run_jobs
 from starverify.search.dispatch import search_for
+from starverify.search.last_curves import without_last_curves
 from starverify.search.result import (
     DEFAULT_OPTIONS,
     Counterexample,
@@ -54,7 +55,7 @@ class Verification:
         searches = []
         for case in unsafe.cases:
             try:
-                problem = Problem.from_case(*without_ties(network, case))
+                problem = Problem.from_case(*without_ties(*without_last_curves(network, case)))
                 if not problem.is_empty():
                     searches.append(search_for(problem, method, options, whole_set=whole_set))
                     self._replays.append(Replay(network, case, problem))

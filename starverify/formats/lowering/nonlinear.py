@@ -17,7 +17,7 @@ from starverify.formats.lowering.tensors import (
     rearranged,
 )
 from starverify.model.activations import RELU, Activation, PiecewiseLinear
-from starverify.model.curves import SOFTPLUS
+from starverify.model.curves import EXP, SIGMOID, SOFTPLUS
 
 
 def activated(layers: LayerStack, tensor: Tensor, activation: Activation) -> Tensor:
@@ -61,13 +61,26 @@ def row_maxima(layers: LayerStack, table: Tensor, hinge: Activation = RELU) -> T
 
 def log_softmax(layers: LayerStack, table: Tensor) -> Tensor:
     """`z - log(sum(exp(z)))` along the last axis. No step of it can overflow."""
+    if table.shape[-1] == 2:
+        return negated(activated(layers, negated(_lead_in_pair(table)), SOFTPLUS))
     return added(table, negated(row_maxima(layers, table, SOFTPLUS)))
+
+
+def softmax(layers: LayerStack, table: Tensor) -> Tensor:
+    if table.shape[-1] == 2:
+        return activated(layers, _lead_in_pair(table), SIGMOID)
+    return activated(layers, log_softmax(layers, table), EXP)
 
 
 def along_axis(tensor: Tensor, axis: int, function: Callable[[Tensor], Tensor]) -> Tensor:
     """Apply a function that works along the last axis to another one."""
     swap = partial(np.swapaxes, axis1=axis, axis2=-1)
     return rearranged(function(rearranged(tensor, swap)), swap)
+
+
+def _lead_in_pair(table: Tensor) -> Tensor:
+    """Each of two scores less the other. A probability is then one curve of one number."""
+    return added(table, negated(_columns(table, slice(None, None, -1))))
 
 
 def _rows(table: Tensor, index: int) -> Tensor:

@@ -60,7 +60,7 @@ def test_softmax(new_graph, operator, opset, axis):
     graph = new_graph((2, 3, 1, 5), opset=opset)
     graph.add(operator, "x", axis=axis)
     last = graph.check().layers[-1].activation
-    assert last == EXP if operator == "Softmax" else last.is_identity
+    assert last in (EXP, SIGMOID) if operator == "Softmax" else last.is_identity
 
 
 def test_softmax_does_not_overflow(new_graph):

@@ -1,12 +1,20 @@
 """Operators that close a layer."""
 
 import math
+from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
 
+from starverify.formats.lowering.layers import LayerStack
 from starverify.formats.lowering.limits import ModelError
-from starverify.formats.lowering.nonlinear import activated, along_axis, log_softmax, maximum
+from starverify.formats.lowering.nonlinear import (
+    activated,
+    along_axis,
+    log_softmax,
+    maximum,
+    softmax,
+)
 from starverify.formats.lowering.tensors import (
     Tensor,
     added,
@@ -109,14 +117,14 @@ def _uniform_value(tensor: Tensor) -> float | None:
     return float(tensor.flat[0]) if (tensor == tensor.flat[0]).all() else None
 
 
-def _log_softmax(node: Node) -> Tensor:
+def _normalise(node: Node, function: Callable[[LayerStack, Tensor], Tensor]) -> Tensor:
     tensor = node.input(0)
     axis = normalised_axis(node.integer("axis", 1 if node.opset < 13 else -1), tensor.ndim)
     if node.opset >= 13:
-        return along_axis(tensor, axis, partial(log_softmax, node.layers))
+        return along_axis(tensor, axis, partial(function, node.layers))
     # Older opsets take this axis and all that follow it as one.
     table = tensor.reshape((math.prod(tensor.shape[:axis]), math.prod(tensor.shape[axis:])))
-    return log_softmax(node.layers, table).reshape(tensor.shape)
+    return function(node.layers, table).reshape(tensor.shape)
 
 
 OPERATORS: dict[str, Operator] = {
@@ -125,13 +133,13 @@ OPERATORS: dict[str, Operator] = {
     "Elu": _elu,
     "HardSigmoid": _hard_sigmoid,
     "LeakyRelu": _leaky_relu,
-    "LogSoftmax": _log_softmax,
+    "LogSoftmax": partial(_normalise, function=log_softmax),
     "Max": partial(_extreme, is_max=True),
     "Min": partial(_extreme, is_max=False),
     "PRelu": _prelu,
     "Relu": partial(_activate, activation=activations.RELU),
     "Sigmoid": partial(_activate, activation=curves.SIGMOID),
-    "Softmax": lambda node: activated(node.layers, _log_softmax(node), curves.EXP),
+    "Softmax": partial(_normalise, function=softmax),
     "Softplus": partial(_activate, activation=curves.SOFTPLUS),
     "Tanh": partial(_activate, activation=curves.TANH),
 }
