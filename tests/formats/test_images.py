@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from starverify.errors import InputError
-from starverify.formats.images import read_images
+from starverify.formats.images import images_from, read_images
 
 GREY = (1, 1, 3, 4)
 PICTURE = np.array([[0, 255, 7, 9], [30, 0, 200, 1], [5, 6, 0, 254]], np.uint8)
@@ -52,6 +52,9 @@ def refusal(paths, shape=GREY, **more):
         GRID.replace(",", " , ").replace("\n", " ,\n "),
         GRID.replace(",", ";"),
         GRID.replace(",", "\t"),
+        GRID.replace(",", ",\t"),
+        GRID.replace(",", ",0;").replace("255,0", "2,55E+02"),
+        GRID.replace(",", ",0\t"),
         "# image 3\n" + GRID.replace(",", ".0e0   "),
         '"' + ROW.replace(",", '","') + '"',
         f"A title\n\n{NAMES}\n{ROW}",
@@ -70,6 +73,10 @@ def test_a_csv_file_as_people_save_it(saved, text):
     [
         f"7,{ROW}\n2,{ROW}",
         f"label,{NAMES}\n7,{ROW}\n2,{ROW}",
+        f"label,{NAMES}\nnone{',grey' * 12}\n7,{ROW}\n2,{ROW}",
+        f"label\n7,{ROW}\n2,{ROW}",
+        f"{',' * 12}label\n{ROW},7\n{ROW},2",
+        f"{COUNT},12\n7,{ROW}\n2,{ROW}",
         f"{NAMES}, Class\n{ROW},7\n{ROW},2",
         f",{COUNT},label\n0,{ROW},7\n1,{ROW},2",
     ],
@@ -87,8 +94,15 @@ def test_the_labels_of_a_csv_file(saved, text):
         (GRID.replace("255", "2S5"), "line 1: column 2 holds '2S5'"),
         (GRID.replace("200", ""), "line 2: column 3 is empty"),
         (GRID.replace(",200", ""), "line 2: the row has 3 values, but the rows above have 4"),
-        (GRID.replace(",", ",5;"), "line 1: column 1 holds '0,5', which is not a number; write"),
-        (GRID.replace("200", "nan"), "NaN"),
+        (GRID.replace(",", ";").replace("255", "1,255"), "column 2 holds '1,255', which is not a"),
+        (f"id,{NAMES}\n1,{ROW}", "13 columns for 12 pixels; head that of the labels `label`"),
+        (f"{ROW},7\n{ROW},2", "head that of the labels"),
+        pytest.param("0\n" * 1_000_001, "limit of 1,000,000 lines", id="long"),
+        pytest.param("0," * 1_000_001, "limit of 1,000,000 columns", id="wide"),
+        (GRID.replace("200", "nan"), "pixel 6 of image 0 is NaN"),
+        (f"{ROW}\n#N/A{ROW[1:]}", "line 2: column 1 holds '#N/A'"),
+        (GRID.replace(",", ",5;").replace("254", "1.254"), "line 3: numbers hold both points and"),
+        (NAMES.replace("pixel0", "label") + f"\n{ROW}", "holds 11 values"),
         (GRID.encode("utf-16"), "UTF-8"),
         (f"{ROW},1,1", "holds 14 values, but the network takes images of 3x4"),
         (f"0.5,{ROW}", "the label 0.5 is not"),
@@ -159,6 +173,21 @@ def test_a_folder_is_read_in_the_order_of_its_numbers(saved):
     assert images.pixels[:, 0].tolist() == [1, 2, 10]
     assert images.labels.tolist() == [4, 5, 6]
     assert "no PNG" in refusal([folder.parent])
+
+
+@pytest.mark.parametrize("text", [COUNT, "id,label\n" + "".join(f"9,{n}\n" for n in range(12))])
+def test_a_file_of_labels(saved, text):
+    files = [saved("set.npy", np.stack([PICTURE] * 12))]
+    assert read_images(files, GREY, saved("labels.csv", text)).labels.tolist() == list(range(12))
+
+
+def test_an_array_in_memory_is_taken_as_from_a_file():
+    images = images_from([PICTURE, PICTURE], GREY, [3, 1])
+    assert images.pixels.tolist() == [PICTURE.ravel().tolist()] * 2
+    assert (images.labels.tolist(), images.white) == ([3, 1], 255)
+    for array, cause in (([[1, 2], [3]], "differ in length"), (None, "not real"), ([1], "holds 1")):
+        with pytest.raises(InputError, match=f"the array: .*{cause}"):
+            images_from(array, GREY)
 
 
 def test_files_that_do_not_go_together_are_refused(saved):

@@ -1,5 +1,5 @@
 """Images and their labels, from NumPy, CSV and PNG files."""
 
-from starverify.formats.images.reader import Images, read_images
+from starverify.formats.images.reader import ARRAY_NAME, Images, images_from, read_images
 
-__all__ = ["Images", "read_images"]
+__all__ = ["ARRAY_NAME", "Images", "images_from", "read_images"]

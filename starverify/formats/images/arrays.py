@@ -22,8 +22,12 @@ def read_arrays(path: Path) -> Stored:
     except (ValueError, EOFError, OSError, MemoryError, BadZipFile, zlib.error):
         message = "not a NumPy file of numbers: it is damaged, or holds pickled objects"
         raise InputError.in_file(path, message) from None
+    return as_stored(path, array, labels)
+
+
+def as_stored(name: str | Path, array: Numbers, labels: Numbers | None) -> Stored:
     if array.dtype.kind not in "buif":
-        raise InputError.in_file(path, f"holds values of type {array.dtype}, and not real numbers")
+        raise InputError.in_file(name, f"holds values of type {array.dtype}, and not real numbers")
     return Stored(array, labels, 255 if array.dtype == np.uint8 else None)
 
 

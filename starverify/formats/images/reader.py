@@ -7,16 +7,21 @@ from math import prod
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from starverify.arithmetic import Indices
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
-from starverify.formats.images.arrays import read_arrays
+from starverify.formats.images.arrays import as_stored, read_arrays
 from starverify.formats.images.png import read_png
 from starverify.formats.images.stored import Numbers, Stored
-from starverify.formats.images.tables import read_table
+from starverify.formats.images.tables import read_label_table, read_table
 
 Shape = tuple[int, ...]
+# A file, or what stands for an array in messages.
+Name = str | Path
+
+ARRAY_NAME = "the array"
 
 _ARRAY_SUFFIXES = (".npy", ".npz")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -42,8 +47,10 @@ def read_images(paths: Sequence[Path], shape: Shape, labels: Path | None = None)
 
     `labels` is a file with a number for each image, in place of any that the files hold.
     """
+    if not paths:
+        raise InputError("no image was given")
     files = [file for path in paths for file in _files_of(path)]
-    parts = [_read_file(file, shape) for file in files]
+    parts = [_fitted(file, _stored(file, shape), shape) for file in files]
     for file, part in zip(files, parts, strict=True):
         if part.white != parts[0].white:
             raise InputError.in_file(file, f"its pixels are of another type than {files[0]}'s")
@@ -51,10 +58,20 @@ def read_images(paths: Sequence[Path], shape: Shape, labels: Path | None = None)
             raise InputError.in_file(file, f"only one of it and {files[0]} has labels")
     pixels = np.concatenate([part.pixels for part in parts])
     if labels:
-        read = read_arrays if format_suffix(labels) in _ARRAY_SUFFIXES else read_table
-        return Images(pixels, _as_labels(labels, read(labels).array, len(pixels)), parts[0].white)
+        is_array = format_suffix(labels) in _ARRAY_SUFFIXES
+        numbers = read_arrays(labels).array if is_array else read_label_table(labels)
+        return Images(pixels, _as_labels(labels, numbers, len(pixels)), parts[0].white)
     own = [part.labels for part in parts if part.labels is not None]
     return Images(pixels, np.concatenate(own) if own else None, parts[0].white)
+
+
+def images_from(array: ArrayLike, shape: Shape, labels: ArrayLike | None = None) -> Images:
+    """One image or a stack of them, taken as from a `.npy` file."""
+    try:
+        pixels, numbers = np.asarray(array), None if labels is None else np.asarray(labels)
+    except ValueError:
+        raise InputError.in_file(ARRAY_NAME, "its rows differ in length") from None
+    return _fitted(ARRAY_NAME, as_stored(ARRAY_NAME, pixels, numbers), shape)
 
 
 def _files_of(path: Path) -> list[Path]:
@@ -74,11 +91,11 @@ def _with_padded_numbers(path: Path) -> str:
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), path.name)
 
 
-def _read_file(path: Path, shape: Shape) -> Images:
-    stored = _stored(path, shape)
+def _fitted(path: Name, stored: Stored, shape: Shape) -> Images:
     pixels = _as_rows(path, stored.array, shape)
     if not np.isfinite(pixels).all():
-        raise InputError.in_file(path, "a pixel is NaN or infinite")
+        image, pixel = np.argwhere(~np.isfinite(pixels))[0]
+        raise InputError.in_file(path, f"pixel {pixel} of image {image} is NaN or infinite")
     labels = None if stored.labels is None else _as_labels(path, stored.labels, len(pixels))
     return Images(pixels, labels, stored.white)
 
@@ -98,7 +115,7 @@ def _stored(path: Path, shape: Shape) -> Stored:
     return stored
 
 
-def _as_rows(path: Path, array: Numbers, shape: Shape) -> Numbers:
+def _as_rows(path: Name, array: Numbers, shape: Shape) -> Numbers:
     """Colours move to the axis on which the network has them. Nothing else is rearranged."""
     size, wanted = prod(shape), _squeezed(shape)
     stack = array[np.newaxis] if array.size == size or array.ndim < 2 else array
@@ -116,7 +133,7 @@ def _as_rows(path: Path, array: Numbers, shape: Shape) -> Numbers:
     raise InputError.in_file(path, f"holds {held} values, but the network takes images of {taken}")
 
 
-def _as_labels(path: Path, array: Numbers, count: int) -> Indices:
+def _as_labels(path: Name, array: Numbers, count: int) -> Indices:
     labels = array.ravel()
     if len(labels) != count:
         raise InputError.in_file(path, f"has {len(labels):,} labels for {count:,} images")

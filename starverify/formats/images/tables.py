@@ -1,58 +1,96 @@
 """Numbers in CSV files: an image a row, or one image as a column or a grid."""
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from starverify.arithmetic import Vector
+from starverify.arithmetic import Matrix, Vector
 from starverify.errors import InputError
-from starverify.formats.images.stored import LABEL_NAMES, MOST_BYTES, Stored
+from starverify.formats.images.stored import LABEL_NAMES, Stored
 from starverify.formats.text import read_text
 
+_MOST_BYTES = 2**27
+_MOST_LINES = _MOST_COLUMNS = 1_000_000
 # A first row that counts from 0 or 1 through this many cells is pandas' header, and no image.
 _LEAST_COUNT = 8
+_DIGITS = np.arange(10)
+# 1,234 is left out, since its comma may part the thousands.
+_DECIMAL_COMMA = re.compile(r"(?![+-]?[1-9]\d{0,2},\d{3}$)([+-]?\d*),(\d+(?:[eE][+-]?\d+)?)$")
+_ADVICE = "; write decimals with a point, and thousands with no mark"
 
 
-def read_table(path: Path, size: int | None = None) -> Stored:
-    """The labels are the column that is headed so, or the first if rows have `size` + 1 cells."""
+def read_table(path: Path, size: int) -> Stored:
+    """Rows of `size` + 1 cells have a label: in the column that is headed so, or else first."""
+    header, table = _read(path)
+    if table.shape[1] != size + 1 and "label" not in header:
+        return Stored(table)
+    column = _named_labels(header)
+    if column is None and (any(header) or _may_end_in_labels(table)):
+        message = f"has {size + 1:,} columns for {size:,} pixels; head that of the labels `label`"
+        raise InputError.in_file(path, message)
+    return Stored(np.delete(table, column or 0, axis=1), table[:, column or 0])
+
+
+def read_label_table(path: Path) -> Matrix:
+    """The column that is headed as the labels, or else all of the file's numbers."""
+    header, table = _read(path)
+    column = _named_labels(header)
+    return table if column is None else table[:, column]
+
+
+def _named_labels(header: list[str]) -> int | None:
+    return next((column for column, name in enumerate(header) if name in LABEL_NAMES), None)
+
+
+def _may_end_in_labels(table: Matrix) -> bool:
+    """Whether the first column looks like a dark corner, and the last like digits."""
+    first, last = table[:, 0], table[:, -1]
+    return bool(not first.any() and last.any() and np.isin(last, _DIGITS).all())
+
+
+def _read(path: Path) -> tuple[list[str], Matrix]:
+    """The columns' names in lower case, as far as they are words, and the numbers below them."""
     header: list[str] = []
     rows: list[Vector] = []
-    for line, cells in _filled_rows(path):
-        if not rows and _is_header(cells):
-            header = [cell.lower() for cell in cells]
+    marks: set[str] = set()
+    for line, cells, is_last in _filled_rows(path):
+        if not rows and not is_last and _is_header(cells):
+            header = header if "label" in header else [cell.lower() for cell in cells]
             continue
+        marks.update(filter("".join(cells).__contains__, ".,"))
         try:
             rows.append(_numbers(cells, len(rows[0]) if rows else len(cells)))
         except ValueError as error:
             raise InputError.in_file(path, str(error), line) from None
+        if len(marks) > 1:
+            raise InputError.in_file(path, f"numbers hold both points and commas{_ADVICE}", line)
     if not rows:
         raise InputError.in_file(path, "holds no row of numbers")
     table = np.array(rows)
     if len(header) != table.shape[1]:
-        header = []
-    if header[:1] == [""]:
+        # It is a title, unless it heads the labels and nothing else.
+        is_for_labels = len(header) < table.shape[1] and set(header) <= {"", *LABEL_NAMES}
+        return header * is_for_labels, table
+    if len(header) > 1 and not header[0] and all(header[1:]):
         # pandas and R number the rows in a column with no name.
         header, table = header[1:], table[:, 1:]
-    named = [column for column, name in enumerate(header) if name in LABEL_NAMES]
-    if table.shape[1] - 1 != size:
-        return Stored(table)
-    column = named[0] if named else 0
-    return Stored(np.delete(table, column, axis=1), table[:, column])
+    return ["" if name.isdigit() else name for name in header], table
 
 
-def _filled_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    lines = {
-        number: line.strip(" ")
-        for number, line in enumerate(read_text(path, MOST_BYTES).split("\n"), start=1)
-        if line.strip() and not line.lstrip().startswith("#")
-    }
+def _filled_rows(path: Path) -> Iterator[tuple[int, list[str], bool]]:
+    """Each row's line, its cells, and whether it is the last."""
+    lines = _filled_lines(path)
     # The last line holds data, where the first may be a title.
-    last = next(reversed(lines.values()), "")
-    delimiter = next((mark for mark in ";,\t" if mark in last), " ")
+    last = max(lines, default=0)
+    delimiter = next((mark for mark in ";\t," if mark in lines.get(last, "").strip()), " ")
     for number, line in lines.items():
+        if line.count(delimiter) > _MOST_COLUMNS:
+            message = f"has more than the limit of {_MOST_COLUMNS:,} columns; use .npy"
+            raise InputError.in_file(path, message, number)
         try:
             row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         except csv.Error as error:
@@ -60,8 +98,21 @@ def _filled_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         cells = [cell.strip() for cell in row]
         while cells and not cells[-1]:
             cells.pop()
-        if cells:
-            yield number, cells
+        yield number, cells, number == last
+
+
+def _filled_lines(path: Path) -> dict[int, str]:
+    text = read_text(path, _MOST_BYTES)
+    if text.count("\n") > _MOST_LINES:
+        message = f"has more than the limit of {_MOST_LINES:,} lines; use .npy"
+        raise InputError.in_file(path, message)
+    # A comma parts the cells even where a tab follows it.
+    lines = enumerate(text.replace(",\t", ",").split("\n"), start=1)
+    return {
+        number: line.strip(" ")
+        for number, line in lines
+        if line.strip(' \t\xa0,;"') and not line.lstrip().startswith("# ")
+    }
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -85,9 +136,10 @@ def _numbers(cells: list[str], width: int) -> Vector:
 
 
 def _number(cell: str, column: int) -> float:
+    parts = _DECIMAL_COMMA.match(cell)
     try:
-        return float(cell)
+        return float(".".join(parts.groups()) if parts else cell)
     except ValueError:
-        advice = "; write decimals with a point" if "," in cell else ""
+        advice = _ADVICE * ("," in cell)
         found = f"holds {cell[:40]!r}, which is not a number" if cell else "is empty"
         raise ValueError(f"column {column} {found}{advice}") from None
