@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from starverify.arithmetic import Matrix, Vector
+from starverify.errors import InputError
 from starverify.model.network import Network
 from starverify.model.property import Case, Constraint, Property, Region
 
@@ -18,6 +19,26 @@ Alternatives: TypeAlias = tuple[tuple[Constraint, ...], ...]
 _ONE = Fraction(1)
 
 
+def exact(name: str, number: object) -> Fraction:
+    """A float stands for the decimal that it prints as, so that 0.1 is a tenth."""
+    try:
+        return Fraction(str(number))
+    except (ValueError, ZeroDivisionError):
+        raise InputError(f"{name} must be a finite number, not {number!r}") from None
+
+
+def above_zero(name: str, number: object) -> Fraction:
+    if (value := exact(name, number)) <= 0:
+        raise InputError(f"{name} must be above zero, not {number}")
+    return value
+
+
+def _interval(name: str, ends: Any) -> Interval:
+    if np.shape(ends) != (2,) or exact(name, ends[0]) >= exact(name, ends[1]):
+        raise InputError(f"{name} must be two numbers, of which the first is the lower")
+    return exact(name, ends[0]), exact(name, ends[1])
+
+
 @dataclass(frozen=True)
 class Scaling:
     """The network's input is `pixel / scale`, and no attack takes it out of `clip`."""
@@ -25,8 +46,15 @@ class Scaling:
     scale: Fraction = _ONE
     clip: Interval | None = None
 
+    def __post_init__(self) -> None:
+        clip = None if self.clip is None else _interval("clip", self.clip)
+        vars(self).update(scale=above_zero("scale", self.scale), clip=clip)
+
     def inputs(self, pixels: Matrix) -> Matrix:
         return np.asarray(pixels, np.float64) / float(self.scale)
+
+    def exact_input(self, pixel: float) -> Fraction:
+        return Fraction(pixel) / self.scale
 
     def clipped(self, value: Fraction) -> Fraction:
         return min(max(value, self.clip[0]), self.clip[1]) if self.clip else value
@@ -37,6 +65,9 @@ class Linf:
     """Each input moves by up to `delta`."""
 
     delta: Fraction
+
+    def __post_init__(self) -> None:
+        vars(self).update(delta=above_zero("delta", self.delta))
 
     def touches(self, pixels: Vector) -> bool:
         return True
@@ -55,6 +86,10 @@ class Brightening:
     delta: Fraction
     threshold: float
 
+    def __post_init__(self) -> None:
+        threshold = float(above_zero("threshold", self.threshold))
+        vars(self).update(delta=above_zero("delta", self.delta), threshold=threshold)
+
     def touches(self, pixels: Vector) -> bool:
         return float(pixels.max()) >= self.threshold
 
@@ -67,6 +102,10 @@ class Label:
     """This output stays above each of the others. A tie is a failure."""
 
     index: int
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.index, int | np.integer) or self.index < 0:
+            raise InputError(f"a label must be the number of an output, not {self.index!r}")
 
     def holds(self, outputs: Vector) -> bool:
         return bool(np.all(np.delete(outputs, self.index) < outputs[self.index]))
@@ -85,6 +124,10 @@ class OutputRange:
 
     lower: Fraction
     upper: Fraction
+
+    def __post_init__(self) -> None:
+        lower, upper = _interval("the output range", (self.lower, self.upper))
+        vars(self).update(lower=lower, upper=upper)
 
     def holds(self, outputs: Vector) -> bool:
         return all(self.lower < output < self.upper for output in outputs.tolist())
@@ -112,7 +155,7 @@ def regions_of(attack: Attack, scaling: Scaling) -> Callable[[Vector], Region]:
     # Fractions are slow, and images share a few hundred values between them.
     @lru_cache(2**12)
     def range_of(pixel: float) -> Interval:
-        lower, upper = attack.range_of(pixel, Fraction(pixel) / scaling.scale)
+        lower, upper = attack.range_of(pixel, scaling.exact_input(pixel))
         return scaling.clipped(lower), scaling.clipped(upper)
 
     def region_of(pixels: Vector) -> Region:

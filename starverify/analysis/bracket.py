@@ -5,7 +5,7 @@ each with more time for a probe than the last. A round pushes the proved end of 
 and the refuted end down, as far as its time allows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import inf
 from time import monotonic
 
@@ -48,14 +48,19 @@ class Bracket:
             return None
         return self._undecided.get(self.safe + 1, Reason.TIMEOUT)
 
-    def narrow(self, *, is_complete: bool) -> None:
+    def narrow(self, *, is_complete: bool) -> Iterator[Result]:
+        """Search, and yield each probe's result once the ends have taken it in."""
+        for step, allowance in self._plan(is_complete):
+            yield self._try(step, allowance)
+
+    def _plan(self, is_complete: bool) -> Iterator[tuple[int, float]]:
         allowance = _FIRST_ALLOWANCE if is_complete else inf
         while True:
             is_last_round = allowance >= self._seconds_left
-            self._push(+1, allowance)
+            yield from self._push(+1, allowance)
             if is_complete:
-                self._find_a_counterexample(allowance * _HUNT_SHARE)
-                self._push(-1, allowance * _HUNT_SHARE)
+                yield from self._find_a_counterexample(allowance * _HUNT_SHARE)
+                yield from self._push(-1, allowance * _HUNT_SHARE)
             if is_last_round or self.reason is not Reason.TIMEOUT:
                 return
             allowance *= _GROWTH
@@ -68,7 +73,7 @@ class Bracket:
     def _seconds_left(self) -> float:
         return self._deadline - self._clock()
 
-    def _push(self, direction: int, allowance: float) -> None:
+    def _push(self, direction: int, allowance: float) -> Iterator[tuple[int, float]]:
         """Move one end in strides that double, and then bisect back from the first failure."""
         stride = finest = max(int(self.safe * _FINEST_SHARE), 1)
         while self._seconds_left > 0 and (direction > 0 or self.unsafe):
@@ -81,21 +86,21 @@ class Bracket:
             room = abs(barrier - end)
             if room <= (finest if self._undecided.get(barrier) is Reason.TIMEOUT else 1):
                 return
-            self._try(end + direction * min(stride, room // 2), allowance)
+            yield end + direction * min(stride, room // 2), allowance
             stride *= 2
 
-    def _find_a_counterexample(self, allowance: float) -> None:
+    def _find_a_counterexample(self, allowance: float) -> Iterator[tuple[int, float]]:
         step = self.safe
         while self.unsafe is None and step < self._last and self._seconds_left > 0:
             step = min(max(2 * step, 1), self._last)
             if not self._is_spent(step, allowance):
-                self._try(step, allowance)
+                yield step, allowance
 
     def _is_spent(self, step: int, allowance: float) -> bool:
         """Whether a probe of this length would only fail again."""
         return self._allowed.get(step, 0) >= allowance
 
-    def _try(self, step: int, allowance: float) -> None:
+    def _try(self, step: int, allowance: float) -> Result:
         if self._ceiling - self.safe == 2:
             # No other probe is left to save time for.
             allowance = inf
@@ -111,3 +116,4 @@ class Bracket:
             self.unsafe = holder
         else:
             raise InternalError("a counterexample lies within a radius that was proved safe")
+        return result

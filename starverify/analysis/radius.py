@@ -7,12 +7,13 @@ from math import ceil
 from time import monotonic
 from typing import NamedTuple
 
-from starverify.analysis.attacks import Goal, Linf, Scaling, regions_of, unsafe_set
+from starverify.analysis.attacks import Goal, Linf, Scaling, above_zero, regions_of
 from starverify.analysis.bracket import Bracket
 from starverify.analysis.subjects import Subjects
 from starverify.errors import InputError
 from starverify.parallel.scheduler import usable_cores
 from starverify.search.result import (
+    DEFAULT_METHOD,
     DEFAULT_OPTIONS,
     Counterexample,
     Method,
@@ -20,7 +21,6 @@ from starverify.search.result import (
     Reason,
     Result,
 )
-from starverify.search.verification import Verification
 
 DEFAULT_TOLERANCE = Fraction(1, 10_000)
 # The search has to end somewhere where no clip bounds the inputs.
@@ -54,52 +54,57 @@ class Radii:
 
 def largest_radius(
     subjects: Subjects,
-    index: int | None,
-    method: Method,
+    method: Method = DEFAULT_METHOD,
     *,
+    index: int | None = None,
     options: Options = DEFAULT_OPTIONS,
-    tolerance: Fraction = DEFAULT_TOLERANCE,
+    tolerance: Fraction | float = DEFAULT_TOLERANCE,
     timeout: float | None = None,
     jobs: int | None = None,
-    on_probe: Callable[[Probe], None] | None = None,
+    on_probe: Callable[[Radii], None] | None = None,
 ) -> Radii:
-    """Search around the image at `index`, or the only one. `timeout` is for the whole search."""
-    index = _checked_index(subjects, index)
-    start, network, scaling = monotonic(), subjects.network, subjects.scaling
+    """Search around the image at `index`, or the only one. `timeout` is for the whole search.
+
+    `on_probe` gets the radii so far, after each probe.
+    """
+    index, spacing = _checked_index(subjects, index), above_zero("tolerance", tolerance)
+    start, scaling = monotonic(), subjects.scaling
     pixels, goal = subjects.images.pixels[index], subjects.goal_of(index)
-    center = regions_of(Linf(Fraction(0)), scaling)(pixels).lower
+    center = list(map(scaling.exact_input, pixels.tolist()))
     probes: list[Probe] = []
     counterexamples: dict[int, Counterexample] = {}
 
     def probe(step: int, seconds: float) -> tuple[Result, int]:
-        region = regions_of(Linf(step * tolerance), scaling)(pixels)
-        unsafe = unsafe_set(network, goal, region)
-        verification = Verification(network, unsafe, method, options=options, timeout=seconds)
-        result = verification.run(jobs or usable_cores())
-        probes.append(Probe(step * tolerance, result))
-        if on_probe:
-            on_probe(probes[-1])
+        region = regions_of(Linf(step * spacing), scaling)(pixels)
+        verification = subjects.verification(goal, region, method, options, seconds)
+        result = subjects.confirmed(verification.run(jobs or usable_cores()), goal)
+        probes.append(Probe(step * spacing, result))
         if found := result.counterexample:
             distance = max(abs(Fraction(x) - y) for x, y in zip(found.input, center, strict=True))
-            step = min(max(ceil(distance / tolerance), 1), step)
+            step = min(max(ceil(distance / spacing), 1), step)
             counterexamples[step] = found
         return result, step
 
+    def radii() -> Radii:
+        return Radii(
+            method=method,
+            scaling=scaling,
+            goal=goal,
+            tolerance=spacing,
+            certified=bracket.safe * spacing,
+            falsified=bracket.unsafe * spacing if bracket.unsafe else None,
+            counterexample=counterexamples[bracket.unsafe] if bracket.unsafe else None,
+            reason=bracket.reason,
+            probes=tuple(probes),
+            seconds=monotonic() - start,
+        )
+
     widest = scaling.clip[1] - scaling.clip[0] if scaling.clip else _WIDEST_RADIUS
-    bracket = Bracket(probe, ceil(widest / tolerance), timeout)
-    bracket.narrow(is_complete=method.is_complete)
-    return Radii(
-        method=method,
-        scaling=scaling,
-        goal=goal,
-        tolerance=tolerance,
-        certified=bracket.safe * tolerance,
-        falsified=bracket.unsafe * tolerance if bracket.unsafe else None,
-        counterexample=counterexamples[bracket.unsafe] if bracket.unsafe else None,
-        reason=bracket.reason,
-        probes=tuple(probes),
-        seconds=monotonic() - start,
-    )
+    bracket = Bracket(probe, ceil(widest / spacing), timeout)
+    for _ in bracket.narrow(is_complete=method.is_complete):
+        if on_probe:
+            on_probe(radii())
+    return radii()
 
 
 def _checked_index(subjects: Subjects, index: int | None) -> int:

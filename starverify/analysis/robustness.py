@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from time import monotonic
 
-from starverify.analysis.attacks import Attack, Brightening, Goal, regions_of, unsafe_set
+from starverify.analysis.attacks import Attack, Brightening, Goal, regions_of
 from starverify.analysis.subjects import Subjects
 from starverify.errors import InputError
 from starverify.parallel.job import Job
@@ -41,8 +41,10 @@ class Cell:
         return len(self.with_verdict(verdict)) / len(self.results)
 
 
-def choose_sample(subjects: Subjects, attack: Attack, count: int) -> Sample:
+def choose_sample(subjects: Subjects, attack: Attack, count: int = 100) -> Sample:
     """The first `count` images that the network gets right and that the attack can change."""
+    if count < 1:
+        raise InputError(f"count must be at least 1, not {count}")
     goals: dict[int, Goal] = {}
     misclassified, untouched = [], []
     for index, pixels in enumerate(subjects.images.pixels):
@@ -70,20 +72,20 @@ def certify(
     on_image: Callable[[], None] | None = None,
 ) -> Cell:
     """Verify the sample's images side by side. `timeout` is for each of them."""
-    start, network = monotonic(), subjects.network
+    start = monotonic()
     region_of = regions_of(sample.attack, subjects.scaling)
     started: deque[Verification] = deque()
 
     def stream() -> Iterator[Job]:
         for index, goal in sample.goals.items():
-            unsafe = unsafe_set(network, goal, region_of(subjects.images.pixels[index]))
-            started.append(Verification(network, unsafe, method, options=options, timeout=timeout))
+            region = region_of(subjects.images.pixels[index])
+            started.append(subjects.verification(goal, region, method, options, timeout))
             yield started[-1].job
 
     results = {}
     with closing(run_jobs(stream(), jobs or usable_cores())) as ended:
-        for index, _ in zip(sample.goals, ended, strict=True):
-            results[index] = started.popleft().result()
+        for (index, goal), _ in zip(sample.goals.items(), ended, strict=True):
+            results[index] = subjects.confirmed(started.popleft().result(), goal)
             if on_image:
                 on_image()
     return Cell(sample, method, results, monotonic() - start)

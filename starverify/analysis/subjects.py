@@ -1,30 +1,39 @@
 """A network, and images that it can take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from starverify.analysis.attacks import Goal, Interval, Label, OutputRange, Scaling
+from starverify.analysis.attacks import Goal, Interval, Label, OutputRange, Scaling, unsafe_set
 from starverify.arithmetic import Vector
 from starverify.errors import InputError
-from starverify.formats.images import Images, read_images
+from starverify.formats.images import ARRAY_NAME, Images, images_from, read_images
 from starverify.formats.networks import read_network
+from starverify.formats.onnx.logits import read_logits
 from starverify.model.network import Network
+from starverify.model.property import Region
+from starverify.search.result import Counterexample, Method, Options, Reason, Result, Verdict
+from starverify.search.verification import Verification
 
 
 @dataclass(frozen=True, eq=False)
 class Subjects:
-    """`name` stands for the images in messages. With no `goal`, each image keeps its label."""
+    """`name` stands for the images in messages. With no `goal`, each image keeps its label.
+
+    `logits` is the network without a final Softmax or its like, which changes no label.
+    """
 
     name: str
     network: Network
     images: Images
     scaling: Scaling
     goal: Goal | None = None
+    logits: Network | None = None
     warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -34,27 +43,30 @@ class Subjects:
     @classmethod
     def read(
         cls,
-        network_path: Path,
-        image_paths: Sequence[Path],
+        network: str | Path,
+        images: str | Path | Sequence[str | Path] | ArrayLike,
         *,
-        labels: Path | None = None,
+        labels: str | Path | ArrayLike | None = None,
         scale: Fraction | None = None,
         clip: Interval | None = None,
         goal: Goal | None = None,
     ) -> Self:
-        """`scale` defaults to the brightest value where the files tell it, and else to 1."""
-        network = read_network(network_path)
-        shape = network.inputs[0].shape if len(network.inputs) == 1 else (network.input_size,)
-        images = read_images(image_paths, shape, labels)
-        name = str(image_paths[0]) + f" and {len(image_paths) - 1} more" * (len(image_paths) > 1)
-        warnings = []
-        if not (scale or images.white) and images.are_bytes:
+        """The images and labels are files, or both are arrays.
+
+        `scale` defaults to the brightest value where the images' type tells it, and else to 1.
+        """
+        model = read_network(network)
+        shape = model.inputs[0].shape if len(model.inputs) == 1 else (model.input_size,)
+        name, found = _named_images(images, shape, labels)
+        warnings = list(model.warnings)
+        if scale is None and not found.white and found.are_bytes:
             warnings.append(
-                f"{name}: the pixels run up to {images.pixels.max():g} and are taken as they are;"
+                f"{name}: the pixels run up to {found.pixels.max():g} and are taken as they are;"
                 " give --scale 255 to divide them, or --scale 1 to keep them"
             )
-        scaling = Scaling(scale or Fraction(images.white or 1), clip)
-        return cls(name, network, images, scaling, goal, tuple(warnings))
+        scaling = Scaling(Fraction(found.white or 1) if scale is None else scale, clip)
+        logits = None if isinstance(goal, OutputRange) else read_logits(network, model)
+        return cls(name, model, found, scaling, goal, logits, tuple(warnings))
 
     def __len__(self) -> int:
         return len(self.images.pixels)
@@ -86,6 +98,26 @@ class Subjects:
             return f"the network has a tie between the labels {best[0]} and {best[1]}"
         return f"the network misclassifies it as {best[0]}, where its label is {goal.index}"
 
+    def verification(
+        self, goal: Goal, region: Region, method: Method, options: Options, timeout: float | None
+    ) -> Verification:
+        """Its result is to go through `confirmed`."""
+        network = self.logits or self.network
+        unsafe = unsafe_set(network, goal, region)
+        return Verification(network, unsafe, method, options=options, timeout=timeout)
+
+    def confirmed(self, result: Result, goal: Goal) -> Result:
+        """A counterexample on the logits counts only if the whole file fails on it too."""
+        if not (self.logits and self.network.runtime and result.counterexample):
+            return result
+        point = result.counterexample.input
+        output = self.network.runtime.run(np.array(point))
+        if goal.holds(output) or not np.isfinite(output).all():
+            return replace(
+                result, verdict=Verdict.UNKNOWN, reason=Reason.NUMERICAL, counterexample=None
+            )
+        return replace(result, counterexample=Counterexample(point, tuple(output.tolist())))
+
     def _check_clip(self) -> None:
         if self.scaling.clip is None:
             return
@@ -111,3 +143,14 @@ class Subjects:
         if highest >= size:
             message = f"the label {highest} is not among the network's outputs, 0 to {size - 1}"
             raise InputError.in_file(self.name, message)
+
+
+def _named_images(images: Any, shape: tuple[int, ...], labels: Any) -> tuple[str, Images]:
+    files = [images] if isinstance(images, str | Path) else images
+    are_files = isinstance(files, Sequence) and all(isinstance(x, str | Path) for x in files)
+    if labels is not None and isinstance(labels, str | Path) != are_files:
+        raise InputError("give the images and their labels both as files, or both as arrays")
+    if not are_files:
+        return ARRAY_NAME, images_from(images, shape, labels)
+    found = read_images(list(map(Path, files)), shape, Path(labels) if labels else None)
+    return f"{files[0]}" + f" and {len(files) - 1} more" * (len(files) > 1), found

@@ -34,6 +34,11 @@ def radii_text(radii: Radii) -> str:
     return "\n".join(lines)
 
 
+def bracket_text(radii: Radii) -> str:
+    falsified = f", counterexample at {decimal_text(radii.falsified)}" if radii.falsified else ""
+    return f"So far: certified radius {decimal_text(radii.certified)}{falsified}"
+
+
 def probe_text(probe: Probe) -> str:
     result = probe.result
     time = f"{seconds_text(result.seconds.total)} s"

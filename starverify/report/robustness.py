@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 
 from starverify.analysis.attacks import Attack, Brightening
 from starverify.analysis.robustness import Cell, Sample
@@ -52,6 +53,11 @@ def cell_json(cell: Cell, network: str, subjects: Subjects) -> str:
         "unfinished": _unfinished(cell),
         "misclassified": sample.misclassified,
         "untouched": sample.untouched,
+        "counterexamples": [
+            asdict(result.counterexample)
+            for result in cell.results.values()
+            if result.counterexample
+        ],
     }
     return json.dumps(record)
 

@@ -36,7 +36,7 @@ class World:
 
     def search(self, last=10_000, timeout=None):
         bracket = Bracket(self.probe, last, timeout, lambda: self.now)
-        bracket.narrow(is_complete=self.beyond is UNSAFE)
+        list(bracket.narrow(is_complete=self.beyond is UNSAFE))
         return bracket
 
 
@@ -85,11 +85,11 @@ def test_a_step_in_numerical_doubt_ends_the_search():
         return unknown(Reason.NUMERICAL) if step == 8 else SAFE if step < 8 else UNSAFE, step
 
     bracket = Bracket(probe, 100)
-    bracket.narrow(is_complete=True)
+    list(bracket.narrow(is_complete=True))
     assert (bracket.safe, bracket.unsafe, bracket.reason) == (7, 9, Reason.NUMERICAL)
 
 
 def test_a_counterexample_inside_a_proved_radius_is_a_failure():
     bracket = Bracket(lambda step, seconds: (SAFE if step < 5 else UNSAFE, 2), 100)
     with pytest.raises(InternalError):
-        bracket.narrow(is_complete=True)
+        list(bracket.narrow(is_complete=True))

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnxruntime import InferenceSession
 
-from starverify.search.result import Method
+from starverify.search.result import Method, Verdict
+from starverify.search.verification import Verification
 from tests.cli.images import save_brighter_of_two
 
 
@@ -13,6 +15,7 @@ def radius(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save_brighter_of_two("net.onnx")
     Path("image.csv").write_text("200,100\n")
+    Path("wide.csv").write_text("1,2,3,4\n")
     np.savez("set.npz", images=np.uint8([[255, 0], [200, 100], [9, 9]]), labels=[1, 0, 0])
     return lambda line: cli(f"radius net.onnx {line} -j 1")
 
@@ -39,6 +42,37 @@ def test_the_text_gives_both_radii_and_the_setting(radius):
     assert (run.exit_code, run.stderr) == (0, "")
 
 
+@pytest.mark.parametrize("endings", [["Softmax", "Identity"], ["LogSoftmax"], ["Sigmoid"]])
+def test_a_final_softmax_costs_no_precision(radius, endings):
+    save_brighter_of_two("net.onnx", *endings)
+    record = json.loads(radius("image.csv --scale 255 -m exact --json").stdout)
+    assert (record["radius"], record["counterexample_radius"]) == (0.196, 0.1961)
+    point, output = record["counterexample"].values()
+    (expected,) = InferenceSession("net.onnx").run(None, {"image": np.float32([point])})
+    assert output == expected[0].tolist()
+
+
+def test_an_ending_that_changes_the_order_is_kept(radius):
+    save_brighter_of_two("net.onnx", "Abs")
+    Path("image.csv").write_text("0.25,-0.5")
+    record = json.loads(radius("image.csv -m exact --json").stdout)
+    assert (record["label"], record["radius"]) == (1, 0.1249)
+
+
+def test_an_interrupt_tells_the_radii_so_far(radius, monkeypatch):
+    def run_until_unsafe(verification, workers, run=Verification.run):
+        if Verdict.UNSAFE in verdicts:
+            raise KeyboardInterrupt
+        verdicts.append((result := run(verification, workers)).verdict)
+        return result
+
+    verdicts = []
+    monkeypatch.setattr(Verification, "run", run_until_unsafe)
+    run = radius("image.csv --scale 255 --tolerance 0.05 -m exact")
+    assert "So far: certified radius 0.15, counterexample at " in run.stderr
+    assert (run.exit_code, run.stdout) == (130, "")
+
+
 def test_the_clip_can_make_every_radius_safe(radius):
     line = "image.csv --scale 255 --output-range -0.5 1.1 -m approx --json"
     assert json.loads(radius(line).stdout)["radius"] == 0.3156
@@ -54,6 +88,7 @@ def test_bytes_with_no_scale_get_a_warning(radius):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
+        ("wide.csv", "wide.csv: holds 4 values, but the network takes images of 2"),
         ("image.csv --label 1", "misclassifies it as 0, where its label is 1"),
         ("set.npz --index 0", "misclassifies it as 0, where its label is 1"),
         ("set.npz --index 2", "a tie between the labels 0 and 1"),

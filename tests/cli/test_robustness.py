@@ -34,6 +34,9 @@ def test_linf_certifies_the_images_whose_gap_is_wide_enough(robustness):
         (0.46, "exact", [0, 2], [3, 4], 0.5),
         (0.46, "approx", [0, 2], [], 0.5),
     ]
+    fourth, fifth = (found["input"] for found in records(run)[2]["counterexamples"])
+    assert 130 / 255 - 0.46 <= fourth[0] <= fourth[1] <= 120 / 255 + 0.46
+    assert 250 / 255 - 0.46 <= fifth[1] <= fifth[0] <= 20 / 255 + 0.46
 
 
 def test_images_are_skipped_until_there_are_enough(robustness):

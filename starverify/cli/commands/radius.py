@@ -2,7 +2,6 @@
 
 import sys
 from fractions import Fraction
-from pathlib import Path
 
 import click
 
@@ -72,7 +71,8 @@ def radius(
     """Find the largest certified L-infinity radius around an image.
 
     IMAGE is a .npy, .npz, CSV or PNG file. Radii are on the scale of the network's input.
-    A complete method also gives the smallest radius at which it found a counterexample.
+    A complete method also gives the smallest radius at which it found a counterexample. It
+    can search for very long, so give it a --timeout.
 
     \b
     Example:
@@ -82,26 +82,35 @@ def radius(
         raise click.UsageError("Give --label or --output-range, but not both.")
 
     from starverify.analysis.attacks import Label, OutputRange
-    from starverify.analysis.radius import Probe, largest_radius
+    from starverify.analysis.radius import Radii, largest_radius
     from starverify.analysis.subjects import Subjects
-    from starverify.report.radius import probe_text, radii_json, radii_text
+    from starverify.report.radius import bracket_text, probe_text, radii_json, radii_text
 
-    def show(probe: Probe) -> None:
+    so_far: Radii | None = None
+
+    def show(radii: Radii) -> None:
+        nonlocal so_far
+        so_far = radii
         if sys.stderr.isatty():
-            click.echo(probe_text(probe), err=True)
+            click.echo(probe_text(radii.probes[-1]), err=True)
 
     goal = OutputRange(*output_range) if output_range else None if label is None else Label(label)
-    subjects = Subjects.read(Path(network), [Path(image)], scale=scale, clip=clip, goal=goal)
+    subjects = Subjects.read(network, image, scale=scale, clip=clip, goal=goal)
     for warning in subjects.warnings:
         click.echo(f"Warning: {warning}", err=True)
-    radii = largest_radius(
-        subjects,
-        index,
-        method,
-        options=options,
-        tolerance=tolerance,
-        timeout=timeout,
-        jobs=jobs,
-        on_probe=show,
-    )
+    try:
+        radii = largest_radius(
+            subjects,
+            method,
+            index=index,
+            options=options,
+            tolerance=tolerance,
+            timeout=timeout,
+            jobs=jobs,
+            on_probe=show,
+        )
+    except KeyboardInterrupt:
+        if so_far:
+            click.echo(bracket_text(so_far), err=True)
+        raise
     click.echo(radii_json(radii, network, image) if as_json else radii_text(radii))

@@ -124,9 +124,7 @@ def robustness(
     methods = tuple(dict.fromkeys(methods))
 
     goal = OutputRange(*output_range) if output_range else None
-    subjects = Subjects.read(
-        Path(network), images, labels=labels, scale=scale, clip=clip, goal=goal
-    )
+    subjects = Subjects.read(network, images, labels=labels, scale=scale, clip=clip, goal=goal)
     samples = [choose_sample(subjects, each, count) for each in attacks]
     for warning in (*subjects.warnings, *sample_warnings(subjects, samples)):
         click.echo(f"Warning: {warning}", err=True)
