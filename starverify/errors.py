@@ -20,3 +20,17 @@ class InputError(StarverifyError):
 
 class InternalError(StarverifyError):
     """A failure of the tool or of its installation, and no fault of the input."""
+
+
+class LimitError(StarverifyError):
+    """The work was cut short, and has no answer."""
+
+
+class OutOfTimeError(LimitError):
+    def __str__(self) -> str:
+        return "the time ran out"
+
+
+class OutOfMemoryError(LimitError):
+    def __str__(self) -> str:
+        return "the memory ran out"

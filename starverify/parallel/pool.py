@@ -4,61 +4,74 @@
 keeps each slice until it is answered, and waits on the workers' sentinels as well as their pipes.
 """
 
-import pickle
-import signal
-import traceback
-from collections import OrderedDict
-from contextlib import suppress
 from math import inf
 from time import monotonic
-from typing import Any
 
 import multiprocess
 from multiprocess.connection import wait
-from threadpoolctl import threadpool_limits
 
 from starverify.errors import InternalError
-from starverify.parallel.work import Answer, Lost, Search, Slice, perform
+from starverify.parallel.memory import (
+    SECONDS_BEFORE_LOOKING,
+    SECONDS_BETWEEN_LOOKS,
+    bytes_held,
+    share_in_use,
+)
+from starverify.parallel.work import Answer, GivenBack, OutOfMemory, Slice
+from starverify.parallel.worker import Worker
 
-# A worker keeps this many searches, so that a slice need not bring its network along.
-_KEPT_SEARCHES = 4
 # An abandoned slice gets this long to end, since that is cheaper than a new process.
 _GRACE_SECONDS = 0.1
+# A pool that has shrunk to save memory grows again below this share of the limit.
+_ROOMY_SHARE = 0.5
 
 
 class Pool:
-    def __init__(self, workers: int, start_method: str | None = None) -> None:
-        self.workers = workers
-        self._context = multiprocess.get_context(start_method)
-        self._crew: list[_Worker] = []
+    """Starts each process when it is first needed, by the start method of `multiprocess`."""
+
+    pace = 1.0
+
+    def __init__(self, workers: int, max_memory: int | None = None) -> None:
+        self.workers = self._most_workers = workers
+        self._max_memory = max_memory
+        self._next_look = monotonic() + SECONDS_BEFORE_LOOKING
+        self._crew: list[Worker] = []
+        self._answers: list[tuple[Slice, Answer]] = []
 
     def has_room(self) -> bool:
-        return sum(worker.work is not None for worker in self._crew) < self.workers
+        return len(self._busy()) < self.workers
 
     def submit(self, work: Slice) -> None:
         idle = [worker for worker in self._crew if worker.work is None]
-        if not idle:
-            idle = [_Worker(self._context, self._crew)]
-            self._crew += idle
-        max(idle, key=lambda worker: id(work.search) in worker.searches).begin(work)
+        try:
+            if not idle:
+                idle = [Worker(multiprocess.get_context())]
+                self._crew += idle
+            max(idle, key=lambda worker: id(work.search) in worker.searches).begin(work)
+        except MemoryError:
+            self._answers.append((work, OutOfMemory()))
+        except OSError as error:
+            # The system allows no more processes or pipes.
+            if not self._crew:
+                raise InternalError(f"no worker can be started: {error.strerror}") from error
+            self.workers = self._most_workers = len(self._crew)
+            self._answers.append((work, GivenBack()))
 
     def collect(self, timeout: float) -> list[tuple[Slice, Answer]]:
-        busy = [(worker, worker.work) for worker in self._crew if worker.work is not None]
-        timeout = min([timeout, *(worker.kill_at - monotonic() for worker, _ in busy)])
-        signals = [end for worker, _ in busy for end in (worker.pipe, worker.process.sentinel)]
-        ready = wait(signals, max(timeout, 0))
-        answers = []
-        for worker, work in busy:
-            is_wanted = worker.kill_at == inf
+        busy = self._busy()
+        due = min([self._next_look, *(worker.kill_at for worker in busy)])
+        ends = [end for worker in busy for end in (worker.pipe, worker.process.sentinel)]
+        ready = wait(ends, 0 if self._answers else max(min(timeout, due - monotonic()), 0))
+        for worker in busy:
             if worker.pipe in ready or worker.process.sentinel in ready:
-                answer = worker.finish()
-                if isinstance(answer, Lost):
-                    self._crew.remove(worker)
-                if is_wanted:
-                    answers.append((work, answer))
+                self._report(worker.work, worker.kill_at, worker.finish())
             elif monotonic() > worker.kill_at:
                 worker.kill()
-                self._crew.remove(worker)
+        self._crew = [worker for worker in self._crew if not worker.is_killed()]
+        if monotonic() > self._next_look:
+            self._fit_into_memory()
+            self._next_look = monotonic() + SECONDS_BETWEEN_LOOKS
+        answers, self._answers = self._answers, []
         return answers
 
     def abandon(self, work: Slice) -> None:
@@ -67,71 +80,33 @@ class Pool:
                 worker.kill_at = monotonic() + _GRACE_SECONDS
 
     def close(self) -> None:
-        while self._crew:
-            self._crew.pop().kill()
+        crew, self._crew = [worker for worker in self._crew if not worker.is_killed()], []
+        # They all die side by side before the first is waited for.
+        for worker in crew:
+            worker.process.kill()
+        for worker in crew:
+            worker.kill()
+
+    def _fit_into_memory(self) -> None:
+        """Shed the workers with least to lose. Only a slice that does not fit alone fails."""
+        share = share_in_use(self._max_memory)
+        if share < _ROOMY_SHARE:
+            self.workers = min(self.workers + 1, self._most_workers)
+        while share > 1 and self._crew:
+            worker = min(self._crew, key=_stake)
+            self._crew.remove(worker)
+            self.workers = max(len(self._crew), 1)
+            self._report(worker.work, worker.kill_at, GivenBack() if self._crew else OutOfMemory())
+            worker.kill()
+            share = share_in_use(self._max_memory)
+
+    def _report(self, work: Slice | None, kill_at: float, answer: Answer) -> None:
+        if work and kill_at == inf:
+            self._answers.append((work, answer))
+
+    def _busy(self) -> list[Worker]:
+        return [worker for worker in self._crew if worker.work is not None]
 
 
-class _Worker:
-    """The coordinator's end of one process."""
-
-    def __init__(self, context: Any, others: list["_Worker"]) -> None:
-        self.work: Slice | None = None
-        self.kill_at = inf
-        # Holding the searches here keeps their ids from being used again.
-        self.searches: OrderedDict[int, Search] = OrderedDict()
-        self.pipe, far_end = context.Pipe()
-        forks = context.get_start_method() == "fork"
-        inherited = [worker.pipe for worker in (*others, self)] if forks else []
-        self.process = context.Process(target=_serve, args=(far_end, inherited), daemon=True)
-        self.process.start()
-        far_end.close()
-
-    def begin(self, work: Slice) -> None:
-        self.work, self.kill_at = work, inf
-        key = id(work.search)
-        news = {} if key in self.searches else {key: work.search}
-        self.searches.update(news)
-        self.searches.move_to_end(key)
-        if len(self.searches) > _KEPT_SEARCHES:
-            self.searches.popitem(last=False)
-        message = (news, list(self.searches), work.nodes, work.seconds, work.limit)
-        # If the worker has died, its sentinel says so.
-        with suppress(ConnectionError):
-            self.pipe.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
-
-    def finish(self) -> Answer:
-        self.work = None
-        try:
-            answer: Answer | InternalError = pickle.loads(self.pipe.recv_bytes())
-        except (EOFError, OSError):
-            return Lost(self.kill())
-        if isinstance(answer, InternalError):
-            raise answer
-        return answer
-
-    def kill(self) -> int | None:
-        self.process.kill()
-        self.process.join()
-        self.pipe.close()
-        exit_code: int | None = self.process.exitcode
-        self.process.close()
-        return exit_code
-
-
-def _serve(pipe: Any, inherited: list[Any]) -> None:
-    # With no other copy of the coordinator's ends open, its death ends this loop.
-    for end in inherited:
-        end.close()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threadpool_limits(1)
-    searches: dict[int, Search] = {}
-    with suppress(EOFError, ConnectionError):
-        while True:
-            news, keys, nodes, seconds, limit = pickle.loads(pipe.recv_bytes())
-            searches = {key: (searches | news)[key] for key in keys}
-            answer: Answer | InternalError
-            try:
-                answer = perform(Slice(searches[keys[-1]], nodes, seconds, limit))
-            except Exception:
-                answer = InternalError(f"a worker failed:\n{traceback.format_exc()}")
-            pipe.send_bytes(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
+def _stake(worker: Worker) -> tuple[bool, int]:
+    return worker.work is not None and worker.kill_at == inf, bytes_held(worker.process.pid)

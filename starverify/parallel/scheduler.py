@@ -1,35 +1,37 @@
 """Keep the workers busy with a stream of jobs."""
 
-import os
+import pickle
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from functools import partial
 from time import monotonic
 
-from starverify.parallel.job import Job
-from starverify.parallel.work import Executor, InProcess
+from starverify.errors import LimitError
+from starverify.parallel.in_process import InProcess
+from starverify.parallel.job import Ending, Job
+from starverify.parallel.resources import Resources, usable_cores
+from starverify.parallel.watch import watched
+from starverify.parallel.work import Executor
+
+__all__ = ["run_jobs", "usable_cores"]
 
 # Work that ends sooner than this would gain less from a pool than it costs to start one.
 _SECONDS_BEFORE_POOL = 0.03
+# In a larger job, one product of matrices can keep the coordinator from a deadline or a Ctrl-C.
+_MOST_BYTES_IN_PROCESS = 16_000_000
 _LONGEST_WAIT = 0.5
 
 
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def run_jobs(jobs: Iterable[Job], workers: int) -> Generator[Job, None, None]:
-    """Yield each job once it has ended, in the order given.
+def run_jobs(jobs: Iterable[Job | None], resources: Resources | int) -> Generator[Job, None, None]:
+    """Yield each job once it has ended, in the order given. A number stands for so many processes.
 
     The oldest job gets every worker that it has nodes for, and the rest start on later jobs. So a
     hard job has all the cores and easy ones run side by side. A job's clock stands still while it
-    waits for a worker.
+    waits for a worker. A None in `jobs` says that the next job is not ready yet.
     """
-    scheduler = _Scheduler(jobs, workers)
+    scheduler = _Scheduler(jobs, Resources(resources) if isinstance(resources, int) else resources)
     try:
         while scheduler.has_jobs():
-            scheduler.start_pool_when_due()
             scheduler.deal()
             scheduler.take_answers()
             yield from scheduler.ended()
@@ -38,29 +40,27 @@ def run_jobs(jobs: Iterable[Job], workers: int) -> Generator[Job, None, None]:
 
 
 class _Scheduler:
-    def __init__(self, jobs: Iterable[Job], workers: int) -> None:
-        self.executor: Executor = InProcess()
-        self._workers = workers
-        self._upcoming: Iterator[Job] | None = iter(jobs)
+    def __init__(self, jobs: Iterable[Job | None], resources: Resources) -> None:
+        self.executor: Executor = InProcess(resources.max_memory)
+        self._resources = resources
+        self._processes = resources.jobs or usable_cores()
+        self._upcoming: Iterator[Job | None] | None = iter(jobs)
+        self._is_next_job_late = False
         self._admitted: deque[Job] = deque()
         self._worked = 0.0
 
     def has_jobs(self) -> bool:
         return bool(self._admitted) or self._upcoming is not None
 
-    def start_pool_when_due(self) -> None:
-        is_due = self.executor.workers < self._workers and self._worked > _SECONDS_BEFORE_POOL
-        if is_due and self.executor.has_room():
-            from starverify.parallel.pool import Pool
-
-            self.executor = Pool(self._workers)
-
     def deal(self) -> None:
         """Give each free worker a slice of the oldest job that has one."""
         before, ongoing = monotonic(), self._running()
+        self._is_next_job_late = False
         while self.executor.has_room():
             if job := next((job for job in self._admitted if job.has_nodes()), None):
-                self.executor.submit(job.next_slice(self.executor.workers))
+                if isinstance(self.executor, InProcess) and self._needs_workers(job):
+                    self.executor = self._start_workers()
+                self.executor.submit(job.next_slice(self.executor.workers, self.executor.pace))
             elif self._has_result() or not self._admit():
                 break
         for job in ongoing:
@@ -72,10 +72,17 @@ class _Scheduler:
             return
         before, jobs = monotonic(), self._running()
         patience = min([_LONGEST_WAIT, *(job.seconds_left for job in jobs)])
-        for work, answer in self.executor.collect(patience):
-            next(job for job in jobs if work in job.running).receive(work, answer)
+        for work, answer in self.executor.collect(0 if self._is_next_job_late else patience):
+            job = next(job for job in jobs if work in job.running)
+            seconds_left = job.seconds_left - (monotonic() - before)
+            try:
+                # Findings can be slow to take in: a counterexample is replayed.
+                receive = partial(job.receive, work, answer)
+                watched(receive, seconds_left, self._resources.max_memory)
+            except LimitError as error:
+                job.ending = Ending.of(error)
         seconds = monotonic() - before
-        self._worked += seconds
+        self._worked += seconds if jobs else 0
         for job in jobs:
             job.seconds += seconds
             job.check_clock()
@@ -84,13 +91,33 @@ class _Scheduler:
 
     def ended(self) -> Iterator[Job]:
         while self._has_result():
+            self._admitted[0].drop_nodes()
             yield self._admitted.popleft()
 
+    def _needs_workers(self, job: Job) -> bool:
+        can_spread = self._processes > 1 or self._resources.client is not None
+        if can_spread and self._worked > _SECONDS_BEFORE_POOL:
+            return True
+        return not job.seconds and _size_of(job.contents()) > _MOST_BYTES_IN_PROCESS
+
+    def _start_workers(self) -> Executor:
+        if self._resources.client is not None:
+            from starverify.parallel.cluster import Cluster
+
+            return Cluster(self._resources.client, self._resources.jobs)
+        from starverify.parallel.pool import Pool
+
+        return Pool(self._processes, self._resources.max_memory)
+
     def _admit(self) -> bool:
-        if job := next(self._upcoming or iter(()), None):
-            self._admitted.append(job)
-        else:
+        try:
+            job = next(self._upcoming or iter(()))
+        except StopIteration:
             self._upcoming = None
+            return False
+        self._is_next_job_late = job is None
+        if job:
+            self._admitted.append(job)
         return job is not None
 
     def _has_result(self) -> bool:
@@ -98,3 +125,10 @@ class _Scheduler:
 
     def _running(self) -> list[Job]:
         return [job for job in self._admitted if job.running]
+
+
+def _size_of(value: object) -> int:
+    """The bytes of its pickle, found without copying its arrays."""
+    arrays: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(value, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
+    return len(rest) + sum(memoryview(array).nbytes for array in arrays)

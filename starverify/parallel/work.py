@@ -1,8 +1,18 @@
 """The unit of work that searches and executors agree on."""
 
+import os
+import pickle
+import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from starverify.errors import InputError, InternalError
+from starverify.parallel.resources import THREAD_VARIABLES
+
+# A worker keeps this many searches, so that a slice need not bring its network along.
+KEPT_SEARCHES = 4
 
 
 class Budget(NamedTuple):
@@ -46,12 +56,20 @@ class Lost(NamedTuple):
     exit_code: int | None
 
 
-Answer: TypeAlias = Advanced | OutOfMemory | Lost
+class GivenBack(NamedTuple):
+    """The executor stopped the slice, through no fault of its nodes."""
+
+
+Answer: TypeAlias = Advanced | OutOfMemory | Lost | GivenBack
 
 
 class Executor(Protocol):
     @property
     def workers(self) -> int: ...
+
+    @property
+    def pace(self) -> float:
+        """How many times longer than in a local pool a slice must be, to be worth its messages."""
 
     def has_room(self) -> bool: ...
 
@@ -75,26 +93,28 @@ def perform(work: Slice) -> Answer:
         return OutOfMemory()
 
 
-class InProcess:
-    """The executor that works in the caller's own process, when it is asked for answers."""
+def pack_answer(answer_of: Callable[..., Answer], *arguments: Any) -> bytes:
+    """The worker's answer as a message, or else its failure, which `unpack_answer` raises."""
+    try:
+        return pickle.dumps(answer_of(*arguments), pickle.HIGHEST_PROTOCOL)
+    except MemoryError:
+        return pickle.dumps(OutOfMemory())
+    except InputError as error:
+        return pickle.dumps(InputError(str(error)))
+    except Exception:
+        return pickle.dumps(InternalError(f"a worker failed:\n{traceback.format_exc()}"))
 
-    workers = 1
 
-    def __init__(self) -> None:
-        self._work: Slice | None = None
+def unpack_answer(message: bytes) -> Answer:
+    answer: Answer | Exception = pickle.loads(message)
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
 
-    def has_room(self) -> bool:
-        return self._work is None
 
-    def submit(self, work: Slice) -> None:
-        self._work = work
+def use_one_thread() -> None:
+    """Limit the numerical libraries that a worker has loaded, and those that it will load."""
+    from threadpoolctl import threadpool_limits
 
-    def collect(self, timeout: float) -> list[tuple[Slice, Answer]]:
-        work, self._work = self._work, None
-        return [] if work is None else [(work, perform(work))]
-
-    def abandon(self, work: Slice) -> None:
-        self._work = None
-
-    def close(self) -> None:
-        self._work = None
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    threadpool_limits(1)

@@ -1,89 +1,41 @@
+import errno
 import os
-import signal
 import time
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import closing
+from functools import partial
 
 import multiprocess
+import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
-from starverify.errors import InternalError
+from starverify.errors import InputError, InternalError
+from starverify.formats.networks import read_network
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.pool import Pool
 from starverify.parallel.scheduler import run_jobs
-from starverify.parallel.work import Slice
-
-COORDINATOR = os.getpid()
-
-
-@dataclass(frozen=True)
-class Leaves:
-    """A binary tree whose findings are its leaves. In a worker, it first suffers `fault`."""
-
-    depth: int
-    fault: object = None
-    coordinator: int = COORDINATOR
-
-    def roots(self):
-        return [""]
-
-    def advance(self, nodes, budget):
-        if self.fault and os.getpid() != self.coordinator:
-            self.fault()
-        leaves = []
-        while nodes and not (leaves and time.monotonic() > budget.until):
-            node = nodes.pop()
-            if len(node) < self.depth:
-                nodes += [node + "0", node + "1"]
-            else:
-                time.sleep(0.001)
-                leaves.append((node, os.getpid()))
-        return leaves, nodes
-
-
-@dataclass(frozen=True)
-class DieOnce:
-    marker: Path
-
-    def __call__(self):
-        if not self.marker.exists():
-            self.marker.touch()
-            die()
-
-
-def die():
-    os.kill(os.getpid(), signal.SIGKILL)
-
-
-def crash():
-    os._exit(7)
-
-
-def fail():
-    raise KeyError("a fault of the search")
-
-
-def exhaust_memory():
-    raise MemoryError
-
-
-def hang():
-    time.sleep(600)
-
-
-def explore(searches, workers, timeout=None):
-    found = []
-    job = Job(searches, lambda index, leaves: found.extend((index, *x) for x in leaves), timeout)
-    assert list(run_jobs([job], workers)) == [job]
-    assert not multiprocess.active_children()
-    return job.ending, found
+from starverify.parallel.work import Advanced, Lost, Slice
+from starverify.parallel.worker import Worker
+from tests.parallel.searches import (
+    COORDINATOR,
+    BlasThreads,
+    DieOnce,
+    Leaves,
+    crash,
+    die,
+    every_leaf_once,
+    exhaust_memory,
+    explore,
+    fail,
+    hang,
+)
 
 
 @pytest.mark.parametrize("workers", [1, 2, 5])
 def test_each_leaf_is_found_once_and_every_worker_helps(workers):
     ending, found = explore([Leaves(9)], workers)
     assert ending is Ending.EXHAUSTED
-    assert sorted(leaf for _, leaf, _ in found) == [f"{n:09b}" for n in range(512)]
+    assert every_leaf_once(found, 9)
     assert len({pid for *_, pid in found} - {COORDINATOR}) == (workers > 1) * workers
 
 
@@ -133,12 +85,64 @@ def test_the_stream_goes_on_while_every_worker_holds_an_abandoned_slice():
     assert list(run_jobs(jobs, 2)) == jobs
 
 
+def test_a_large_search_never_works_in_the_coordinator():
+    ((*_, pid),) = explore([Leaves(0, ballast=np.zeros(3_000_000))], 1)[1]
+    assert pid != COORDINATOR
+
+
+def test_a_timeout_ends_a_slice_in_the_coordinator():
+    assert explore([Leaves(1, hang, coordinator=0)], 1, timeout=0.1)[0] is Ending.TIMEOUT
+
+
+def test_findings_that_were_not_taken_in_leave_the_job_unfinished():
+    job = Job([Leaves(0)], lambda index, leaves: hang(), timeout=0.1)
+    assert [job.ending for job in run_jobs([job], 1)] == [Ending.TIMEOUT]
+
+
+def test_a_job_goes_on_while_the_next_is_not_ready():
+    first = Job([Leaves(6)], lambda index, leaves: False)
+
+    def stream():
+        yield first
+        while not first.ending:
+            time.sleep(0.001)
+            yield None
+        yield Job.nothing()
+
+    assert [job.ending for job in run_jobs(stream(), 2)] == [Ending.EXHAUSTED] * 2
+
+
+def test_losses_of_different_nodes_do_not_add_up():
+    job = Job([Leaves(9)], lambda index, leaves: False)
+    for number in range(20):
+        job.receive(job.next_slice(1), Lost(-9))
+        job.receive(job.next_slice(1), Advanced([], [f"{number:09b}"]))
+    assert job.has_nodes()
+
+
+def test_the_pool_makes_do_with_the_processes_that_the_system_allows(monkeypatch):
+    def at_most_one(context):
+        if multiprocess.active_children():
+            raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+        return Worker(context)
+
+    monkeypatch.setattr("starverify.parallel.pool.Worker", at_most_one)
+    assert every_leaf_once(explore([Leaves(7)], 4)[1], 7)
+
+
+def test_a_bad_file_in_a_worker_is_the_users_error():
+    with pytest.raises(InputError, match=r"^missing\.onnx: cannot be read"):
+        explore([Leaves(20, partial(read_network, "missing.onnx"))], 2)
+
+
 @pytest.mark.parametrize("start_method", ["fork", "forkserver", "spawn"])
-def test_the_pool_under_each_start_method(start_method):
-    pool = Pool(1, start_method)
-    try:
-        pool.submit(Slice(Leaves(1), [""], seconds=60, limit=60))
-        ((_, answer),) = pool.collect(timeout=60)
-    finally:
-        pool.close()
-    assert [leaf for leaf, _ in answer.findings] == ["1", "0"]
+def test_a_worker_has_one_thread_under_each_start_method(start_method, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "4")
+    monkeypatch.setattr(
+        multiprocess, "get_context", partial(multiprocess.get_context, start_method)
+    )
+    with threadpool_limits(4), closing(Pool(1)) as pool:
+        pool.submit(Slice(BlasThreads(), [None], seconds=60, limit=60))
+        while not (answers := pool.collect(timeout=60)):
+            pass
+    assert answers[0][1].findings == {1}

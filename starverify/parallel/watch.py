@@ -1,0 +1,79 @@
+"""Hold the coordinator's own work to the limits on time and memory.
+
+A worker that overruns is killed. The coordinator cannot be, so a timer interrupts it.
+"""
+
+import signal
+import threading
+from collections.abc import Callable
+from time import monotonic
+from traceback import walk_stack
+from types import FrameType
+from typing import TypeVar
+
+from starverify.errors import LimitError, OutOfMemoryError, OutOfTimeError
+from starverify.parallel.memory import SECONDS_BEFORE_LOOKING, SECONDS_BETWEEN_LOOKS, share_in_use
+
+Value = TypeVar("Value")
+
+# Work that knows its deadline gets this long to end by itself.
+_GRACE_SECONDS = 0.05
+
+
+class _Interruption(BaseException):
+    """No `except Exception` in the work can take this for a failure of its own."""
+
+    def __init__(self, error: LimitError) -> None:
+        self.error = error
+
+
+def watched(work: Callable[[], Value], seconds: float, max_memory: int | None) -> Value:
+    """The value of `work`, or a LimitError. Whatever it was changing may then be half changed."""
+    try:
+        return _with_timer(work, seconds, max_memory) if _is_timer_free() else work()
+    except MemoryError:
+        raise OutOfMemoryError from None
+    except _Interruption as interruption:
+        raise interruption.error from None
+
+
+def _with_timer(work: Callable[[], Value], seconds: float, max_memory: int | None) -> Value:
+    deadline = monotonic() + max(seconds, 0) + _GRACE_SECONDS
+    is_working = True
+
+    def look(number: int, frame: FrameType | None) -> None:
+        # A library that is half imported could not be used for the next instance.
+        if is_working and not _is_importing(frame):
+            if monotonic() > deadline:
+                raise _Interruption(OutOfTimeError())
+            if share_in_use(max_memory) > 1:
+                raise _Interruption(OutOfMemoryError())
+        if is_working:
+            signal.setitimer(signal.ITIMER_REAL, SECONDS_BETWEEN_LOOKS)
+
+    former = signal.signal(signal.SIGALRM, look)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, SECONDS_BEFORE_LOOKING)
+        return work()
+    finally:
+        is_working = False
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, former)
+
+
+def _is_timer_free() -> bool:
+    """Only the main thread gets signals, and the caller's program may have a use for this one."""
+    return (
+        hasattr(signal, "setitimer")
+        and threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGALRM) is signal.SIG_DFL
+    )
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    for caller, _ in walk_stack(frame):
+        if caller.f_code is _with_timer.__code__:
+            break
+        if caller.f_code.co_filename.startswith("<frozen importlib"):
+            return True
+    return False

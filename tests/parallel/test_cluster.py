@@ -1,0 +1,69 @@
+"""On a real `dask scheduler` and `dask worker`s. The last tests use up the shared cluster."""
+
+import pytest
+from distributed import Client
+
+from benchmarks.loopback_cluster import loopback_cluster
+from starverify.errors import InputError, InternalError
+from starverify.parallel.job import Ending, Job
+from starverify.parallel.resources import Resources
+from starverify.parallel.scheduler import run_jobs
+from tests.parallel.searches import (
+    COORDINATOR,
+    DieOnce,
+    Leaves,
+    every_leaf_once,
+    exhaust_memory,
+    explore,
+    fail,
+)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with loopback_cluster(workers=2) as started:
+        yield started
+
+
+@pytest.fixture
+def resources(cluster):
+    with Client(cluster.address, set_as_default=False) as client:
+        yield Resources(client=client)
+
+
+def test_one_search_is_spread_over_all_workers(cluster, resources):
+    ending, found = explore([Leaves(9)], resources)
+    assert (ending, every_leaf_once(found, 9)) == (Ending.EXHAUSTED, True)
+    assert {pid for *_, pid in found} - {COORDINATOR} == {each.pid for each in cluster.workers}
+
+
+@pytest.mark.parametrize(
+    ("fault", "timeout", "ending"),
+    [(None, 0.3, Ending.TIMEOUT), (exhaust_memory, 60, Ending.MEMORY)],
+)
+def test_limits_end_the_job(resources, fault, timeout, ending):
+    assert explore([Leaves(40, fault)], resources, timeout)[0] is ending
+
+
+def test_a_failure_in_a_worker_is_an_internal_error(resources):
+    with pytest.raises(InternalError, match="a fault of the search"):
+        explore([Leaves(20, fault=fail)], resources)
+
+
+def test_workers_of_another_release_are_refused(resources, monkeypatch):
+    monkeypatch.setattr("starverify.parallel.cluster._release", lambda: "0.0.1")
+    with pytest.raises(InputError, match=r"and this is 0\.0\.1"):
+        explore([Leaves(20)], resources)
+
+
+def test_the_nodes_of_a_killed_worker_run_again(cluster, resources, tmp_path):
+    ending, found = explore([Leaves(9, DieOnce(tmp_path / "died"))], resources)
+    assert (ending, every_leaf_once(found, 9)) == (Ending.EXHAUSTED, True)
+    assert (tmp_path / "died").exists()
+
+
+def test_a_timeout_holds_with_no_workers(cluster, resources):
+    for worker in cluster.workers:
+        worker.kill()
+    jobs = [Job([Leaves(20)], lambda index, leaves: False, 0.3) for _ in range(2)]
+    assert [job.ending for job in run_jobs(jobs, resources)] == [Ending.TIMEOUT] * 2
