@@ -13,7 +13,8 @@ from pkgutil import iter_modules
 import click
 
 from starverify.cli import commands
-from starverify.cli.exits import GroupWithExitStatuses
+from starverify.cli.exits import GroupWithExitStatuses, unwind_on_signals
+from starverify.parallel.resources import THREAD_VARIABLES
 
 
 class _Commands(GroupWithExitStatuses):
@@ -47,9 +48,10 @@ def starverify() -> None:
 
 def main() -> None:
     # The parallelism comes from processes, and the libraries' thread pools slow the start.
-    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+    for variable in THREAD_VARIABLES:
         os.environ.setdefault(variable, "1")
     # A file's name that the terminal cannot spell must not cost the result.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    unwind_on_signals()
     starverify(prog_name="starverify")

@@ -1,17 +1,19 @@
 """Exit statuses. Python and click end a failure with 1, which here would read as UNSAFE."""
 
+import errno
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 from click.exceptions import Exit
 
-from starverify.errors import InputError, InternalError
+from starverify.errors import InputError, InternalError, LimitError, OutOfMemoryError
 from starverify.search.result import Result, Verdict
 
 
@@ -21,9 +23,17 @@ class Status(IntEnum):
     BAD_INPUT = 2
     UNKNOWN = 3
     INTERNAL_FAILURE = 4
-    # As a shell reports SIGINT and SIGPIPE.
+    # As a shell reports SIGINT, SIGPIPE and SIGTERM.
     INTERRUPTED = 130
     CLOSED_PIPE = 141
+    TERMINATED = 143
+
+
+_SIGNAL_EXITS = {
+    signal.SIGINT: KeyboardInterrupt(),
+    signal.SIGTERM: SystemExit(Status.TERMINATED),
+}
+_OUTPUT_FAILURES = errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO
 
 
 # In order of rank: the first verdict that any property has is the verdict of them all.
@@ -54,44 +64,74 @@ class GroupWithExitStatuses(click.Group):
     """Gives each failure its status before click's own handlers see it."""
 
     def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
-        with _quiet_on_closed_pipe(), _failures_as_statuses():
+        with _lost_output_as_status(), _failures_as_statuses():
             return super().make_context(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _quiet_on_closed_pipe(), _failures_as_statuses():
+        with _lost_output_as_status(), _failures_as_statuses():
             return super().invoke(ctx)
+
+
+def unwind_on_signals() -> None:
+    """Let Ctrl-C and SIGTERM stop the workers and clear the screen. A second one ends at once."""
+    wanted = [each for each in _SIGNAL_EXITS if signal.getsignal(each) is not signal.SIG_IGN]
+
+    def unwind(number: int, frame: object) -> None:
+        for each in wanted:
+            signal.signal(each, signal.SIG_DFL)
+        raise _SIGNAL_EXITS[signal.Signals(number)]
+
+    for each in wanted:
+        signal.signal(each, unwind)
 
 
 @contextmanager
 def _failures_as_statuses() -> Iterator[None]:
     try:
         yield
-    except (Exit, BrokenPipeError):
+    except Exit:
         raise
     except click.ClickException as error:
         error.show()
         raise Exit(Status.BAD_INPUT) from None
     except InputError as error:
-        click.echo(f"Error: {error}", err=True)
-        raise Exit(Status.BAD_INPUT) from None
+        _leave(Status.BAD_INPUT, f"Error: {error}")
+    except LimitError as error:
+        _leave(Status.UNKNOWN, f"Error: {error}")
+    except MemoryError:
+        _leave(Status.UNKNOWN, f"Error: {OutOfMemoryError()}")
     except KeyboardInterrupt:
-        click.echo("Interrupted.", err=True)
-        raise Exit(Status.INTERRUPTED) from None
+        _leave(Status.INTERRUPTED, "Interrupted.")
     except Exception as error:
+        if _is_lost_output(error):
+            raise
         # An InternalError explains itself. Anything else is a bug, and its report needs the trace.
         if not isinstance(error, InternalError):
             traceback.print_exc()
-        click.echo(f"Internal error: {str(error) or type(error).__name__}", err=True)
-        raise Exit(Status.INTERNAL_FAILURE) from None
+        _leave(Status.INTERNAL_FAILURE, f"Internal error: {str(error) or type(error).__name__}")
 
 
 @contextmanager
-def _quiet_on_closed_pipe() -> Iterator[None]:
+def _lost_output_as_status() -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:
+    except OSError as error:
+        is_closed = isinstance(error, BrokenPipeError)
+        if not is_closed:
+            with suppress(OSError):
+                click.echo(f"Error: the output cannot be written: {error.strerror}", err=True)
         # Python flushes both streams as it exits, and would complain again.
         nowhere = os.open(os.devnull, os.O_WRONLY)
-        for stream in (sys.stdout, sys.stderr):
+        for stream in filter(None, (sys.stdout, sys.stderr)):
             os.dup2(nowhere, stream.fileno())
-        raise Exit(Status.CLOSED_PIPE) from None
+        raise Exit(Status.CLOSED_PIPE if is_closed else Status.BAD_INPUT) from None
+
+
+def _is_lost_output(error: Exception) -> bool:
+    """Files report their own failures, so these are of standard output or standard error."""
+    return isinstance(error, OSError) and error.errno in _OUTPUT_FAILURES
+
+
+def _leave(status: Status, message: str) -> NoReturn:
+    click.echo(message, err=True)
+    raise Exit(status) from None

@@ -52,7 +52,7 @@ class ProgressBar:
         if now < self._next_draw:
             return
         self._next_draw = now + _SECONDS_BETWEEN_DRAWS
-        if not self._stream.isatty():
+        if not (self._stream and self._stream.isatty()):
             return
         running = self._running.values()
         share = (self._finished + sum(each.settled for each in running)) / self._task_count
