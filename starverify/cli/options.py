@@ -61,6 +61,20 @@ _SWITCHES: tuple[Callable[[Callable[..., None]], Callable[..., None]], ...] = (
     click.option(
         "--lp-bounds", is_flag=True, help="For abstract-domain: tighten the neurons' ranges by LPs."
     ),
+    click.option(
+        "--falsify/--no-falsify",
+        default=True,
+        show_default=True,
+        help="For auto: between steps of the proof, attack the property by sampling and gradients.",
+    ),
+    click.option(
+        "--seed",
+        type=click.IntRange(min=0),
+        default=0,
+        show_default=True,
+        metavar="N",
+        help="For auto: the seed of those attacks.",
+    ),
 )
 
 

@@ -11,6 +11,10 @@ from starverify.kernel.compiled import forms, layers
 
 
 class Activation(Protocol):
+    """One with no slopes is a curve, which the kernel knows by its name."""
+
+    @property
+    def name(self) -> str: ...
     @property
     def breakpoints(self) -> tuple[float, ...]: ...
     @property
@@ -43,6 +47,7 @@ class Inputs(Protocol):
 
 @dataclass(frozen=True)
 class _Identity:
+    name: str = "identity"
     breakpoints: tuple[float, ...] = ()
     slopes: tuple[float, ...] = (1.0,)
     intercepts: tuple[float, ...] = (0.0,)
@@ -59,8 +64,14 @@ class _InputLayer:
 
 def compile_forms(network: Sequence[Layer], inputs: Inputs) -> Any:
     """The kernel's copy of a network, with the inputs' forms in place."""
-    zeros = np.zeros(len(inputs.center))
+    compiled = compile_layers(network, len(inputs.center))
+    return forms.Forms(compiled, inputs.center, inputs.basis, inputs.error)
+
+
+def compile_layers(network: Sequence[Layer], inputs: int) -> list[Any]:
+    """The kernel's copy of the layers, after one for the inputs."""
+    zeros = np.zeros(inputs)
     compiled: list[Any] = []
     for layer in (_InputLayer(zeros, zeros, zeros), *network):
         compiled.append(layers.Layer(layer, compiled))
-    return forms.Forms(compiled, inputs.center, inputs.basis, inputs.error)
+    return compiled

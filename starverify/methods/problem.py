@@ -119,7 +119,7 @@ def _check_magnitudes(network: Network, inputs: Vector) -> None:
             for source, matrix in layer.weights.items():
                 size = size + abs(matrix).sum(axis=1) * largest[source]
         activation = layer.activation
-        limits = max(map(abs, activation.breakpoints + activation.intercepts))
-        largest.append(float(size.max(initial=1)) * max(activation.steepness, 1) + limits)
+        scaled = float(size.max(initial=1)) * max(activation.steepness, 1)
+        largest.append(scaled + activation.largest_constant)
     if not all(size < _LARGEST_MAGNITUDE for size in largest):
         raise OverflowError

@@ -12,7 +12,7 @@ _MOST_VALUES_SHOWN = 16
 
 _EXPLANATIONS = {
     Reason.TIMEOUT: "the time ran out with {settled} of the search settled",
-    Reason.IMPRECISE: "the over-approximation meets the unsafe set; -m exact can decide",
+    Reason.IMPRECISE: "the over-approximation meets the unsafe set; -m auto can decide",
     Reason.NUMERICAL: "the margin is within rounding error, or no counterexample replays",
     Reason.MEMORY: "the memory ran out",
 }

@@ -6,11 +6,14 @@ from starverify.methods.exact import ExactStar
 from starverify.methods.problem import Problem
 from starverify.methods.zonotope import DeepZ
 from starverify.parallel.work import Search
+from starverify.search.auto.tree import BranchAndBound
 from starverify.search.result import Method, Options
 
 
 def search_for(problem: Problem, method: Method, options: Options, *, whole_set: bool) -> Search:
     match method:
+        case Method.AUTO:
+            return BranchAndBound(problem, options.falsify, options.seed)
         case Method.EXACT:
             return ExactStar(problem, stop_at_suspects=not whole_set, prefilter=options.prefilter)
         case Method.APPROX:

@@ -7,6 +7,7 @@ from starverify.model.property import DeclaredTensor
 
 
 class Method(StrEnum):
+    AUTO = "auto"
     EXACT = "exact"
     APPROX = "approx"
     ZONOTOPE = "zonotope"
@@ -15,10 +16,10 @@ class Method(StrEnum):
     @property
     def is_complete(self) -> bool:
         """Whether it decides every instance, given time and but for rounding."""
-        return self is Method.EXACT
+        return self in (Method.AUTO, Method.EXACT)
 
 
-DEFAULT_METHOD = Method.EXACT
+DEFAULT_METHOD = Method.AUTO
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Options:
 
     prefilter: bool = True
     lp_bounds: bool = False
+    falsify: bool = True
+    seed: int = 0
 
 
 DEFAULT_OPTIONS = Options()

@@ -96,7 +96,7 @@ def test_the_error_covers_rounding_where_large_terms_cancel(method, activation, 
 
     (star,) = stars_of(method, network, lower=point, upper=point)
 
-    real, _ = in_fractions(network, list(map(Fraction, point)))
+    real, _ = in_fractions(network, list(map(Fraction, point)), lambda: None)
     ranges = star.ranges()
     for low, value, high in zip(ranges.lower.tolist(), real, ranges.upper.tolist(), strict=True):
         assert low <= value <= high

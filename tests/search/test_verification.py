@@ -21,7 +21,7 @@ from tests.small_networks import (
     unsafe_set,
 )
 
-COMPLETE = [Method.EXACT]
+COMPLETE = [Method.AUTO, Method.EXACT]
 SUM = Network(2, (Layer.exact({0: np.ones((1, 2))}, np.zeros(1)),))
 
 

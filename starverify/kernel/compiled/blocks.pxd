@@ -2,6 +2,8 @@ cimport cython
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
+from starverify.kernel.compiled.lanes cimport *
+
 cdef extern from *:
     """
     #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__)
@@ -22,6 +24,8 @@ cdef enum:
     BLOCK = 8
     TILE = 4
     TILE_SIZE = TILE * BLOCK
+    # The rows of a product with lanes, which is as many sums as narrow vector registers can hold.
+    BUNDLE = 6
 
 cdef inline Py_ssize_t padded(Py_ssize_t size) noexcept:
     return (size + BLOCK - 1) // BLOCK * BLOCK
@@ -75,6 +79,13 @@ cdef inline void scale(double* target, double factor, Py_ssize_t size) noexcept:
         for lane in range(BLOCK):
             target[block * BLOCK + lane] *= factor
 
+cdef inline bint is_zero(double* block) noexcept:
+    cdef Py_ssize_t lane
+    for lane in range(BLOCK):
+        if block[lane] != 0:
+            return False
+    return True
+
 cdef inline double dot(double* left, double* right, Py_ssize_t size) noexcept:
     cdef Py_ssize_t block, lane
     cdef double[BLOCK] sums
@@ -85,11 +96,20 @@ cdef inline double dot(double* left, double* right, Py_ssize_t size) noexcept:
             sums[lane] += left[block * BLOCK + lane] * right[block * BLOCK + lane]
     return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
 
+cdef inline double absolute_sum(double* values, Py_ssize_t size) noexcept:
+    cdef Py_ssize_t block, lane
+    cdef double[BLOCK] sums
+    fill(sums, 0, BLOCK)
+    for block in range(size // BLOCK):
+        add_absolute(sums, 1, values + block * BLOCK, BLOCK)
+    return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
+
 @cython.final
 cdef class Arena:
     cdef list arrays
     cdef void* allocate(self, Py_ssize_t size) except NULL
     cdef double* doubles(self, Py_ssize_t count) except NULL
+    cdef Lanes* lanes(self, Py_ssize_t count) except NULL
     cdef Py_ssize_t* indices(self, Py_ssize_t count) except NULL
     cdef double* doubles_of(self, values) except NULL
     cdef Py_ssize_t* indices_of(self, values) except NULL

@@ -1,6 +1,7 @@
 cimport cython
 
 from starverify.kernel.compiled.blocks cimport *
+from starverify.kernel.compiled.curves cimport Curve, curve_named
 
 @cython.final
 cdef class Weights:
@@ -20,11 +21,15 @@ cdef class Weights:
     cdef void add_absolute_rows(
         self, double* target, double* factors, Py_ssize_t* rows, Py_ssize_t count
     ) noexcept
+    cdef tiled_void add_to_lanes(
+        self, Weights transposed, Lanes* target, Py_ssize_t* rows, Py_ssize_t row_count,
+        Lanes* source, Py_ssize_t* columns, Py_ssize_t column_count,
+    ) noexcept
 
 @cython.final
 cdef class Link:
     cdef Layer source
-    cdef Weights by_source
+    cdef Weights by_source, by_target
 
 @cython.final
 cdef class Layer:
@@ -32,11 +37,13 @@ cdef class Layer:
     cdef readonly Py_ssize_t first, width, end
     cdef list links
     cdef double* bias
+    cdef double* weight_size
     cdef double* weight_error
     cdef double* bias_error
 
+    cdef Curve curve
     cdef Py_ssize_t bends
     cdef double* breakpoints
     cdef double* slopes
     cdef double* intercepts
-    cdef double kink, breakpoint_size
+    cdef double kink, steepness, breakpoint_size, intercept_size

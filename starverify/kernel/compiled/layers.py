@@ -67,6 +67,43 @@ class Weights:
             for at in range(self.starts[rows[k]], self.starts[rows[k] + 1]):
                 target[self.columns[at]] += factors[k] * fabs(self.entries[at])
 
+    def add_to_lanes(
+        self,
+        transposed: Weights,
+        target: cython.pointer[Lanes],
+        rows: cython.pointer[Index],
+        row_count: Index,
+        source: cython.pointer[Lanes],
+        columns: cython.pointer[Index],
+        column_count: Index,
+    ) -> None:
+        """`target[i] += sum(matrix[i, j] * source[j])` over the listed rows and columns.
+
+        Rows that are not listed may be spoilt.
+        """
+        if self.starts != cython.NULL:
+            indices, weights = transposed.columns, transposed.entries
+            for k in range(column_count):
+                j = columns[k]
+                factor: Lanes = source[j]
+                start, end = transposed.starts[j], transposed.starts[j + 1]
+                for at in range(start, end):
+                    target[indices[at]] += weights[at] * factor
+            return
+        sums = cython.declare(Lanes[BUNDLE])
+        places = cython.declare(Index[BUNDLE])
+        for bundle in range((row_count + BUNDLE - 1) // BUNDLE):
+            for r in range(BUNDLE):
+                # The last bundle repeats a row, which then gets the same sum twice.
+                places[r] = rows[min(bundle * BUNDLE + r, row_count - 1)]
+                sums[r] = target[places[r]]
+            for k in range(column_count):
+                j = columns[k]
+                for r in range(BUNDLE):
+                    sums[r] += self.entries[places[r] * self.width + j] * source[j]
+            for r in range(BUNDLE):
+                target[places[r]] = sums[r]
+
 
 class Link:
     """The weights from one earlier layer."""
@@ -74,6 +111,7 @@ class Link:
     def __init__(self, source: Layer, matrix) -> None:
         self.source = source
         self.by_source = Weights(matrix.T)
+        self.by_target = Weights(matrix)
 
 
 class Layer:
@@ -86,13 +124,20 @@ class Layer:
         self.end = self.first + padded(self.width)
         self.links = [Link(earlier[source], matrix) for source, matrix in layer.weights.items()]
         self.bias = self.arena.doubles_of(layer.bias)
+        sizes = [abs(matrix).sum(axis=1) for matrix in layer.weights.values()]
+        self.weight_size = self.arena.doubles_of(sum(sizes, np.zeros(self.width)))
         self.weight_error = self.arena.doubles_of(layer.weight_error)
         self.bias_error = self.arena.doubles_of(layer.bias_error)
 
         activation = layer.activation
+        if not activation.slopes:
+            self.curve, self.steepness, self.intercept_size = curve_named(activation.name), 1, 1
+            return
         self.bends = len(activation.breakpoints)
         self.breakpoints = self.arena.doubles_of(activation.breakpoints)
         self.slopes = self.arena.doubles_of(activation.slopes)
         self.intercepts = self.arena.doubles_of(activation.intercepts)
         self.kink = max(activation.slopes) - min(activation.slopes)
         self.breakpoint_size = max(map(abs, activation.breakpoints), default=0)
+        self.intercept_size = max(map(abs, activation.intercepts))
+        self.steepness = max(1, *map(abs, activation.slopes))

@@ -45,15 +45,19 @@ cdef class Simplex:
     cdef readonly double bound
     cdef readonly Outcome outcome
     cdef double* point
+    # The row of the tableau whose multipliers proved the bound.
+    cdef Py_ssize_t proof
 
     cdef int reserve(self, Py_ssize_t capacity) except -1
     cdef int add_row(self, const double* coefficients, double upper) except -1
     cdef void remove_row(self, Py_ssize_t row) noexcept
     cdef double minimize(self, const double* objective, double enough) noexcept
     cdef tiled_void start(self, const double* objective) noexcept
+    cdef tiled_void resume(self) noexcept
     cdef tiled_void solve(self, double enough) noexcept
     cdef inline Py_ssize_t choose_row(self) noexcept
     cdef inline Py_ssize_t choose_column(self, Py_ssize_t row, double shortfall) noexcept
+    cdef double gain(self, Py_ssize_t row, double shortfall) noexcept
     cdef inline void pivot(self, Py_ssize_t row, Py_ssize_t column, double target) noexcept
     cdef inline void read_point(self) noexcept
     cdef bint proves_empty(self, Py_ssize_t row, double sign) noexcept

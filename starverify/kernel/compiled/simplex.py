@@ -114,6 +114,18 @@ class Simplex:
         for i in range(self.rows):
             self.basic[i] = self.columns + i
 
+    def resume(self) -> None:
+        """Take up changed bounds in the present basis, which stays dual feasible."""
+        cost = self.tableau + self.rows * self.stride
+        tie = TIE_BREAK * self.objective_size
+        for j in range(self.columns):
+            lower, upper = self.lower[self.nonbasic[j]], self.upper[self.nonbasic[j]]
+            at_lower = cost[j] > 0 if fabs(cost[j]) > tie else self.move[j] >= 0
+            self.position[j] = lower if at_lower else upper
+            self.move[j] = upper - lower if at_lower else lower - upper
+        for i in range(self.rows + 1):
+            self.value[i] = dot(self.tableau + i * self.stride, self.position, self.stride)
+
     def solve(self, enough: double) -> None:
         """Pivot from the present basis, and set `outcome`, `bound` and, if optimal, `point`."""
         self.solves += 1
@@ -136,7 +148,7 @@ class Simplex:
             column = self.choose_column(row, shortfall)
             if column < 0:
                 if self.proves_empty(row, -1.0 if shortfall > 0 else 1.0):
-                    self.outcome, self.bound = Outcome.INFEASIBLE, INFINITY
+                    self.outcome, self.bound, self.proof = Outcome.INFEASIBLE, INFINITY, row
                     return
                 break
             self.pivot(row, column, target)
@@ -145,7 +157,7 @@ class Simplex:
         if self.outcome == Outcome.STALLED:
             self.read_point()
         copy(self.residual, self.objective, self.stride)
-        self.bound = self.certify(cost, 1.0, 0.0, self.objective_size)
+        self.bound, self.proof = self.certify(cost, 1.0, 0.0, self.objective_size), self.rows
 
     def choose_row(self) -> Index:
         """The row that is furthest out of bounds for its length, or -1."""
@@ -197,6 +209,20 @@ class Simplex:
             heap[0] = heap[count]
             sift_down(heap, 0, count)
         return -1
+
+    def gain(self, row: Index, shortfall: double) -> double:
+        """How far one pivot that moved this row's variable by `shortfall` would raise the bound."""
+        entries = self.tableau + row * self.stride
+        cost = self.tableau + self.rows * self.stride
+        column = self.choose_column(row, shortfall)
+        if column < 0:
+            return INFINITY
+        total: double = 0
+        for k in range(self.flips):
+            j = self.flipped[k]
+            total += cost[j] * self.move[j]
+            shortfall -= entries[j] * self.move[j]
+        return total + cost[column] * shortfall / entries[column]
 
     def pivot(self, row: Index, column: Index, target: double) -> None:
         """Make the listed flips, and swap `column` for the row's variable, held at `target`."""

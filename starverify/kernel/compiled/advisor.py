@@ -1,0 +1,115 @@
+"""Where to split a part that has just been relaxed, and which of its points is nearest to unsafe.
+
+Bad advice costs time. Nothing here bears on soundness.
+"""
+
+import cython
+from cython import Py_ssize_t as Index
+from cython import double
+from cython.cimports.libc.math import INFINITY
+
+
+class Advisor:
+    def __init__(self, part: Part) -> None:
+        self.arena = Arena()
+        self.part, self.ranges, self.substitution = part, part.ranges, part.substitution
+        self.variables = part.cell.variables
+        self.gaps = self.arena.doubles(part.ranges.neurons)
+        self.gains = self.arena.doubles(self.variables)
+        self.best_point = self.arena.doubles(self.variables)
+
+    def choose_neuron(self, alternatives: tuple) -> tuple:
+        """The layer, place and argument at which a split takes away the largest gap."""
+        self.measure_gaps(alternatives)
+        layer: Layer = self.ranges.layers[self.widest_layer]
+        low, high = self.ranges.low[self.widest_neuron], self.ranges.high[self.widest_neuron]
+        point = split_point(layer, low, high, (low + high) / 2)
+        return self.widest_layer, self.widest_neuron - layer.first, point
+
+    def choose_input(self, alternatives: tuple) -> tuple:
+        """The variable to bisect, its width, its gain in widest gaps, and the best point's half."""
+        simplex = self.part.cell.simplex
+        widest = self.measure_gaps(alternatives)
+        for block in range((self.variables + BLOCK - 1) // BLOCK):
+            start: Index = block * BLOCK
+            self.share_gaps(start, min(self.variables - start, BLOCK))
+        best: Index = 0
+        for j in range(self.variables):
+            best = j if self.gains[j] > self.gains[best] else best
+        lower, upper = simplex.lower[best], simplex.upper[best]
+        is_above = 2 * self.best_point[best] > lower + upper
+        return best, upper - lower, self.gains[best] / (widest + underflow()), is_above
+
+    def measure_gaps(self, alternatives: tuple) -> double:
+        """Returns the widest. A margin counts for more the nearer it is to being refuted."""
+        part, ranges, substitution = self.part, self.ranges, self.substitution
+        place: Index
+        lane: Index = 0
+        low = ranges.low + part.margins.first
+        substitution.begin(part.last)
+        for alternative in alternatives:
+            nearest = part.bound_of(alternative) - underflow()
+            for place in alternative:
+                substitution.aim(lane % BLOCK, place, nearest / (low[place] - underflow()))
+                lane += 1
+        substitution.backward(Slopes.USUAL)
+        widest: double = -1
+        for index in range(1, part.last):
+            layer: Layer = ranges.layers[index]
+            for k in range(ranges.bent_count[layer.first]):
+                i = layer.first + ranges.live[layer.first + k]
+                band = offsets(layer, ranges.envelopes + i, ranges.envelopes[i].chord)
+                factor = absolute_sum(lanes_of(substitution.on_value + i), BLOCK)
+                self.gaps[i] = factor * (band.high - band.low)
+                if self.gaps[i] > widest:
+                    widest, self.widest_layer, self.widest_neuron = self.gaps[i], index, i
+        return widest
+
+    def share_gaps(self, start: Index, lanes: Index) -> None:
+        """Deal each gap to these variables, by how far each of them moves the neuron."""
+        ranges, substitution, simplex = self.ranges, self.substitution, self.part.cell.simplex
+        fill(lanes_of(substitution.value), 0, self.variables * BLOCK)
+        fill(self.gains + start, 0, BLOCK)
+        for lane in range(lanes):
+            j = start + lane
+            lanes_of(substitution.value + j)[lane] = simplex.upper[j] - simplex.lower[j]
+        substitution.forward(self.part.last - 1, Rule.LINEARISED)
+        for index in range(1, self.part.last):
+            first = cython.cast(Layer, ranges.layers[index]).first
+            for k in range(ranges.bent_count[first]):
+                i = first + ranges.live[first + k]
+                moves = lanes_of(substitution.argument + i)
+                whole = ranges.high[i] - ranges.low[i]
+                if self.variables <= BLOCK:
+                    whole = absolute_sum(moves, BLOCK)
+                add_absolute(self.gains + start, self.gaps[i] / (whole + underflow()), moves, BLOCK)
+
+    def try_points(self, alternatives: tuple) -> double:
+        """The least of the alternatives' largest margins at a few points of the cell."""
+        substitution, cell = self.substitution, self.part.cell
+        place: Index
+        for j in range(self.variables):
+            known, values = cell.points + j * MOST_POINTS, lanes_of(substitution.value + j)
+            middle = 0.0 if cell.count else (cell.simplex.lower[j] + cell.simplex.upper[j]) / 2
+            for k in range(cell.count):
+                middle += known[k] / cell.count
+            for lane in range(BLOCK):
+                values[lane] = known[cell.count - lane] if 0 < lane <= cell.count else middle
+        substitution.forward(self.part.last, Rule.TRUE)
+        margins = substitution.value + self.part.margins.first
+        least = INFINITY
+        best: Index = 0
+        for alternative in alternatives:
+            for lane in range(BLOCK):
+                largest = -INFINITY
+                for place in alternative:
+                    largest = max(largest, lanes_of(margins + place)[lane])
+                if largest < least:
+                    least, best = largest, lane
+        for j in range(self.variables):
+            self.best_point[j] = lanes_of(substitution.value + j)[best]
+        return least
+
+    def point(self):
+        """Where `try_points` found its least."""
+        return to_array(self.best_point, self.variables)

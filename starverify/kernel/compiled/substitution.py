@@ -1,0 +1,234 @@
+"""Back-substitution: linear bounds on a block of objectives at once, a lane for each.
+
+After `backward`, each objective is at least `on_value . variables + constant - error`. With the
+chords for slopes it equals that, within `error`, plus a term for each bent neuron: its
+`on_value` times `f(z) - chord * z`.
+"""
+
+import cython
+from cython import Py_ssize_t as Index
+from cython import double, p_double
+from cython.cimports.libc.math import INFINITY, pow
+
+# The gradient steps on the slopes: the first one's length, and what each keeps of the one before.
+RATE = cython.declare(double, 0.5)
+DECAY = cython.declare(double, 0.9)
+MOMENTUM = cython.declare(double, 0.6)
+
+
+class Substitution:
+    def __init__(self, ranges: Ranges) -> None:
+        self.arena = Arena()
+        self.ranges = ranges
+        self.variables = ranges.layers[0].width
+        self.aimed = self.arena.indices(ranges.neurons)
+        self.used = self.arena.indices(ranges.neurons)
+        self.on_value = self.arena.lanes(ranges.neurons)
+        self.on_argument = self.arena.lanes(ranges.neurons)
+        self.argument = self.arena.lanes(ranges.neurons)
+        self.value = self.arena.lanes(ranges.neurons)
+        self.turned = self.arena.lanes(ranges.neurons)
+        self.momentum = self.arena.lanes(ranges.neurons)
+        self.variance = self.arena.lanes(ranges.neurons)
+        self.constant = self.arena.doubles(BLOCK)
+        self.error = self.arena.doubles(BLOCK)
+        self.bound = self.arena.doubles(BLOCK)
+
+    def begin(self, top: Index) -> None:
+        """Start new objectives, on the arguments of this layer's activation."""
+        self.top, self.top_first = top, cython.cast(Layer, self.ranges.layers[top]).first
+        self.aimed_count = 0
+        fill(self.bound, -INFINITY, BLOCK)
+
+    def aim(self, lane: Index, place: Index, factor: double) -> None:
+        """Add a term to one objective."""
+        factors = lanes_of(self.on_argument + self.top_first + place)
+        for k in range(self.aimed_count):
+            if self.aimed[k] == place:
+                break
+        else:
+            self.aimed[self.aimed_count] = place
+            self.aimed_count += 1
+            fill(factors, 0, BLOCK)
+        factors[lane] += factor
+
+    def backward(self, slopes: Slopes) -> None:
+        ranges = self.ranges
+        layer: Layer
+        for index in range(self.top):
+            layer = ranges.layers[index]
+            on_value, live = self.on_value + layer.first, ranges.live + layer.first
+            count = ranges.live_count[layer.first]
+            for k in range(count):
+                on_value[live[k]] = each(0.0)
+        error: Lanes = each(underflow())
+        for k in range(self.aimed_count):
+            i = self.top_first + self.aimed[k]
+            error += ranges.noise[i] * absolute(self.on_argument[i])
+        as_lanes(self.constant)[0] = each(0.0)
+        as_lanes(self.error)[0] = error
+        self.pass_weights(ranges.layers[self.top], self.aimed, self.aimed_count)
+        for index in range(self.top - 1, 0, -1):
+            layer = ranges.layers[index]
+            self.pass_weights(layer, self.used, self.pass_activation(layer, slopes))
+
+    def pass_activation(self, layer: Layer, slopes: Slopes) -> Index:
+        """Turn factors on values into factors on arguments, and list those that are not zero."""
+        ranges, first = self.ranges, layer.first
+        live, noise, used = ranges.live + first, ranges.noise + first, self.used
+        on_value, on_argument = self.on_value + first, self.on_argument + first
+        slope, intercept = ranges.slope + first, ranges.intercept + first
+        bent, live_count = ranges.bent_count[first], ranges.live_count[first]
+        constant: Lanes = each(0.0)
+        error: Lanes = each(0.0)
+        count: Index = 0
+        for k in range(live_count):
+            place = live[k]
+            if is_zero(lanes_of(on_value + place)):
+                continue
+            used[count] = place
+            count += 1
+            factor: Lanes = on_value[place]
+            error += noise[place] * absolute(factor)
+            envelope = ranges.envelopes + first + place
+            if k >= bent:
+                on_argument[place] = slope[place] * factor
+                constant += intercept[place] * factor
+            elif slopes == Slopes.CHORDS:
+                on_argument[place] = envelope.chord * factor
+            else:
+                turned: Lanes = each(0.0)
+                if slopes == Slopes.TURNED:
+                    turned = self.turned[first + place]
+                below: Lanes = envelope.below.slope + turned * envelope.below.turn
+                above: Lanes = envelope.above.slope + turned * envelope.above.turn
+                passed: Lanes = factor * by_sign(factor, below, above)
+                # Whatever the slope, `factor * (f(z) - slope * z)` is least at a corner.
+                least: Lanes = factor * envelope.y[0] - passed * envelope.z[0]
+                for corner in range(1, CORNERS):
+                    term: Lanes = factor * envelope.y[corner] - passed * envelope.z[corner]
+                    least = lesser(least, term)
+                on_argument[place] = passed
+                constant += least
+        as_lanes(self.constant)[0] += constant
+        as_lanes(self.error)[0] += error
+        return count
+
+    def pass_weights(self, layer: Layer, used: cython.pointer[Index], count: Index) -> None:
+        link: Link
+        ranges, factors = self.ranges, self.on_argument + layer.first
+        constant: Lanes = each(0.0)
+        for k in range(count):
+            constant += layer.bias[used[k]] * factors[used[k]]
+        as_lanes(self.constant)[0] += constant
+        for link in layer.links:
+            first = link.source.first
+            link.by_source.add_to_lanes(
+                link.by_target, self.on_value + first, ranges.live + first,
+                ranges.live_count[first], factors, used, count,
+            )  # fmt: skip
+
+    def minimize(self) -> None:
+        """Raise `bound` to the linear bounds' least over the box, and keep the corners."""
+        on_value, value, low, high = self.on_value, self.value, self.ranges.low, self.ranges.high
+        total: Lanes = as_lanes(self.constant)[0] - as_lanes(self.error)[0]
+        for j in range(self.variables):
+            corner: Lanes = by_sign(on_value[j], low[j], high[j])
+            total += on_value[j] * corner
+            value[j] = corner
+        bound: Lanes = as_lanes(self.bound)[0]
+        as_lanes(self.bound)[0] = by_sign(total - bound, total, bound)
+
+    def forward(self, top: Index, rule: Rule) -> None:
+        """Carry the variables' `value` up to this layer. It only guides the search."""
+        link: Link
+        ranges = self.ranges
+        for index in range(1, top + 1):
+            layer: Layer = ranges.layers[index]
+            live, count = ranges.live + layer.first, ranges.live_count[layer.first]
+            arguments, bias = self.argument + layer.first, layer.bias
+            for k in range(count):
+                arguments[live[k]] = each(0.0 if rule == Rule.LINEARISED else bias[live[k]])
+            for link in layer.links:
+                first = link.source.first
+                link.by_target.add_to_lanes(
+                    link.by_source, arguments, live, count,
+                    self.value + first, ranges.live + first, ranges.live_count[first],
+                )  # fmt: skip
+            self.apply_activation(layer, rule)
+
+    def apply_activation(self, layer: Layer, rule: Rule) -> None:
+        ranges, first = self.ranges, layer.first
+        argument, value, live = self.argument, self.value, ranges.live + first
+        bent, count = ranges.bent_count[first], ranges.live_count[first]
+        for k in range(bent, count):
+            i = first + live[k]
+            intercept = 0.0 if rule == Rule.LINEARISED else ranges.intercept[i]
+            value[i] = ranges.slope[i] * argument[i] + intercept
+        for k in range(bent):
+            i = first + live[k]
+            if rule == Rule.LINEARISED:
+                value[i] = ranges.envelopes[i].chord * argument[i]
+            elif rule == Rule.RELAXED:
+                below, above = ranges.envelopes[i].below, ranges.envelopes[i].above
+                z: Lanes = argument[i]
+                least: Lanes = below.y + (below.slope + self.turned[i] * below.turn) * (z - below.z)
+                most: Lanes = above.y + (above.slope + self.turned[i] * above.turn) * (z - above.z)
+                value[i] = by_sign(self.on_value[i], least, most)
+            else:
+                for lane in range(BLOCK):
+                    lanes_of(value + i)[lane] = activate(layer, lanes_of(argument + i)[lane])
+
+    def optimize(self, steps: Index, enough: p_double) -> None:
+        """Bound the objectives, with up to this many gradient steps on the envelopes' slopes."""
+        self.backward(Slopes.USUAL)
+        self.minimize()
+        for step in range(steps):
+            for lane in range(BLOCK):
+                if self.bound[lane] <= enough[lane]:
+                    break
+            else:
+                return
+            if step == 0:
+                self.reset_turns()
+            self.forward(self.top - 1, Rule.RELAXED)
+            self.turn_slopes(step)
+            self.backward(Slopes.TURNED)
+            self.minimize()
+
+    def reset_turns(self) -> None:
+        ranges = self.ranges
+        for index in range(1, self.top):
+            first = cython.cast(Layer, ranges.layers[index]).first
+            for k in range(ranges.bent_count[first]):
+                i = first + ranges.live[first + k]
+                self.turned[i] = each(0.0)
+                self.momentum[i] = each(0.0)
+                self.variance[i] = each(0.0)
+
+    def turn_slopes(self, step: Index) -> None:
+        """One step up the bound's gradient, scaled for each slope by its gradients so far."""
+        ranges = self.ranges
+        rate, keep = RATE * pow(DECAY, step), MOMENTUM
+        for index in range(1, self.top):
+            first = cython.cast(Layer, ranges.layers[index]).first
+            for k in range(ranges.bent_count[first]):
+                i = first + ranges.live[first + k]
+                below, above = ranges.envelopes[i].below, ranges.envelopes[i].above
+                z: Lanes = self.argument[i]
+                factor: Lanes = self.on_value[i]
+                gradient: Lanes = factor * by_sign(
+                    factor, below.turn * (z - below.z), above.turn * (z - above.z)
+                )
+                mean: Lanes = keep * self.momentum[i] + gradient
+                size: Lanes = keep * self.variance[i] + absolute(gradient) + underflow()
+                turned: Lanes = self.turned[i] + rate * mean / size
+                self.momentum[i] = mean
+                self.variance[i] = size
+                # The noise is sized for slopes within the envelope's.
+                self.turned[i] = by_sign(turned, lesser(turned, 1.0), 0.0)
+
+    def read(self, lane: Index, form: p_double) -> None:
+        """Copy out one linear bound's factors."""
+        for j in range(self.variables):
+            form[j] = lanes_of(self.on_value + j)[lane]

@@ -1,0 +1,1 @@
+"""The default method: branch and bound over stars, taking turns with a falsifier."""
