@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 from starverify.formats.vnnlib.limits import MAX_VARIABLES, QueryError
 from starverify.formats.vnnlib.syntax import Form, show
@@ -44,6 +44,15 @@ class FlatDeclarations:
         self._variables: dict[str, Variable] = {}
         self._input_lines: dict[int, int] = {}
         self._output_lines: dict[int, int] = {}
+
+    @classmethod
+    def of_sizes(cls, inputs: int, outputs: int) -> Self:
+        """Variables that can be found, though no file declares them."""
+        declarations = cls()
+        for letter, size in (("X", inputs), ("Y", outputs)):
+            for position in range(size):
+                declarations._variables[f"{letter}_{position}"] = Variable(letter == "Y", position)
+        return declarations
 
     def declare(self, command: Form) -> None:
         line = command.line

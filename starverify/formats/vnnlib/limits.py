@@ -1,6 +1,7 @@
 """What a query may ask of the reader, and how it is refused."""
 
 MAX_BYTES = 100_000_000
+MAX_CONDITION_LENGTH = 100_000
 MAX_PARENTHESES = 100_000
 # Each level takes up to three Python frames, which keeps well clear of the recursion limit.
 MAX_DEPTH = 100

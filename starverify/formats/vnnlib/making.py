@@ -1,0 +1,198 @@
+"""A property from arrays and conditions, with no file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from math import inf
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from starverify.arithmetic import Matrix
+from starverify.errors import InputError
+from starverify.formats.vnnlib.assertions import Interpreter
+from starverify.formats.vnnlib.cases import build_cases
+from starverify.formats.vnnlib.declarations import FlatDeclarations, Variable
+from starverify.formats.vnnlib.enclosure import UnboundedError
+from starverify.formats.vnnlib.formulas import Bound, Formula, all_of, any_of, at_most
+from starverify.formats.vnnlib.infix import read_condition
+from starverify.formats.vnnlib.limits import (
+    MAX_MAGNITUDE,
+    MAX_STEPS,
+    MAX_VARIABLES,
+    Allowance,
+    QueryError,
+)
+from starverify.formats.vnnlib.terms import Combination
+from starverify.model.property import Property
+
+
+@dataclass(frozen=True, eq=False)
+class Inequalities:
+    """Every row of `matrix @ v <= bounds` holds, or of `<` if strict. A vector is one row."""
+
+    matrix: ArrayLike
+    bounds: ArrayLike
+    strict: bool = False
+
+
+# Of a list, any one is enough.
+Condition: TypeAlias = str | Inequalities | Sequence[str | Inequalities]
+
+
+def make_property(
+    lower: ArrayLike,
+    upper: ArrayLike,
+    *,
+    must_hold: Condition | None = None,
+    unsafe: Condition | None = None,
+    assume: Condition | None = None,
+    outputs: int | None = None,
+) -> Property:
+    """For the inputs from `lower` to `upper` that meet `assume`, a condition on the outputs.
+
+    Give either what `must_hold`, or what is `unsafe`. With neither, nothing is unsafe, which
+    suits a search for the reachable set. A condition is `Inequalities`, or text such as
+    `"Y_0 <= 0.5 or argmax(Y) == 2"`, or a list of those of which any one is enough. `outputs`
+    is the network's number of outputs, and is needed unless a matrix shows it.
+
+    The bounds are flattened in row-major order. A float stands for its exact value, and a
+    number in text for its decimal.
+
+    >>> make_property([0, 0], [1, 1], must_hold=Inequalities([[1, -1]], [0.5])) == make_property(
+    ...     [0, 0], [1, 1], unsafe="Y_0 - Y_1 > 0.5", outputs=2
+    ... )
+    True
+    """
+    lows, highs = _numbers("lower", lower, allow=-inf), _numbers("upper", upper, allow=inf)
+    if lows.shape != highs.shape or not lows.size:
+        shapes = f"{list(lows.shape)} and {list(highs.shape)}"
+        raise InputError(f"lower and upper must be of one shape and not empty, but are {shapes}")
+    if must_hold is not None and unsafe is not None:
+        raise InputError("give must_hold or unsafe, but not both")
+    outputs = _output_count(outputs, _options(must_hold) + _options(unsafe))
+    maker = PropertyMaker(lows.ravel().tolist(), highs.ravel().tolist(), outputs)
+    if assume is not None:
+        maker.add("assume", assume, on_outputs=False)
+    if must_hold is not None:
+        maker.add("must_hold", must_hold, negated=True)
+    else:
+        maker.add("unsafe", [] if unsafe is None else unsafe)
+    return maker.finish()
+
+
+class PropertyMaker:
+    """Gathers what an unsafe input meets: a box, and then one condition after another."""
+
+    def __init__(
+        self, lower: Sequence[float | Fraction], upper: Sequence[float | Fraction], outputs: int
+    ) -> None:
+        self._inputs, self._outputs = len(lower), outputs
+        self._formula: Formula = []
+        for position, ends in enumerate(zip(lower, upper, strict=True)):
+            if ends[0] > ends[1]:
+                low, high = map(float, ends)
+                raise InputError(
+                    f"the lower bound of X_{position}, {low}, is above its upper, {high}"
+                )
+            for is_upper, end in zip((False, True), ends, strict=True):
+                if abs(end) != inf:
+                    self._formula.append(Bound(position, is_upper, Fraction(end), strict=False))
+
+    def add(
+        self, name: str, condition: Condition, *, negated: bool = False, on_outputs: bool = True
+    ) -> None:
+        """`name` stands for the condition in messages."""
+        with _faults_of(name):
+            parts = [
+                self._rows(option, negated, on_outputs)
+                if isinstance(option, Inequalities)
+                else self._text(option, negated, on_outputs)
+                for option in _options(condition)
+            ]
+        if negated and not parts:
+            raise InputError(f"{name}: an empty list of conditions never holds")
+        self._formula += all_of(parts) if negated else any_of(parts, 1)
+
+    def finish(self) -> Property:
+        try:
+            return Property(self._inputs, self._outputs, build_cases(self._formula, self._inputs))
+        except UnboundedError as error:
+            end = "upper" if error.side.is_upper else "lower"
+            raise InputError(f"the input X_{error.side.position} has no {end} bound") from None
+        except QueryError as error:
+            raise InputError(str(error)) from None
+
+    def _text(self, text: str, negated: bool, on_outputs: bool) -> Formula:
+        declarations = FlatDeclarations.of_sizes(self._inputs, self._outputs * on_outputs)
+        steps = Allowance(MAX_STEPS, "writing out the condition takes more than {limit} steps")
+        expression = read_condition(text, self._outputs)
+        return Interpreter(declarations, steps).formula(expression, 1, negated=negated)
+
+    def _rows(self, rows: Inequalities, negated: bool, on_outputs: bool) -> Formula:
+        size, noun = (self._outputs, "output") if on_outputs else (self._inputs, "input")
+        matrix, bounds = _matrix_of(rows), _numbers("the bounds", rows.bounds).ravel()
+        if matrix.shape != (len(bounds), size):
+            raise QueryError(
+                f"the matrix must be {len(bounds)} by {size}, with a row for each bound and a"
+                f" column for each {noun}, but has the shape {list(matrix.shape)}"
+            )
+        parts = []
+        for row, bound in zip(matrix.tolist(), map(Fraction, bounds.tolist()), strict=True):
+            term: Combination = {
+                Variable(on_outputs, position): Fraction(factor)
+                for position, factor in enumerate(row)
+                if factor
+            }
+            left, right = (bound, term) if negated else (term, bound)
+            parts.append(at_most(left, right, rows.strict != negated, 1))
+        return any_of(parts, 1) if negated else all_of(parts)
+
+
+@contextmanager
+def _faults_of(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (QueryError, InputError) as error:
+        raise InputError(f"{name}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{name}: the condition is too long or is nested too deep") from None
+
+
+def _options(condition: Condition | None) -> list[str | Inequalities]:
+    if condition is None:
+        return []
+    options = [condition] if isinstance(condition, str | Inequalities) else condition
+    if not (
+        isinstance(options, Sequence) and all(isinstance(x, str | Inequalities) for x in options)
+    ):
+        raise InputError(
+            "a condition must be text, Inequalities(matrix, bounds), or a list of them"
+        )
+    return list(options)
+
+
+def _output_count(given: int | None, options: Sequence[str | Inequalities]) -> int:
+    if given is None:
+        widths = (_matrix_of(rows).shape[-1] for rows in options if isinstance(rows, Inequalities))
+        given = next(widths, None)
+    if not (isinstance(given, int | np.integer) and 0 < given <= MAX_VARIABLES):
+        raise InputError(f"outputs must be the network's number of outputs, not {given!r}")
+    return int(given)
+
+
+def _matrix_of(rows: Inequalities) -> Matrix:
+    return np.atleast_2d(_numbers("the matrix", rows.matrix))
+
+
+def _numbers(name: str, values: ArrayLike, allow: float = 0.0) -> Matrix:
+    """`allow` is an infinity that may be among them."""
+    try:
+        numbers = np.asarray(values).astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of real numbers") from None
+    if strays := numbers[~(abs(numbers) < float(MAX_MAGNITUDE)) & (numbers != allow)].tolist():
+        raise InputError(f"{name} cannot hold {strays[0]}")
+    return numbers
