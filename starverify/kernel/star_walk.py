@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+import numpy as np
+
 from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.kernel.compiled import unsafe, walk
 from starverify.kernel.shapes import Inputs, Layer, compile_forms
@@ -14,7 +16,6 @@ class Pause(IntEnum):
 
     NEVER = 0
     AT_SUSPECT = 1
-    AT_STAR = 2
 
 
 class Tally(NamedTuple):
@@ -28,10 +29,12 @@ class Tally(NamedTuple):
 
 
 class StarArrays(NamedTuple):
-    center: Vector
-    basis: Matrix
-    error: Vector
-    predicate: tuple[Matrix, Vector, Vector, Vector]
+    """Stars in the layout of `kernel.star_batches`."""
+
+    forms: Matrix
+    boxes: Matrix
+    counts: Indices
+    rows: Matrix
 
 
 class StarWalk:
@@ -44,9 +47,10 @@ class StarWalk:
         alternatives: Sequence[Indices],
         prefilter: bool,
     ) -> None:
+        self._outputs, self._variables = len(layers[-2].bias), inputs.basis.shape[1]
         self._walk = walk.Walk(
             compile_forms(layers, inputs),
-            unsafe.UnsafeSet(alternatives, inputs.basis.shape[1]),
+            unsafe.UnsafeSet(alternatives, self._variables),
             prefilter,
         )
 
@@ -59,10 +63,16 @@ class StarWalk:
         """Work off `nodes`, leaving in it what is unfinished at `until`. True if it paused."""
         return bool(self._walk.run(nodes, until, deadline, pause))
 
+    def collect(self, nodes: list[bytes], until: float, deadline: float, most: int) -> StarArrays:
+        """As `run`, but keep the stars, and stop too once they take up `most` numbers."""
+        forms, boxes, counts, rows = self._walk.collect(nodes, until, deadline, most)
+        return StarArrays(
+            forms.reshape(len(counts), self._outputs, self._variables + 2),
+            boxes.reshape(len(counts), 2, self._variables),
+            counts.astype(np.intp),
+            rows.reshape(-1, self._variables + 1),
+        )
+
     def take_tally(self) -> Tally:
         """What the walk has done since the last call."""
         return Tally(*self._walk.take_tally())
-
-    def star(self) -> StarArrays:
-        """The output star at which the walk paused."""
-        return StarArrays(*self._walk.star())

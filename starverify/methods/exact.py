@@ -7,15 +7,22 @@ from math import inf
 from time import monotonic
 from typing import Any
 
+from starverify.errors import InputError
 from starverify.kernel.star_walk import Pause, StarWalk
+from starverify.methods.batches import Batch
 from starverify.methods.problem import Findings, Problem
+from starverify.model.activations import PiecewiseLinear
 from starverify.parallel.work import Budget
-from starverify.sets.box import Box
-from starverify.sets.polytope import Polytope
 from starverify.sets.star import Star
-from starverify.sets.zonotope import Zonotope
+from starverify.sets.stars import Polytopes, Stars
 
 _ROOT = b""
+# A batch of this many numbers takes 2 MB, and far longer to make than to send.
+_BATCH_SIZE = 2**18
+
+
+class NotPiecewiseLinearError(InputError):
+    """The message does not name the network's file, which is not known here."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +38,14 @@ class ExactStar:
     problem: Problem
     stop_at_suspects: bool = True
     prefilter: bool = True
+
+    def __post_init__(self) -> None:
+        for layer in self.problem.network.layers:
+            if not isinstance(layer.activation, PiecewiseLinear):
+                raise NotPiecewiseLinearError(
+                    "the exact method needs piecewise-linear activations, and this network has "
+                    f"{layer.activation.name}; `-m auto` can verify it"
+                )
 
     def roots(self) -> list[bytes]:
         return [_ROOT]
@@ -53,12 +68,20 @@ class ExactStar:
         )
         return findings, nodes
 
+    def collect(self, nodes: list[bytes], budget: Budget) -> tuple[Batch, list[bytes]]:
+        """As `advance`, but the findings are the output stars themselves."""
+        nodes = [node or self._root() for node in nodes]
+        found = self._walk.collect(nodes, budget.until, budget.deadline, _BATCH_SIZE)
+        tally = self._walk.take_tally()
+        stars = Stars(found.forms, Polytopes(found.boxes, found.counts, found.rows))
+        return Batch(stars, tally.lps, tally.settled), nodes
+
     def reachable_set(self) -> Iterator[Star]:
         """The output stars. Their variables are those of the input star."""
-        nodes = [self._root()]
-        while self._walk.run(nodes, inf, inf, Pause.AT_STAR):
-            center, basis, error, (matrix, bound, lower, upper) = self._walk.star()
-            yield Star(Zonotope(center, basis, error), Polytope(matrix, bound, Box(lower, upper)))
+        nodes = self.roots()
+        while nodes:
+            batch, nodes = self.collect(nodes, Budget(inf, inf))
+            yield from batch.stars
 
     @cached_property
     def _walk(self) -> StarWalk:

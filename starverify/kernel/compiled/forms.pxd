@@ -31,8 +31,10 @@ cdef class Forms:
     cdef double* factors
     cdef double* spread
 
+    cdef void assign(self, Py_ssize_t index, const double* forms) noexcept
     cdef wide_void activate(self, Py_ssize_t index) noexcept
     cdef wide_void propagate(self, Py_ssize_t index) noexcept
     cdef tiled_void measure(self, Layer layer) noexcept
     cdef tiled_void bound_over_box(self, Layer layer, double* lower, double* upper) noexcept
     cdef void read(self, Py_ssize_t neuron, double sign, double* target) noexcept
+    cdef void read_activated(self, Layer layer, double* target) noexcept

@@ -5,9 +5,10 @@ For every point of the star, the true argument of a neuron's activation is withi
 enough to spare for the rounding of one bound or one constraint that is made from the form.
 """
 
+import cython
 import numpy as np
 from cython import Py_ssize_t as Index
-from cython import double, p_double
+from cython import double, p_const_double, p_double
 from cython.cimports.libc.math import INFINITY, fabs
 
 
@@ -36,12 +37,18 @@ class Forms:
         self.factors = self.arena.doubles(widest * self.height)
         self.spread = self.arena.doubles(2 * widest)
 
-        given: double[:, :] = np.column_stack([basis, center, error])
-        for i in range(given.shape[0]):
+        given: double[::1] = np.column_stack([basis, center, error]).ravel()
+        self.assign(0, cython.address(given[0]))
+
+    def assign(self, index: Index, forms: p_const_double) -> None:
+        """Set a layer's forms from each neuron's coefficients, center and error."""
+        layer: Layer = self.layers[index]
+        for i in range(layer.first, layer.first + layer.width):
             for r in range(self.variables + 1):
-                self.basis[r * self.stride + i] = given[i, r]
-            self.error[i] = given[i, self.variables + 1]
-        self.measure(layers[0])
+                self.basis[r * self.stride + i] = forms[r]
+            self.error[i] = forms[self.variables + 1]
+            forms += self.variables + 2
+        self.measure(layer)
 
     def activate(self, index: Index) -> None:
         """Fix each neuron on the piece that its range lies on; what sticks out becomes error."""
@@ -135,13 +142,10 @@ class Forms:
         for r in range(self.variables):
             target[r] = sign * self.basis[r * self.stride + neuron]
 
-    def activated(self, index: Index) -> tuple:
-        """The center, basis and error of an activated layer's values."""
-        layer: Layer = self.layers[index]
-        first, width = layer.first, layer.width
-        rows = [
-            to_array(self.basis + r * self.stride + first, width) for r in range(self.variables + 1)
-        ]
-        forms = np.array(rows) * to_array(self.slope + first, width)
-        center = forms[self.variables] + to_array(self.intercept + first, width)
-        return center, forms[: self.variables].T, to_array(self.carried + first, width)
+    def read_activated(self, layer: Layer, target: p_double) -> None:
+        """Copy out the values of an activated layer, in the layout that `assign` takes."""
+        for i in range(layer.first, layer.first + layer.width):
+            self.read(i, self.slope[i], target)
+            target[self.variables] = self.slope[i] * self.center[i] + self.intercept[i]
+            target[self.variables + 1] = self.carried[i]
+            target += self.variables + 2

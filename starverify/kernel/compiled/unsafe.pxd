@@ -1,6 +1,8 @@
 cimport cython
 
 from starverify.kernel.compiled.blocks cimport *
+from starverify.kernel.compiled.forms cimport Forms
+from starverify.kernel.compiled.layers cimport Layer
 from starverify.kernel.compiled.simplex cimport Simplex
 
 @cython.final
@@ -10,9 +12,12 @@ cdef class UnsafeSet:
     # The margins of alternative k are `margins[starts[k]:starts[k + 1]]`.
     cdef Py_ssize_t* starts
     cdef Py_ssize_t* margins
-    cdef Simplex simplex
+    cdef readonly Simplex simplex
     cdef double* row
 
+    cdef double depth_in(
+        self, Py_ssize_t alternative, Forms forms, Layer layer, Simplex predicate
+    ) except? -1
     cdef int begin(self, Simplex predicate) except -1
     cdef int require(self, double* form, double bound, double size) except -1
     cdef double depth(self) noexcept

@@ -9,6 +9,7 @@ import cython
 import numpy as np
 from cython import Py_ssize_t as Index
 from cython import double, p_double
+from cython.cimports.libc.math import INFINITY
 
 
 class UnsafeSet:
@@ -19,6 +20,23 @@ class UnsafeSet:
         self.margins = self.arena.indices_of([row for rows in alternatives for row in rows])
         self.simplex = Simplex(variables + 1)
         self.row = self.arena.doubles(variables + 1)
+
+    def depth_in(
+        self, alternative: Index, forms: Forms, layer: Layer, predicate: Simplex
+    ) -> double:
+        """The `depth` of a star whose margins are this layer. Their ranges may spare the LP."""
+        start, end = self.starts[alternative], self.starts[alternative + 1]
+        for k in range(start, end):
+            margin = layer.first + self.margins[k]
+            if forms.low[margin] > forms.error[margin]:
+                return INFINITY
+        self.begin(predicate)
+        for k in range(start, end):
+            margin = layer.first + self.margins[k]
+            forms.read(margin, 1, self.row)
+            error = forms.error[margin]
+            self.require(self.row, error - forms.center[margin], forms.size[margin] + error)
+        return self.depth()
 
     def begin(self, predicate: Simplex) -> cython.int:
         """Start an LP over this predicate, with one more variable for the largest margin."""
@@ -36,7 +54,8 @@ class UnsafeSet:
     def require(self, form: p_double, bound: double, size: double) -> cython.int:
         """Add the margin `form . x - bound`, which is measured in units of `size`."""
         variables = self.simplex.columns - 1
-        copy(self.row, form, variables)
+        for j in range(variables):
+            self.row[j] = form[j]
         self.row[variables] = -size
         return self.simplex.add_row(self.row, bound)
 

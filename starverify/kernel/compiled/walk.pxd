@@ -4,6 +4,7 @@ from starverify.kernel.compiled.blocks cimport *
 from starverify.kernel.compiled.cell cimport Cell
 from starverify.kernel.compiled.forms cimport Forms
 from starverify.kernel.compiled.layers cimport Layer
+from starverify.kernel.compiled.predicates cimport Pile
 from starverify.kernel.compiled.unsafe cimport UnsafeSet
 
 cpdef enum Pause:
@@ -40,6 +41,7 @@ cdef class Walk:
     cdef double settled, check_seconds, deepest
     cdef double* deepest_point
 
+    cpdef bint run(self, list nodes, double until, double deadline, Pause pause) except -1
     cdef bytes save(self)
     cdef int load(self, bytes node) except -1
     cdef Step descend(self, list nodes, double until) except? EMPTY

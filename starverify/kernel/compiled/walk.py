@@ -42,7 +42,7 @@ class Walk:
         self.index, self.share, self.split_neuron = 0, share, -1
         return self.save()
 
-    def run(self, nodes: list, until: double, deadline: double, pause: Pause) -> bool:
+    def run(self, nodes: list, until: double, deadline: double, pause: Pause) -> cython.bint:
         """Work off `nodes` from the end, leaving in it what is unfinished. True if it paused."""
         self.cell.simplex.deadline = deadline
         while nodes:
@@ -60,6 +60,26 @@ class Walk:
             if now > until:
                 break
         return False
+
+    def collect(self, nodes: list, until: double, deadline: double, most: Index) -> tuple:
+        """As `run`, but keep the stars, and stop too once they take up `most` numbers.
+
+        Returns their outputs' forms, boxes, counts of rows and rows, as `Predicates` takes them.
+        """
+        outputs: Layer = self.forms.layers[self.last - 1]
+        simplex, variables = self.cell.simplex, self.cell.variables
+        forms, boxes, counts, rows = Pile(), Pile(), Pile(), Pile()
+        while self.run(nodes, until, deadline, Pause.AT_STAR):
+            self.forms.read_activated(outputs, forms.grow(outputs.width * (variables + 2)))
+            boxes.add(simplex.lower, variables)
+            boxes.add(simplex.upper, variables)
+            counts.push(simplex.rows)
+            for i in range(simplex.rows):
+                rows.add(simplex.matrix + i * simplex.stride, variables)
+                rows.push(simplex.upper[variables + i])
+            if forms.size + boxes.size + rows.size >= most or monotonic() > until:
+                break
+        return forms.array(), boxes.array(), counts.array(), rows.array()
 
     def descend(self, nodes: list, until: double) -> Step:
         """Follow one child of each split down to a star, unless time runs out first."""
@@ -162,27 +182,13 @@ class Walk:
             forms.bound_over_box(layer, predicate.lower, predicate.upper)
         suspect = False
         for alternative in range(unsafe.count):
-            start, end = unsafe.starts[alternative], unsafe.starts[alternative + 1]
-            for k in range(start, end):
-                margin = layer.first + unsafe.margins[k]
-                if forms.low[margin] > forms.error[margin]:
-                    break
-            else:
-                unsafe.begin(predicate)
-                for k in range(start, end):
-                    margin = layer.first + unsafe.margins[k]
-                    forms.read(margin, 1, self.form)
-                    error = forms.error[margin]
-                    unsafe.require(
-                        self.form, error - forms.center[margin], forms.size[margin] + error
-                    )
-                depth = unsafe.depth()
-                if depth > 0:
-                    continue
-                suspect = True
-                if depth <= self.deepest:
-                    self.deepest = depth
-                    copy(self.deepest_point, unsafe.simplex.point, forms.variables)
+            depth = unsafe.depth_in(alternative, forms, layer, predicate)
+            if depth > 0:
+                continue
+            suspect = True
+            if depth <= self.deepest:
+                self.deepest = depth
+                copy(self.deepest_point, unsafe.simplex.point, forms.variables)
         return suspect
 
     def save(self) -> bytes:
@@ -240,7 +246,3 @@ class Walk:
         self.settled = self.check_seconds = 0
         self.deepest = INFINITY
         return tally
-
-    def star(self) -> tuple:
-        """The center, basis, error and predicate of the star at which the walk paused."""
-        return *self.forms.activated(self.last - 1), self.cell.arrays()

@@ -1,0 +1,61 @@
+"""The safety check of Theorem 3.2, on stars that were made without the property."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from starverify.arithmetic import Indices
+from starverify.kernel.star_batches import Margins, Meetings
+from starverify.methods.problem import Problem, pre_activation
+from starverify.model.network import Layer
+from starverify.sets.box import Box
+from starverify.sets.polytope import Polytope
+from starverify.sets.star import Star
+from starverify.sets.stars import Stars
+from starverify.sets.zonotope import Zonotope
+
+
+@dataclass(frozen=True, eq=False)
+class SafetyCheck:
+    """A problem, for stars whose first variables give the input through `inputs`.
+
+    `limits` holds the variables of the problem's own region, which may be the smaller one.
+    """
+
+    inputs: Zonotope
+    limits: Polytope
+    layers: tuple[Layer, Layer]
+    alternatives: tuple[Indices, ...]
+
+    @classmethod
+    def of(cls, problem: Problem, inputs: Zonotope) -> Self:
+        *_, outputs, margins = problem.network.layers
+        weights = {min(source, 1): matrix for source, matrix in margins.weights.items()}
+        layers = Layer.exact({}, np.zeros(outputs.width)), replace(margins, weights=weights)
+        return cls(inputs, _variables_in(problem, inputs), layers, problem.alternatives)
+
+    def margins(self, variables: int) -> Margins:
+        return Margins(self.layers, self.inputs.with_variables(variables))
+
+    def meetings(self, stars: Stars, deadline: float) -> Meetings:
+        """Its `stars` count among those that reach into `limits`."""
+        inside = stars.within(self.limits.with_variables(stars.variables))
+        margins = self.margins(stars.variables)
+        return margins.meetings(inside.forms, inside.predicates, self.alternatives, deadline)
+
+
+def _variables_in(problem: Problem, inputs: Zonotope) -> Polytope:
+    """A polytope that holds the variables of each input in the problem's region.
+
+    Each variable of `inputs` moves one input, and the problem's box lies within their ranges. So
+    the slack also covers the rounding of that box's bounds and of the quotients here.
+    """
+    moved, variables = inputs.basis.nonzero()
+    center, slack, radius = inputs.center[moved], inputs.slack[moved], inputs.radius[moved]
+    whole = Polytope.unit_box(inputs.variables)
+    lower, upper = whole.box.lower.copy(), whole.box.upper.copy()
+    lower[variables] = np.clip(problem.box.lower[moved] - center - slack, -radius, radius) / radius
+    upper[variables] = np.clip(problem.box.upper[moved] - center + slack, -radius, radius) / radius
+    cuts = pre_activation(problem.cuts, [inputs]).with_variables(inputs.variables)
+    return Star(inputs, replace(whole, box=Box(lower, upper))).where_nonpositive(cuts).predicate
