@@ -32,7 +32,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     with _failures_named(path):
         draft = _draft_of(path)
         try:
-            with draft.open("xb") as file:
+            with draft.open("x+b") as file:
                 yield file
             draft.replace(os.path.realpath(path))
         finally:
