@@ -1,18 +1,25 @@
 """Verify instances that are named by their files."""
 
-from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from starverify.errors import InputError
+from starverify.formats.fingerprints import fingerprint
 from starverify.formats.instances import locate_networks
 from starverify.formats.queries import QueryReader
+from starverify.formats.saved_sets import SavedSet
+from starverify.methods.exact import NotPiecewiseLinearError
+from starverify.model.network import Network
+from starverify.model.property import Property
 from starverify.parallel.job import Job
 from starverify.parallel.scheduler import run_jobs, usable_cores
+from starverify.search.covers import SavedCovers, computed_covers
+from starverify.search.joint import JointVerification
 from starverify.search.result import DEFAULT_OPTIONS, Method, Options, Progress, Result
+from starverify.search.ties import Ties
 from starverify.search.verification import Verification
 
 
@@ -39,42 +46,126 @@ def verify_all(
     *,
     jobs: int | None = None,
     whole_sets: bool = False,
+    share_walks: bool = False,
+    reachable_set: Path | None = None,
     on_progress: Callable[[Task, Progress], None] | None = None,
 ) -> Generator[Row, None, None]:
     """Yield a row for each task, in order. A file that cannot be used spoils only its own rows.
 
     `jobs` defaults to the cores that the process may use. With `whole_sets`, a counterexample
-    does not end the reachability analysis.
+    does not end the reachability analysis. With `share_walks`, exact tasks on one network and
+    region build one reachable set between them. A saved `reachable_set` stands in for every method.
     """
-    reader = QueryReader()
-    started: deque[Verification | InputError] = deque()
+    try:
+        saved = SavedCovers(SavedSet.open(reachable_set)) if reachable_set else None
+    except InputError as error:
+        yield from (Row(task, error) for task in tasks)
+        return
+    if saved:
+        tasks = [replace(task, method=saved.method) for task in tasks]
+    starter = _Starter(tasks, whole_sets, saved, on_progress)
+    with closing(run_jobs(starter.jobs(share_walks), jobs or usable_cores())) as ended:
+        for index, _ in enumerate(ended):
+            yield Row(tasks[index], starter.outcome(index))
 
-    def start(task: Task) -> Job:
+
+class _Starter:
+    """Makes a job for each task. One that shares an earlier task's job gets an empty one."""
+
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        whole_sets: bool,
+        saved: SavedCovers | None,
+        on_progress: Callable[[Task, Progress], None] | None,
+    ) -> None:
+        self._tasks, self._whole_sets, self._saved = tasks, whole_sets, saved
+        self._on_progress = on_progress
+        self._reader = QueryReader()
+        self._fingerprint = cache(fingerprint)
+        self._queries: dict[int, tuple[Network, Property]] = {}
+        self._outcomes: dict[int, Callable[[], Result] | InputError] = {}
+
+    def jobs(self, share_walks: bool) -> Iterator[Job]:
+        groups = self._groups() if share_walks or self._saved else {}
+        for index in range(len(self._tasks)):
+            if index not in self._outcomes and self._read(index):
+                yield self._start(groups.get(index, [index]))
+            else:
+                yield Job.nothing()
+
+    def outcome(self, index: int) -> Result | InputError:
+        outcome = self._outcomes.pop(index)
+        try:
+            return outcome if isinstance(outcome, InputError) else outcome()
+        except InputError as error:
+            return error
+
+    def _groups(self) -> dict[int, list[int]]:
+        """The tasks that can use one set of stars, by the first of them."""
+        groups: dict[Hashable, list[int]] = {}
+        for index, task in enumerate(self._tasks):
+            if (self._saved or task.method is Method.EXACT) and self._read(index):
+                network, unsafe = self._queries[index]
+                regions = None if self._saved else frozenset(case.region for case in unsafe.cases)
+                # Alone, a task has its tied inputs merged, which saves more than sharing does.
+                if not any(map(Ties, regions or ())):
+                    key = network, regions, task.options, task.timeout
+                    groups.setdefault(key, []).append(index)
+        return {group[0]: group for group in groups.values()}
+
+    def _read(self, index: int) -> bool:
+        if index in self._queries:
+            return True
+        task = self._tasks[index]
         try:
             files = locate_networks(task.network, task.folder)
-            network, unsafe = reader.read(files, task.folder / task.property)
+            network, unsafe = self._reader.read(files, task.folder / task.property)
+            if self._saved:
+                held = self._fingerprint(task.folder / task.network, network)
+                self._saved.check_network(held, task.network)
+                self._saved.check_property(unsafe, task.property)
         except InputError as error:
-            started.append(error)
+            self._outcomes[index] = error
+            return False
+        self._queries[index] = network, unsafe
+        return True
+
+    def _start(self, group: list[int]) -> Job:
+        task = self._tasks[group[0]]
+        (network, *_), properties = zip(*map(self._queries.pop, group), strict=True)
+
+        def on_progress(progress: Progress) -> None:
+            if self._on_progress:
+                for index in group:
+                    self._on_progress(self._tasks[index], progress)
+
+        try:
+            if self._saved or len(group) > 1:
+                joint = JointVerification(
+                    network,
+                    properties,
+                    task.method,
+                    self._saved.cover_of
+                    if self._saved
+                    else computed_covers(network, task.method, task.options),
+                    timeout=task.timeout,
+                    on_progress=on_progress,
+                )
+                self._outcomes |= {index: partial(joint.result, k) for k, index in enumerate(group)}
+                return joint.job
+            alone = Verification(
+                network,
+                properties[0],
+                task.method,
+                options=task.options,
+                timeout=task.timeout,
+                whole_set=self._whole_sets,
+                on_progress=on_progress,
+            )
+        except NotPiecewiseLinearError as error:
+            refusal = InputError.in_file(task.folder / task.network, str(error))
+            self._outcomes |= dict.fromkeys(group, refusal)
             return Job.nothing()
-        verification = Verification(
-            network,
-            unsafe,
-            task.method,
-            options=task.options,
-            timeout=task.timeout,
-            whole_set=whole_sets,
-            on_progress=on_progress and partial(on_progress, task),
-        )
-        started.append(verification)
-        return verification.job
-
-    with closing(run_jobs(map(start, tasks), jobs or usable_cores())) as ended:
-        for task, _ in zip(tasks, ended, strict=True):
-            yield Row(task, _outcome(started.popleft()))
-
-
-def _outcome(started: Verification | InputError) -> Result | InputError:
-    try:
-        return started if isinstance(started, InputError) else started.result()
-    except InputError as error:
-        return error
+        self._outcomes[group[0]] = alone.result
+        return alone.job

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from pathlib import Path
 
 import click
 
@@ -15,7 +16,13 @@ Report = Callable[[Iterable[Row]], Iterable[str]]
 
 
 def verify_and_print(
-    tasks: Sequence[Task], report: Report, *, jobs: int | None, whole_sets: bool = False
+    tasks: Sequence[Task],
+    report: Report,
+    *,
+    jobs: int | None,
+    whole_sets: bool = False,
+    share_walks: bool = False,
+    reachable_set: Path | None = None,
 ) -> list[Result | InputError]:
     """Print the report piece by piece as the rows come, and each distinct message once."""
     bar = ProgressBar(len(tasks), sys.stderr)
@@ -33,7 +40,14 @@ def verify_and_print(
                     click.echo(message, err=True)
             yield row
 
-    rows = verify_all(tasks, jobs=jobs, whole_sets=whole_sets, on_progress=bar.update)
+    rows = verify_all(
+        tasks,
+        jobs=jobs,
+        whole_sets=whole_sets,
+        share_walks=share_walks,
+        reachable_set=reachable_set,
+        on_progress=bar.update,
+    )
     try:
         with closing(_own_pipes_as_failures(rows)) as guarded:
             for piece in report(watched(guarded)):

@@ -14,6 +14,7 @@ from starverify.cli.options import (
     method_switches,
     timeout_option,
 )
+from starverify.formats.output_files import check_outputs
 from starverify.report.result_file import start_result_file, write_result_file
 from starverify.search.result import Method, Options, Result, Verdict
 
@@ -36,6 +37,12 @@ from starverify.search.result import Method, Options, Result, Verdict
     type=click.Path(readable=False, path_type=Path),
     help="Also write the answer to this file, in the format of VNN-COMP.",
 )
+@click.option(
+    "--reachable-set",
+    type=click.Path(readable=False, path_type=Path),
+    metavar="FILE",
+    help="Check against this set from `starverify reach --save`, in place of any method.",
+)
 def run(
     network: str,
     properties: tuple[str, ...],
@@ -46,6 +53,7 @@ def run(
     as_json: bool,
     expect: Verdict | None,
     result_file: Path | None,
+    reachable_set: Path | None,
 ) -> None:
     """Verify a network against one or more properties.
 
@@ -58,7 +66,9 @@ def run(
     """
     # First of all, since even the imports can fail.
     if result_file:
-        _check_result_file(result_file, network, properties)
+        if len(properties) > 1:
+            raise click.UsageError("--result-file holds one answer, so give one property.")
+        check_outputs([result_file], filter(None, [network, *properties, reachable_set]))
         start_result_file(result_file)
 
     from starverify.analysis.batch import Task
@@ -67,14 +77,10 @@ def run(
     from starverify.report.text import detailed_results
 
     tasks = [Task(network, name, method, timeout, options=options) for name in properties]
-    outcomes = verify_and_print(tasks, json_lines if as_json else detailed_results, jobs=jobs)
+    report = json_lines if as_json else detailed_results
+    outcomes = verify_and_print(
+        tasks, report, jobs=jobs, share_walks=True, reachable_set=reachable_set
+    )
     if result_file and isinstance(outcomes[0], Result):
         write_result_file(result_file, outcomes[0])
     sys.exit(verdict_status(outcomes, expect))
-
-
-def _check_result_file(path: Path, network: str, properties: tuple[str, ...]) -> None:
-    if len(properties) > 1:
-        raise click.UsageError("--result-file holds one answer, so give one property.")
-    if path.resolve() in (Path(name).resolve() for name in (network, *properties)):
-        raise click.UsageError(f"--result-file would overwrite the input {path}.")

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from starverify.model.activations import RELU
+from starverify.parallel.scheduler import run_jobs
+from starverify.search.covers import computed_covers
+from starverify.search.joint import JointVerification
+from starverify.search.result import DEFAULT_OPTIONS, Method, Reason, Verdict
+from starverify.search.verification import Verification
+from tests.small_networks import constraint, random_network, unsafe_set
+
+
+def jointly(network, properties, timeout=None):
+    covers = computed_covers(network, Method.EXACT, DEFAULT_OPTIONS)
+    joint = JointVerification(network, properties, Method.EXACT, covers, timeout=timeout)
+    list(run_jobs([joint.job], 1))
+    return [joint.result(index) for index in range(len(properties))]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_walk_gives_each_property_its_own_verdict(seed):
+    rng = np.random.default_rng(seed)
+    network = random_network(rng, RELU, [2, 8, 8, 2])
+    least = network.evaluate(rng.uniform(-1, 1, (2000, 2))).min(axis=0)
+    properties = [
+        unsafe_set(network, [constraint(row, row @ least + gap)])
+        for row in np.eye(2)
+        for gap in (-1, -0.02, 0.01)
+    ]
+    alone = [Verification(network, unsafe, Method.EXACT).run() for unsafe in properties]
+    together = jointly(network, properties)
+    assert [each.verdict for each in together] == [each.verdict for each in alone]
+    assert (together[0].verdict, together[0].stars) == (Verdict.SAFE, alone[0].stars)
+
+
+def test_a_timeout_keeps_the_counterexamples_and_proves_nothing():
+    network = random_network(np.random.default_rng(0), RELU, [8, 40, 40, 2])
+    properties = [unsafe_set(network, [constraint([1], bound)]) for bound in (-1000, 1000)]
+    unproved, violated = jointly(network, properties, timeout=0.3)
+    assert (unproved.reason, violated.verdict) == (Reason.TIMEOUT, Verdict.UNSAFE)
