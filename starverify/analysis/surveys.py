@@ -1,0 +1,121 @@
+"""Go once through the whole reachable set of a property's input region."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any
+
+from starverify.errors import StarverifyError
+from starverify.methods.batches import Cover, Examination, Examined, Found
+from starverify.methods.problem import Problem
+from starverify.model.network import Network
+from starverify.model.property import Case, Constraint, Property, Region
+from starverify.parallel.job import Ending, Job
+from starverify.parallel.scheduler import run_jobs, usable_cores
+from starverify.parallel.work import Search
+from starverify.search.covers import computed_covers
+from starverify.search.result import DEFAULT_OPTIONS, Method, Options, Progress, Reason, Seconds
+from starverify.search.tally import Tally
+from starverify.sets.stars import Stars
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`jobs` defaults to the cores that the process may use."""
+
+    method: Method = Method.EXACT
+    options: Options = DEFAULT_OPTIONS
+    jobs: int | None = None
+    timeout: float | None = None
+    on_progress: Callable[[Progress], None] | None = None
+
+
+@dataclass(frozen=True)
+class Effort:
+    stars: int
+    lps: int
+    seconds: Seconds
+    settled: float
+
+
+class UnfinishedError(StarverifyError):
+    """The set could not be completed, and a part of it bounds nothing."""
+
+    def __init__(self, reason: Reason, effort: Effort) -> None:
+        super().__init__(f"the set is unfinished: {reason}")
+        self.reason, self.effort = reason, effort
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One of the property's input regions, with all that is unsafe on it."""
+
+    case: Case
+    problem: Problem
+    cover: Cover
+
+
+class Survey:
+    """The property's `parts`, and one clock for all the work on them."""
+
+    def __init__(self, network: Network, unsafe: Property, settings: Settings) -> None:
+        self._settings = settings
+        self._tally = Tally(1, None)
+        self._start = monotonic()
+        alternatives: dict[Region, list[tuple[Constraint, ...]]] = {}
+        for case in unsafe.cases:
+            alternatives.setdefault(case.region, []).extend(case.alternatives)
+        cover_of = computed_covers(network, settings.method, settings.options)
+        self.parts: list[Part] = []
+        try:
+            for region, listed in alternatives.items():
+                case = Case(region, tuple(listed))
+                problem = Problem.from_case(network, case)
+                if not problem.is_empty():
+                    self.parts.append(Part(case, problem, cover_of(region)))
+        except OverflowError:
+            raise UnfinishedError(Reason.NUMERICAL, self.effort()) from None
+        except MemoryError:
+            raise UnfinishedError(Reason.MEMORY, self.effort()) from None
+        self._tally = Tally(len(self.parts), settings.on_progress)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return () if self.parts else ("the input region is empty",)
+
+    @property
+    def seconds_left(self) -> float:
+        return (self._settings.timeout or float("inf")) - (monotonic() - self._start)
+
+    def effort(self, settled: float | None = None) -> Effort:
+        tally = self._tally
+        seconds = tally.seconds(monotonic() - self._start)
+        return Effort(tally.stars, tally.lps, seconds, settled or tally.settled)
+
+    def examine(
+        self,
+        examiners: Sequence[Callable[[Stars, float], Found]],
+        on_found: Callable[[int, Found], None],
+    ) -> None:
+        """Workers give each batch of stars to its part's examiner. `on_found` gets the results."""
+
+        def record(index: int, examined: Examined[Found] | None) -> None:
+            if examined:
+                self._tally.add(examined)
+                on_found(index, examined.found)
+
+        pairs = zip(self.parts, examiners, strict=True)
+        self.run([Examination(part.cover.source, examine) for part, examine in pairs], record)
+
+    def run(self, searches: Sequence[Search], on_findings: Callable[[int, Any], None]) -> None:
+        """Run the searches to their end, or raise UnfinishedError."""
+
+        def record(index: int, findings: Any) -> bool:
+            on_findings(index, findings)
+            return False
+
+        job = Job(searches, record, self.seconds_left)
+        list(run_jobs([job], self._settings.jobs or usable_cores()))
+        if job.ending is not Ending.EXHAUSTED:
+            reason = Reason.MEMORY if job.ending is Ending.MEMORY else Reason.TIMEOUT
+            raise UnfinishedError(reason, self.effort())

@@ -1,0 +1,82 @@
+"""`starverify counterset`: every input that violates a property."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+from starverify.cli.exits import Status
+from starverify.cli.options import FILE_NAME, jobs_option, json_option
+from starverify.cli.set_options import (
+    check_files,
+    pair_option,
+    plot_option,
+    save_option,
+    timeout_option,
+)
+from starverify.search.result import Method
+
+_MOST_SAMPLES = 1_000_000
+
+
+@click.command()
+@click.argument("network", metavar="NET", type=FILE_NAME)
+@click.argument("property_name", metavar="PROP", type=FILE_NAME)
+@jobs_option
+@timeout_option
+@json_option
+@save_option
+@plot_option
+@pair_option
+@click.option(
+    "--sample",
+    "samples",
+    type=click.IntRange(0, _MOST_SAMPLES),
+    default=0,
+    metavar="N",
+    help="Also print this many counterexamples from all over the set.",
+)
+def counterset(
+    network: str,
+    property_name: str,
+    jobs: int | None,
+    timeout: float | None,
+    as_json: bool,
+    save: Path | None,
+    plot: Path | None,
+    pairs: tuple[tuple[str, str], ...],
+    samples: int,
+) -> None:
+    """Find all the inputs that violate a property, and their share of its region.
+
+    The set is a union of polytopes, from the exact method.
+
+    \b
+    Example:
+      starverify counterset net.onnx prop.vnnlib --plot inputs.png --sample 10
+    """
+    check_files([network, property_name], save, plot, pairs)
+
+    from starverify.analysis.batch import Task
+    from starverify.analysis.counter_inputs import counter_inputs
+    from starverify.analysis.projections import input_planes, parse_plane
+    from starverify.cli.set_printing import build_and_print, plot_title, warn
+    from starverify.formats.queries import QueryReader
+    from starverify.formats.saved_sets import COUNTER_INPUTS
+    from starverify.report.set_text import counter_inputs_json, counter_inputs_text
+
+    model, unsafe = QueryReader().read(Path(network), Path(property_name))
+    planes = [parse_plane(pair, "X", unsafe) for pair in pairs] or input_planes(unsafe)
+    build = partial(counter_inputs, model, unsafe, samples=samples, planes=planes if plot else ())
+    report = counter_inputs_json if as_json else counter_inputs_text
+    task = Task(network, property_name, Method.EXACT, timeout)
+    found = build_and_print(task, model, build, report, jobs, save, COUNTER_INPUTS)
+    if plot and found:
+        from starverify.report.figures import save_figure
+        from starverify.report.set_plots import counter_inputs_figure
+
+        save_figure(counter_inputs_figure(found, planes, unsafe, plot_title(task)), plot)
+    elif plot:
+        warn("the set is unfinished, and is not drawn")
+    sys.exit(Status.OK if found else Status.UNKNOWN)

@@ -1,0 +1,93 @@
+"""`starverify reach`: the outputs that a region of inputs can give."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+from starverify.cli.exits import Status
+from starverify.cli.options import FILE_NAME, jobs_option, json_option, method_switches
+from starverify.cli.set_options import (
+    check_files,
+    pair_option,
+    plot_option,
+    save_option,
+    timeout_option,
+)
+from starverify.search.result import Method, Options
+
+_METHODS = Method.EXACT, Method.APPROX, Method.ZONOTOPE, Method.ABSTRACT_DOMAIN
+
+
+@click.command()
+@click.argument("network", metavar="NET", type=FILE_NAME)
+@click.argument("property_name", metavar="PROP", type=FILE_NAME)
+@click.option(
+    "-m",
+    "--method",
+    "methods",
+    type=click.Choice([method.value for method in _METHODS], case_sensitive=False),
+    multiple=True,
+    default=[Method.EXACT.value],
+    show_default=True,
+    help="How to build the set; repeat it to compare methods.",
+)
+@method_switches
+@jobs_option
+@timeout_option
+@json_option
+@save_option
+@plot_option
+@pair_option
+def reach(
+    network: str,
+    property_name: str,
+    methods: tuple[str, ...],
+    options: Options,
+    jobs: int | None,
+    timeout: float | None,
+    as_json: bool,
+    save: Path | None,
+    plot: Path | None,
+    pairs: tuple[tuple[str, str], ...],
+) -> None:
+    """Find the range of each output over a property's input region.
+
+    The exact method also gives the input that attains each bound. A saved set can answer other
+    properties, by `starverify run --reachable-set`.
+
+    \b
+    Example:
+      starverify reach net.onnx prop.vnnlib -m exact -m approx --plot set.png --pair Y_0 Y_4
+    """
+    chosen = list(map(Method, dict.fromkeys(methods)))
+    if save and len(chosen) > 1:
+        raise click.UsageError("--save holds one set, so give one method.")
+    check_files([network, property_name], save, plot, pairs)
+
+    from starverify.analysis import ranges
+    from starverify.analysis.batch import Task
+    from starverify.analysis.projections import output_planes, parse_plane
+    from starverify.cli.set_printing import build_and_print, plot_title, warn
+    from starverify.formats.queries import QueryReader
+    from starverify.formats.saved_sets import REACHABLE_SET
+    from starverify.report.set_text import reach_json, reach_text
+
+    model, unsafe = QueryReader().read(Path(network), Path(property_name))
+    planes = [parse_plane(pair, "Y", unsafe) for pair in pairs] or output_planes(unsafe)
+    build = partial(ranges.reach, model, unsafe, planes=planes if plot else ())
+    report = reach_json if as_json else reach_text
+    sets = {}
+    for method in chosen:
+        task = Task(network, property_name, method, timeout, options=options)
+        if built := build_and_print(task, model, build, report, jobs, save, REACHABLE_SET):
+            sets[method] = built
+        elif plot:
+            warn(f"the set of -m {method} is unfinished, and is not drawn")
+    if plot and sets:
+        from starverify.report.figures import save_figure
+        from starverify.report.set_plots import reach_figure
+
+        save_figure(reach_figure(sets, planes, unsafe, plot_title(task)), plot)
+    sys.exit(Status.OK if len(sets) == len(chosen) else Status.UNKNOWN)

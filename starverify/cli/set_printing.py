@@ -1,0 +1,67 @@
+"""Build sets while their results, messages and progress bar share the terminal."""
+
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from starverify.analysis.batch import Task
+from starverify.analysis.counter_inputs import CounterInputs
+from starverify.analysis.ranges import Reach
+from starverify.analysis.surveys import Settings, UnfinishedError
+from starverify.errors import InputError, InternalError
+from starverify.formats.fingerprints import fingerprint
+from starverify.formats.saved_sets import SetWriter, new_set
+from starverify.methods.exact import NotPiecewiseLinearError
+from starverify.model.network import Network
+from starverify.report.progress import ProgressBar
+
+Built = TypeVar("Built", Reach, CounterInputs)
+
+
+def build_and_print(
+    task: Task,
+    network: Network,
+    build: Callable[..., Built],
+    report: Callable[[Task, Built | UnfinishedError], str],
+    jobs: int | None,
+    save: Path | None,
+    content: str,
+) -> Built | None:
+    """`build` takes the settings and a `writer`. Returns None if the set is unfinished."""
+    bar = ProgressBar(1, sys.stderr)
+    settings = Settings(task.method, task.options, jobs, task.timeout, partial(bar.update, task))
+    saving: AbstractContextManager[SetWriter | None] = nullcontext()
+    if save:
+        saving = new_set(save, content, task.method, fingerprint(Path(task.network), network))
+    try:
+        with saving as writer:
+            built = build(settings, writer=writer)
+    except NotPiecewiseLinearError as error:
+        raise InputError.in_file(task.network, str(error)) from None
+    except BrokenPipeError as error:
+        raise InternalError("the connection to a worker broke") from error
+    except UnfinishedError as unfinished:
+        bar.clear()
+        click.echo(report(task, unfinished))
+        if save:
+            warn(f"{save} was not written, since the set is unfinished")
+        return None
+    finally:
+        bar.clear()
+    for warning in built.warnings:
+        warn(f"{task.property}: {warning}")
+    click.echo(report(task, built))
+    return built
+
+
+def plot_title(task: Task) -> str:
+    return f"{Path(task.network).name}, {Path(task.property).name}"
+
+
+def warn(message: str) -> None:
+    click.echo(f"Warning: {message}", err=True)

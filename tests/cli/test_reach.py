@@ -1,0 +1,56 @@
+import json
+import sys
+
+import pytest
+
+
+def test_text_and_json_give_the_ranges_and_their_inputs(cli):
+    text = cli("reach pair.onnx two_ors.vnnlib").stdout.splitlines()
+    found = json.loads(cli("reach pair.onnx two_ors.vnnlib --json").stdout)
+    assert found["lower"] == pytest.approx([0, 0, -1], abs=1e-9)
+    assert found["upper"] == pytest.approx([1, 2, 0], abs=1e-9)
+    assert found["upper_inputs"][1] == pytest.approx([1, -1])
+    assert text[4].endswith(", 2.00000001]")
+    assert text[6] == "    highest at X = (1.0, -1.0)"
+
+
+@pytest.mark.parametrize("command", ["reach -m exact -m zonotope", "counterset"])
+def test_a_plot_is_written(cli, tmp_path, command):
+    run = cli(f"{command} pair.onnx two_ors.vnnlib --pair X_0 Y_1=Gap --plot", tmp_path / "a.svg")
+    assert run.exit_code == 0
+    assert "Gap (Y_1)" in (tmp_path / "a.svg").read_text()
+
+
+@pytest.mark.parametrize("command", ["reach", "counterset"])
+def test_a_missing_extra_is_named_before_the_work(cli, tmp_path, monkeypatch, command):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    run = cli(f"{command} pair.onnx two_ors.vnnlib --plot", tmp_path / "a.png")
+    assert (run.exit_code, run.stdout) == (2, "")
+    assert "extra `plot`" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--pair 0 1", "needs --plot"),
+        ("--plot {}/a.png --pair 0 3", "the last is Y_2"),
+        ("--plot {}/a.png --pair Y_0 y0", "Y_0 twice"),
+        ("--plot {}/a.png --pair Y_0 speed", "names like"),
+        ("--save {}/a.zip -m exact -m approx", "one method"),
+        ("--save pair.onnx", "would overwrite the input"),
+        ("--save {}/missing/a.zip", "cannot be written"),
+    ],
+)
+def test_bad_usage_gets_a_message_and_writes_nothing(cli, tmp_path, arguments, message):
+    run = cli("reach pair.onnx two_ors.vnnlib", *(a.format(tmp_path) for a in arguments.split()))
+    assert run.exit_code == 2
+    assert message in run.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_unfinished_set_leaves_the_older_file(cli, tmp_path):
+    (tmp_path / "a.zip").write_text("older")
+    run = cli("reach pair.onnx two_ors.vnnlib --json --timeout 1e-9 --save", tmp_path / "a.zip")
+    found = json.loads(run.stdout)
+    assert (run.exit_code, found["reason"], found["lower"]) == (3, "timeout", None)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
