@@ -18,6 +18,9 @@ def solve(
     ).run(jobs or usable_cores())
     if query.is_windowed and result.verdict is Verdict.SAFE:
         result = replace(
-            result, verdict=Verdict.UNKNOWN, reason=Reason.IMPRECISE, warnings=(_UNBOUNDED,)
+            result,
+            verdict=Verdict.UNKNOWN,
+            reason=Reason.IMPRECISE,
+            warnings=(*result.warnings, _UNBOUNDED),
         )
     return replace(result, warnings=query.warnings + result.warnings)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
 
 from starverify.arithmetic import Matrix, Vector
 from starverify.errors import InputError
-from starverify.formats.files import read_bytes
 from starverify.formats.lowering.affine import Affine
 from starverify.formats.lowering.layers import LayerStack
 from starverify.formats.lowering.limits import ModelError
@@ -22,11 +22,14 @@ from starverify.formats.lowering.tensors import (
     multiplied,
     weighted,
 )
+from starverify.formats.text import read_text
 from starverify.model.activations import RELU
-from starverify.model.network import Network, Port
+from starverify.model.network import Network, flat_ports
 from starverify.model.property import Property, Region
 
-LARGEST_FILE = 2**28
+LARGEST_FILE = 2**26
+MOST_LINES = 2**18
+LONGEST_LINE = 2**20
 
 _NORMALISED = (
     "the inputs lie outside the NNet file's limits but within the normalised ones, "
@@ -43,6 +46,13 @@ class _Normalisation:
     means: Vector
     ranges: Vector
 
+    def is_applied_to(self, region: Region, start: int) -> bool:
+        """Whether some input would be clipped to a constant, yet all meet the normalised limits."""
+        raw = np.array([self.lowest, self.highest])
+        with np.errstate(over="ignore"):
+            normalised = np.sort((raw - self.means[:-1]) / self.ranges[:-1], axis=0)
+        return not _meets(region, start, raw) and _meets(region, start, normalised)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _NormalisingNetwork(Network):
@@ -50,6 +60,10 @@ class _NormalisingNetwork(Network):
 
     dense: Sequence[tuple[Matrix, Vector]]
     scales: _Normalisation
+
+    @cached_property
+    def bare(self) -> Network:
+        return replace(_lowered(self.dense, None), warnings=(_NORMALISED,))
 
 
 def read_nnet(path: str | Path) -> Network:
@@ -70,25 +84,23 @@ def read_nnet(path: str | Path) -> Network:
     return _NormalisingNetwork(**vars(network), dense=dense, scales=normalisation)
 
 
-def in_units_of(unsafe: Property, network: Network) -> Network:
-    """The network, less its normalisation if the property can only be meant without it.
+def in_units_of(unsafe: Property, networks: Sequence[Network]) -> list[Network]:
+    """The property's networks, less their normalisation if it can only be meant without that.
 
-    That is so if the file would clip some input to a constant in each of the property's regions,
-    while every range meets the normalised one. The competitions' properties are of this kind.
+    The competitions' properties are of this kind. One choice holds for all of the networks.
     """
-    if not (isinstance(network, _NormalisingNetwork) and unsafe.cases):
-        return network
-    scales, regions = network.scales, [case.region for case in unsafe.cases]
-    raw = np.array([scales.lowest, scales.highest])
-    with np.errstate(over="ignore"):
-        normalised = np.sort((raw - scales.means[:-1]) / scales.ranges[:-1], axis=0)
-    if any(_meets(region, raw) or not _meets(region, normalised) for region in regions):
-        return network
-    return replace(_lowered(network.dense, None), warnings=(_NORMALISED,))
+    starts = accumulate((network.input_size for network in networks), initial=0)
+    if not unsafe.cases or not any(
+        all(network.scales.is_applied_to(case.region, start) for case in unsafe.cases)
+        for network, start in zip(networks, starts, strict=False)
+        if isinstance(network, _NormalisingNetwork)
+    ):
+        return list(networks)
+    return [each.bare if isinstance(each, _NormalisingNetwork) else each for each in networks]
 
 
-def _meets(region: Region, limits: Matrix) -> bool:
-    ranges = zip(region.lower, region.upper, *limits.tolist(), strict=False)
+def _meets(region: Region, start: int, limits: Matrix) -> bool:
+    ranges = zip(region.lower[start:], region.upper[start:], *limits.tolist(), strict=False)
     return all(lower <= highest and lowest <= upper for lower, upper, lowest, highest in ranges)
 
 
@@ -97,11 +109,10 @@ class _Lines:
 
     def __init__(self, path: str | Path) -> None:
         self._path = path
-        # Only comments may hold more than ASCII, so their encoding does not matter.
-        text = read_bytes(path, LARGEST_FILE).decode("utf-8-sig", "replace")
-        if "\0" in text:
-            raise InputError.in_file(path, "not UTF-8 text; save it as UTF-8")
-        stripped = (line.partition("//")[0].strip().rstrip(", \t") for line in text.splitlines())
+        text = read_text(path, LARGEST_FILE)
+        if text.count("\n") > MOST_LINES:
+            raise InputError.in_file(path, f"has more than the limit of {MOST_LINES:,} lines")
+        stripped = (line.partition("//")[0].strip().rstrip(", \t") for line in text.split("\n"))
         self._lines = ((number, line) for number, line in enumerate(stripped, start=1) if line)
         self._number: int | None = None
 
@@ -113,6 +124,8 @@ class _Lines:
         self._number, line = next(self._lines, (None, ""))
         if not line:
             raise self.error(f"the file ends before the {subject}")
+        if line.count(",") >= LONGEST_LINE:
+            raise self.error(f"the line has more than the limit of {LONGEST_LINE:,} numbers")
         try:
             values = np.array(line.split(","), np.float64)
         except ValueError:
@@ -176,6 +189,4 @@ def _lowered(dense: Sequence[tuple[Matrix, Vector]], scales: _Normalisation | No
         tensor = added(weighted(tensor, weights, np.asarray, bias.shape), bias)
     if scales:
         tensor = added(multiplied(tensor, scales.ranges[-1:]), scales.means[-1:])
-    kind = np.dtype(np.float64)
-    ends = (Port("input", (size,), kind),), (Port("output", tensor.shape, kind),)
-    return Network(size, layers.finish(as_affine(tensor)), None, *ends)
+    return Network(size, layers.finish(as_affine(tensor)), None, *flat_ports(size, tensor.size))

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from starverify.errors import InputError
 from starverify.formats.networks import read_network
+from starverify.formats.nnet import in_units_of
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.model.joining import side_by_side
 from starverify.model.network import Network, Port
@@ -33,12 +34,12 @@ class QueryReader:
             network = self._network_at(paths[0])
             _check_count("input", unsafe.input_size, network.input_size, paths[0], property_path)
             _check_count("output", unsafe.output_size, network.output_size, paths[0], property_path)
-            return network, unsafe
+            return side_by_side(in_units_of(unsafe, [network])), unsafe
         networks = [
             self._as_declared(declared, path, property_path)
             for declared, path in zip(unsafe.networks, paths, strict=True)
         ]
-        return side_by_side(networks), unsafe
+        return side_by_side(in_units_of(unsafe, networks)), unsafe
 
     def _as_declared(self, declared: DeclaredNetwork, path: Path, query: Path) -> Network:
         network = self._network_at(path)

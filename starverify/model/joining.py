@@ -65,6 +65,7 @@ def side_by_side(networks: Sequence[Network]) -> Network:
         JointRuntime(tuple(each.runtime or _LayersAsRuntime(each) for each in networks), sizes),
         tuple(port for network in networks for port in network.inputs),
         tuple(port for network in networks for port in network.outputs),
+        tuple(dict.fromkeys(warning for network in networks for warning in network.warnings)),
     )
 
 

@@ -6,9 +6,11 @@ from math import prod
 from typing import Any, Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from starverify.arithmetic import LinearMap, Matrix, Vector
 from starverify.model.activations import IDENTITY, Activation
+from starverify.model.given_layers import checked_layers, named
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,12 @@ class Port:
         return prod(self.shape)
 
 
+def flat_ports(input_size: int, output_size: int) -> tuple[tuple[Port], tuple[Port]]:
+    """The inputs and the outputs of a network that has no tensors of its own."""
+    kind = np.dtype(np.float64)
+    return (Port("input", (input_size,), kind),), (Port("output", (output_size,), kind),)
+
+
 class Runtime(Protocol):
     """The user's own file, as the program that deploys it would run it."""
 
@@ -104,6 +112,29 @@ class Network:
             for source, matrix in layer.weights.items():
                 if not 0 <= source <= index or matrix.shape[1] != widths[source]:
                     raise ValueError(f"layer {index + 1} does not fit its source {source}")
+
+    @classmethod
+    def from_arrays(
+        cls,
+        weights: Sequence[ArrayLike],
+        biases: Sequence[ArrayLike],
+        activation: Activation | str = "relu",
+        output_activation: Activation | str = "identity",
+    ) -> Self:
+        """A fully connected network. A matrix has a row for each neuron, as in PyTorch.
+
+        >>> distance = Network.from_arrays([[[1], [-1]], [[1, 1]]], [[0, 0], [0]])
+        >>> distance.evaluate(np.array([-3.0]))
+        array([3.])
+        """
+        pairs = checked_layers(weights, biases)
+        kinds = [named(activation)] * (len(pairs) - 1) + [named(output_activation)]
+        layers = tuple(
+            Layer.exact({source: matrix}, bias, kinds[source])
+            for source, (matrix, bias) in enumerate(pairs)
+        )
+        size = pairs[0][0].shape[1]
+        return cls(size, layers, None, *flat_ports(size, layers[-1].width))
 
     @property
     def widths(self) -> list[int]:

@@ -40,6 +40,8 @@ def maximum(layers: LayerStack, left: Tensor, right: Tensor, hinge: Activation =
 def clipped(layers: LayerStack, vector: Tensor, lower: Array, upper: Array) -> Tensor:
     """`x + relu(lower - x) - relu(x - upper)`, for `lower <= upper`. Either may be infinite."""
     has_limit = np.isfinite([lower, upper])
+    if not has_limit.any():
+        return vector
     signs = np.array([[1.0], [-1.0]]) * has_limit
     limits = np.where(has_limit, [lower, upper], 0.0)
     excess = activated(layers, multiplied(added(limits, negated(vector)), signs), RELU)
