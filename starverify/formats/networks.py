@@ -1,7 +1,10 @@
-"""A network from a file of any supported format."""
+"""A network from a file of any supported format, or from memory."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
+
+from onnx import ModelProto
 
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
@@ -9,22 +12,32 @@ from starverify.formats.nnet import read_nnet
 from starverify.formats.onnx import faulty_nodes, read_onnx
 from starverify.model.network import Network
 
+NetworkSource: TypeAlias = str | Path | ModelProto | Network
+
 
 def read_network(
-    path: str | Path, *, inputs: Sequence[str] | None = None, outputs: Sequence[str] | None = None
+    source: NetworkSource,
+    *,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
 ) -> Network:
-    """Read NNet if the name ends in `.nnet` or `.nnet.gz`, and otherwise ONNX.
+    """A file is NNet if its name ends in `.nnet` or `.nnet.gz`, and otherwise ONNX.
 
-    `inputs` puts the graph's inputs in another order. `outputs` names the tensors to compute in
+    `inputs` puts an ONNX graph's inputs in another order. `outputs` names the tensors to compute in
     place of the graph's outputs, and hidden ones may be among them.
     """
-    if format_suffix(path) != ".nnet":
-        return read_onnx(path, inputs=inputs, outputs=outputs)
-    network = read_nnet(path)
-    for names, (port,) in ((inputs, network.inputs), (outputs, network.outputs)):
-        if names is not None and list(names) != [port.name]:
-            message = f"an NNet file has only the tensor {port.name!r}, and not {list(names)}"
-            raise InputError.in_file(path, message)
+    if not isinstance(source, NetworkSource):
+        found = type(source).__name__
+        raise InputError(f"a network must be a path, an ONNX model or a Network, not a {found}")
+    if isinstance(source, Network):
+        network, name = source, "the network"
+    elif isinstance(source, ModelProto) or format_suffix(source) != ".nnet":
+        return read_onnx(source, inputs=inputs, outputs=outputs)
+    else:
+        network, name = read_nnet(source), str(source)
+    for wanted, ports in ((inputs, network.inputs), (outputs, network.outputs)):
+        if wanted is not None and list(wanted) != [port.name for port in ports]:
+            raise InputError.in_file(name, f"the tensors {list(wanted)} need an ONNX graph")
     return network
 
 

@@ -62,8 +62,7 @@ class Affine:
 
     def mapped(self, linear: Map, shape: Shape, uncertainty: "Map | None" = None) -> "Affine":
         """The image under a map whose true entries are within `uncertainty` of `linear`'s."""
-        if self.weights:
-            checked_width(shape)
+        checked_width(shape)
         weights = {}
         weight_errors = [rounding.carried(linear, self.weight_error)]
         for source, inner in self.weights.items():

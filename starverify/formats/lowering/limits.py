@@ -7,29 +7,37 @@ Shape: TypeAlias = tuple[int, ...]
 
 # A gigabyte of float64, so that a few bytes of shape cannot ask for all of the memory.
 MOST_ELEMENTS = 2**27
-# In one tensor that depends on the input, where each element takes several numbers.
+# In one tensor that depends on the input or comes of arithmetic, at several numbers an element.
 MOST_NEURONS = 2**23
-# In all of a network's layers together.
+# In all of a network's layers together, and in the tensors that are held at once.
 MOST_NUMBERS = 2**28
+# It is numpy's limit.
+MOST_AXES = 64
 
 
 class ModelError(ValueError):
     """A fault of the model. The node and the file are added to the message on the way out."""
 
 
+class LimitError(ModelError):
+    """The model is too large, so that no more faults are looked for."""
+
+
 def checked_size(shape: Shape) -> int:
     """The number of elements in a tensor that is about to be built."""
+    if len(shape) > MOST_AXES:
+        raise LimitError(f"a tensor has {len(shape):,} axes; the limit is {MOST_AXES}")
     if min(shape, default=0) < 0:
         raise ModelError(f"the shape {list(shape)} has a negative length")
     size = math.prod(shape)
     if size > MOST_ELEMENTS:
-        raise ModelError(f"{size:,} elements are needed at once; the limit is {MOST_ELEMENTS:,}")
+        raise LimitError(f"{size:,} elements are needed at once; the limit is {MOST_ELEMENTS:,}")
     return size
 
 
 def checked_width(shape: Shape) -> int:
-    """The same for a tensor that depends on the input."""
+    """The same for a tensor that depends on the input or comes of arithmetic."""
     size = checked_size(shape)
     if size > MOST_NEURONS:
-        raise ModelError(f"a tensor has {size:,} neurons; the limit is {MOST_NEURONS:,}")
+        raise LimitError(f"a computed tensor has {size:,} elements; the limit is {MOST_NEURONS:,}")
     return size

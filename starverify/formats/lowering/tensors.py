@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from starverify.formats.lowering import rounding
 from starverify.formats.lowering.affine import Affine
 from starverify.formats.lowering.limits import ModelError, Shape, checked_size, checked_width
-from starverify.formats.lowering.maps import Map, Selection
+from starverify.formats.lowering.maps import Map, Selection, entries
 
 Array: TypeAlias = NDArray[Any]
 Tensor: TypeAlias = Array | Affine
@@ -31,9 +31,17 @@ def is_integer(tensor: Tensor) -> bool:
     return isinstance(tensor, np.ndarray) and tensor.dtype.kind in "iu"
 
 
+def numbers_in(tensor: Tensor) -> int:
+    """How many it holds in memory."""
+    if isinstance(tensor, np.ndarray):
+        return tensor.size
+    return 3 * tensor.size + sum(entries(linear).size for linear in tensor.weights.values())
+
+
 def as_affine(tensor: Tensor) -> Affine:
     if isinstance(tensor, Affine):
         return tensor
+    checked_width(tensor.shape)
     return Affine.constant(tensor.shape, _checked_weights(tensor).astype(np.float64).ravel())
 
 
@@ -55,7 +63,7 @@ def rearranged(tensor: Tensor, rearrange: Callable[[Array], Array]) -> Tensor:
 
 def positions(shape: Shape) -> NDArray[np.intp]:
     """Each element's index in the flat tensor."""
-    return np.arange(math.prod(shape)).reshape(shape)
+    return np.arange(checked_width(shape)).reshape(shape)
 
 
 def common_shape(left: Shape, right: Shape) -> Shape:
@@ -89,6 +97,7 @@ def concatenated(parts: Sequence[Tensor], axis: int) -> Tensor:
     size = checked_size((sum(part.size for part in parts),))
     if len(arrays) == len(parts):
         return np.concatenate(arrays, axis)
+    checked_width((size,))
     origins = np.concatenate([positions(part.shape) for part in parts], axis)
     owners = np.concatenate([np.full(part.shape, k) for k, part in enumerate(parts)], axis).ravel()
     placed = [Affine.constant(origins.shape, np.zeros(size))]
@@ -146,6 +155,7 @@ def weighted(
     tensor: Tensor, weights: Tensor, arrange: Callable[[Array], Map], shape: Shape
 ) -> Tensor:
     """Apply the map that `arrange` makes by placing the weights, unchanged, in a matrix."""
+    checked_width(shape)
     if isinstance(weights, np.ndarray):
         return folded(as_affine(tensor).mapped(arrange(_checked_weights(weights)), shape))
     if is_computed(weights):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, SparseTensorProto, TensorProto, ValueInfoProto
 
-from starverify.formats.lowering.limits import ModelError
+from starverify.formats.lowering.limits import ModelError, checked_width
 from starverify.formats.onnx.storage import type_name
 from starverify.model.network import Port
 
@@ -46,6 +46,8 @@ class Graph:
             **{tensor.name: tensor for tensor in graph.initializer},
             **{tensor.values.name: tensor for tensor in graph.sparse_initializer},
         }
+        if len(self.initializers) < len(graph.initializer) + len(graph.sparse_initializer):
+            raise ModelError("two initializers have the same name")
         given = [value for value in graph.input if value.name not in self.initializers]
         self.inputs = tuple(map(_read_input, _in_order(given, inputs)))
         self._producers = self._find_producers()
@@ -197,4 +199,5 @@ def _read_input(value: ValueInfoProto) -> Port:
         if length <= 0:
             raise ModelError(f"axis {axis} of {subject} has no fixed length; only axis 0 may vary")
     shape = tuple(max(length, 1) for length in lengths)
+    checked_width(shape)
     return Port(value.name, shape, FLOAT_TYPES[declared.elem_type])

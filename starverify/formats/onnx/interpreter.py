@@ -6,8 +6,8 @@ from onnx import NodeProto
 
 from starverify.formats.lowering.affine import Affine
 from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.limits import ModelError, Shape
-from starverify.formats.lowering.tensors import Tensor, as_affine, split
+from starverify.formats.lowering.limits import MOST_NUMBERS, LimitError, ModelError, Shape
+from starverify.formats.lowering.tensors import Tensor, as_affine, numbers_in, split
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph
 from starverify.formats.onnx.node import Node
 from starverify.formats.onnx.operators import OPERATORS
@@ -21,10 +21,10 @@ class Interpreter:
         self.input_size = source.size
         self.layers = LayerStack(source.size)
         self._graph = graph
-        self._tensors: dict[str, Tensor | None] = {
-            port.name: part.reshape(port.shape)
-            for port, part in zip(graph.inputs, split(source, sizes, 0), strict=True)
-        }
+        self._tensors: dict[str, Tensor | None] = {}
+        self._numbers_held = 0
+        for port, part in zip(graph.inputs, split(source, sizes, 0), strict=True):
+            self._keep(port.name, part.reshape(port.shape))
 
     def run(self, stand_ins: Mapping[str, Shape]) -> Iterator[str]:
         """Run the nodes, and yield what is wrong with each one that fails.
@@ -42,14 +42,16 @@ class Interpreter:
             # numpy's errors are about shapes, indices and types.
             except (ValueError, IndexError, TypeError, OverflowError) as error:
                 yield f"{graph.describe(position)}: {error}"
+                if isinstance(error, LimitError):
+                    return
             for name in set(proto.output) - self._tensors.keys() - {""}:
                 if name in stand_ins:
-                    self._tensors[name] = self.layers.unknown(stand_ins[name])
+                    self._keep(name, self.layers.unknown(stand_ins[name]))
                 else:
                     lost.add(name)
             for name in proto.input:
                 if last_reader[name] == position and name not in graph.results:
-                    self._tensors.pop(name, None)
+                    self._drop(name)
 
     def result(self, name: str) -> Affine:
         tensor = self._tensor(name)
@@ -59,12 +61,23 @@ class Interpreter:
 
     def _run(self, proto: NodeProto, lost: set[str]) -> None:
         inputs = [self._tensor(name) if name and name not in lost else None for name in proto.input]
-        self._tensors.update(run_node(proto, inputs, self._graph, self.layers))
+        for name, tensor in run_node(proto, inputs, self._graph, self.layers).items():
+            self._keep(name, tensor)
+
+    def _keep(self, name: str, tensor: Tensor | None) -> None:
+        self._tensors[name] = tensor
+        self._numbers_held += 0 if tensor is None else numbers_in(tensor)
+        if self._numbers_held > MOST_NUMBERS:
+            raise LimitError(f"the tensors in use pass the limit of {MOST_NUMBERS:,} numbers")
+
+    def _drop(self, name: str) -> None:
+        if (tensor := self._tensors.pop(name, None)) is not None:
+            self._numbers_held -= numbers_in(tensor)
 
     def _tensor(self, name: str) -> Tensor:
         """Initializers are decoded when they are read, so that few are in memory at once."""
         if name not in self._tensors:
-            self._tensors[name] = decode(self._graph.initializers[name])
+            self._keep(name, decode(self._graph.initializers[name]))
         if (tensor := self._tensors[name]) is None:
             raise ModelError(f"{name!r} is a mask or a list of indices, which is not supported")
         return tensor

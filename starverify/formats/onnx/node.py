@@ -7,10 +7,13 @@ import numpy as np
 from onnx import AttributeProto, NodeProto, helper
 
 from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.limits import ModelError
+from starverify.formats.lowering.limits import LimitError, ModelError
 from starverify.formats.lowering.tensors import Array, Tensor, is_computed, is_integer
 from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
 from starverify.formats.onnx.rounded_constants import rounded_constant
+
+# Of axes, lengths, pads and the like. The parts of a Split make the longest real ones.
+LONGEST_LIST = 2**13
 
 
 class Node:
@@ -96,9 +99,12 @@ class Node:
     def optional_integers(self, name: str, or_input: int | None = None) -> list[int] | None:
         """A list that is an attribute in older opsets, and may be an input in newer ones."""
         if or_input is not None and self.has_input(or_input):
-            return [int(value) for value in self.indices(or_input).flat]
-        values = self.attribute(name, AttributeProto.INTS)
-        return None if values is None else list(values)
+            values = self.indices(or_input).ravel()
+        elif (values := self.attribute(name, AttributeProto.INTS)) is None:
+            return None
+        if len(values) > LONGEST_LIST:
+            raise LimitError(f"{name!r} has {len(values):,} values; the limit is {LONGEST_LIST:,}")
+        return list(map(int, values))
 
     def attribute(self, name: str, kind: int) -> Any:
         """The attribute's value, or None. Each attribute can be read once."""

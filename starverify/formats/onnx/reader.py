@@ -1,4 +1,4 @@
-"""From a file to a network."""
+"""From a model to a network."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from starverify.formats.onnx.agreement import check_agreement
 from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
 from starverify.formats.onnx.interpreter import Interpreter
 from starverify.formats.onnx.runtime import OnnxRuntime
-from starverify.formats.onnx.storage import load_model
+from starverify.formats.onnx.storage import OnnxSource, load_model
 from starverify.model.network import Network, Port
 
 # A model with a hundred unsupported nodes would bury the message.
@@ -22,11 +22,11 @@ _MOST_FAULTS_SHOWN = 5
 
 
 def read_onnx(
-    path: str | Path, *, inputs: Sequence[str] | None = None, outputs: Sequence[str] | None = None
+    source: OnnxSource, *, inputs: Sequence[str] | None = None, outputs: Sequence[str] | None = None
 ) -> Network:
-    """Lower an ONNX file to layers, or raise an `InputError` that says why it cannot be."""
-    with _reading(path):
-        graph = Graph(load_model(path), inputs, outputs)
+    """Lower an ONNX model to layers, or raise an `InputError` that says why it cannot be."""
+    with _reading(source):
+        graph = Graph(load_model(source), inputs, outputs)
         interpreter = Interpreter(graph)
         if faults := list(interpreter.run({})):
             raise ModelError(_summary(faults))
@@ -51,13 +51,14 @@ def faulty_nodes(path: str | Path) -> list[str]:
 
 
 @contextmanager
-def _reading(path: str | Path) -> Iterator[None]:
+def _reading(source: OnnxSource) -> Iterator[None]:
     try:
         # Overflow is looked for in each layer as it closes.
         with np.errstate(all="ignore"):
             yield
     except ModelError as error:
-        raise InputError.in_file(path, _one_line(str(error))) from error
+        name = "the ONNX model" if isinstance(source, ModelProto) else source
+        raise InputError.in_file(name, _one_line(str(error))) from error
 
 
 def _one_line(message: str) -> str:

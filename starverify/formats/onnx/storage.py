@@ -1,37 +1,36 @@
-"""Reading a model and its stored tensors from disk."""
+"""Reading a model and its stored tensors."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+from google.protobuf.message import EncodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import ModelProto, SparseTensorProto, TensorProto, external_data_helper, numpy_helper
 from onnx.checker import ValidationError
 
 from starverify.formats.files import read_bytes
 from starverify.formats.lowering.limits import ModelError, checked_size
 from starverify.formats.lowering.tensors import Array
+from starverify.formats.onnx.parsing import parse_model
+
+OnnxSource: TypeAlias = str | Path | ModelProto
 
 # With its external data. It is half of what protobuf, and so onnxruntime, takes in one piece.
 LARGEST_MODEL = 2**30
 
 
-def load_model(path: str | Path) -> ModelProto:
-    """The model with its external data inside it, so that no file is needed again."""
-    content = read_bytes(path, LARGEST_MODEL)
-    if not content:
-        raise ModelError("the file is empty")
-    model = ModelProto()
-    try:
-        model.ParseFromString(content)
-    except (DecodeError, UnicodeDecodeError):
-        raise ModelError("not an ONNX model, or a damaged one") from None
-    if not model.HasField("graph"):
-        raise ModelError("not an ONNX model: it holds no graph")
+def load_model(source: OnnxSource) -> ModelProto:
+    """A copy of the model with its external data inside it, so that no file is needed again."""
+    content = _content(source)
+    model = parse_model(content)
     attached = (attribute.t for node in model.graph.node for attribute in node.attribute)
     room = LARGEST_MODEL - len(content)
     for tensor in (*model.graph.initializer, *attached):
         if tensor.data_location == TensorProto.EXTERNAL:
-            room -= _load_external_data(tensor, Path(path).parent, room)
+            if isinstance(source, ModelProto):
+                raise ModelError(f"the external data of {tensor.name!r} has not been loaded")
+            room -= _load_external_data(tensor, Path(source).parent, room)
     return model
 
 
@@ -51,6 +50,15 @@ def type_name(element_type: int) -> str:
     if element_type in TensorProto.DataType.values():
         return str(TensorProto.DataType.Name(element_type)).lower()
     return str(element_type)
+
+
+def _content(source: OnnxSource) -> bytes:
+    if not isinstance(source, ModelProto):
+        return read_bytes(source, LARGEST_MODEL)
+    with suppress(EncodeError, ValueError):  # Protobuf has a limit of its own.
+        if len(content := source.SerializeToString()) <= LARGEST_MODEL:
+            return bytes(content)
+    raise ModelError(f"it holds more than the limit of {LARGEST_MODEL:,} bytes")
 
 
 def _decode_sparse(tensor: SparseTensorProto) -> Array:

@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 
 from starverify.arithmetic import Indices, LinearMap
 from starverify.formats.lowering import maps
-from starverify.formats.lowering.limits import MOST_ELEMENTS, ModelError, Shape, checked_size
+from starverify.formats.lowering.limits import (
+    MOST_ELEMENTS,
+    ModelError,
+    Shape,
+    checked_size,
+    checked_width,
+)
 from starverify.formats.lowering.tensors import Array
 from starverify.formats.onnx.node import Node
 
@@ -85,7 +91,7 @@ class Windows:
         cls, image: Shape, places: list[Indices], padded: list[NDArray[np.bool_]]
     ) -> Self:
         """From the windows along each axis to those on the flat image."""
-        checked_size(tuple(place.size for place in places))
+        checked_width(tuple(place.size for place in places))
         taps, sizes = np.zeros((1, 1), np.intp), np.ones(1, np.intp)
         for length, place, counted in zip(image, places, padded, strict=True):
             outer, inner = taps[:, None, :, None], place[:, None, :]
@@ -143,5 +149,5 @@ def _grid(count: int, axis: Axis) -> tuple[Indices, Indices]:
     """The windows as a column, and the kernel's offsets as a row."""
     if count < 1:
         raise ModelError(f"no window of {axis.span} elements fits an axis of {axis.length}")
-    checked_size((count, axis.kernel))
+    checked_width((count, axis.kernel))
     return np.arange(count)[:, None], np.arange(axis.kernel) * axis.dilation

@@ -134,6 +134,7 @@ def test_bad_declarations(new_graph, options, cause):
         (lambda graph: graph.node.pop(), "output: nothing defines the tensor 't1'"),
         (lambda graph: graph.node[1].output.append("t0"), "defines 't0' again"),
         (lambda graph: graph.node[1].output.append("more"), "2 outputs"),
+        (lambda graph: graph.initializer.add(name="c0"), "initializers have the same name"),
         (lambda graph: graph.initializer[0].dims.append(2), "'c0' does not fit its type and shape"),
     ],
 )
@@ -175,3 +176,9 @@ def test_bad_external_data(graph, tmp_path, location, cause):
     (folder / "link.bin").symlink_to(tmp_path / "weights.bin")
     model.graph.initializer[0].external_data[0].value = location.format(parent=tmp_path)
     assert cause in refusal(folder / "network.onnx", model)
+
+
+def test_integers_that_would_unpack_to_too_much(graph, monkeypatch):
+    monkeypatch.setattr("starverify.formats.onnx.parsing.MOST_ELEMENTS", 1000)
+    graph.initializers.append(onnx.helper.make_tensor("long", TensorProto.INT64, [999], [0] * 999))
+    assert "its integers pass the limit" in refusal(graph.path, graph.model())

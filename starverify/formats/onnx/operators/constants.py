@@ -39,7 +39,7 @@ def _constant_of_shape(node: Node) -> Tensor:
     shape = tuple(node.integers("shape", or_input=0))
     checked_size(shape)
     value = node.attribute("value", AttributeProto.TENSOR)
-    return np.full(shape, np.float32(0) if value is None else decode(value).reshape(()))
+    return np.broadcast_to(np.float32(0) if value is None else decode(value).reshape(()), shape)
 
 
 def _shape(node: Node) -> Tensor:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from starverify.formats.lowering.limits import ModelError, Shape, checked_size
+from starverify.formats.lowering.limits import ModelError, Shape, checked_size, checked_width
 from starverify.formats.lowering.nonlinear import row_maxima
 from starverify.formats.lowering.tensors import Array, Tensor, added, divided, rearranged, weighted
 from starverify.formats.onnx.node import Node, Operator
@@ -57,7 +57,6 @@ def _misfit(image: Tensor, filters: Tensor, groups: int) -> ModelError:
 def _convolved(image: Tensor, filters: Tensor, groups: int, windows: Windows) -> Tensor:
     batch = image.shape[0]
     shape = (batch, filters.shape[0], *windows.shape)
-    checked_size(shape)
     return weighted(image, filters, lambda array: windows.convolution(array, groups, batch), shape)
 
 
@@ -100,6 +99,7 @@ def _max_pool(node: Node) -> list[Tensor | None]:
     # A second copy of one of the window's pixels stands for the padding.
     taps = np.where(windows.taps >= 0, windows.taps, windows.taps.max(axis=1, keepdims=True))
     planes = math.prod(image.shape[:2])
+    checked_width((planes, taps.size))
     table = rearranged(image, lambda array: array.reshape(planes, -1)[:, taps])
     return [row_maxima(node.layers, table).reshape((*image.shape[:2], *windows.shape)), None]
 

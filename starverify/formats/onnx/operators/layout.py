@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from starverify.formats.lowering.limits import ModelError, checked_size
+from starverify.formats.lowering.limits import ModelError, checked_width
 from starverify.formats.lowering.tensors import Tensor, concatenated, rearranged, split
 from starverify.formats.onnx.node import Node, Operator, distinct_axes, normalised_axis
 
@@ -69,7 +69,7 @@ def _slice(node: Node) -> Tensor:
 def _gather(node: Node) -> Tensor:
     tensor, indices = node.input(0), node.indices(1)
     axis = normalised_axis(node.integer("axis", 0), tensor.ndim)
-    checked_size((*tensor.shape[:axis], *indices.shape, *tensor.shape[axis + 1 :]))
+    checked_width((*tensor.shape[:axis], *indices.shape, *tensor.shape[axis + 1 :]))
     return rearranged(tensor, lambda array: np.take(array, indices.astype(np.intp), axis))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from starverify.formats.lowering.limits import ModelError, checked_size
+from starverify.formats.lowering.limits import ModelError, checked_width
 from starverify.formats.lowering.tensors import (
     Tensor,
     broadcast,
@@ -18,11 +18,13 @@ def _pad(node: Node) -> Tensor:
     tensor = node.input(0)
     mode = node.word("mode", ("constant", "reflect", "edge", "wrap"))
     pads, filling = _pads(node, tensor.ndim), _filling(node)
-    checked_size(tuple(length + sum(pair) for length, pair in zip(tensor.shape, pads, strict=True)))
+    checked_width(
+        tuple(length + sum(pair) for length, pair in zip(tensor.shape, pads, strict=True))
+    )
     # A negative pad crops, and does so first.
     kept = tuple(slice(max(-before, 0), after if after < 0 else None) for before, after in pads)
     cropped, widths = positions(tensor.shape)[kept], np.maximum(pads, 0)
-    checked_size(tuple(map(int, cropped.shape + widths.sum(axis=1))))
+    checked_width(tuple(map(int, cropped.shape + widths.sum(axis=1))))
     parts = [tensor.reshape((tensor.size,))]
     if mode == "constant":
         parts.append(filling)
@@ -60,7 +62,7 @@ def _tile(node: Node) -> Tensor:
     tensor, repeats = node.input(0), node.integers("repeats", or_input=1)
     if len(repeats) != tensor.ndim:
         raise ModelError(f"it needs {tensor.ndim} counts, not {len(repeats)}")
-    checked_size((tensor.size or 1, *repeats))
+    checked_width((tensor.size or 1, *repeats))
     return rearranged(tensor, lambda array: np.tile(array, repeats))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from starverify.formats.lowering.limits import ModelError, checked_size
+from starverify.formats.lowering.limits import ModelError, checked_width
 from starverify.formats.lowering.tensors import (
     Array,
     Tensor,
@@ -43,14 +43,14 @@ def _range(node: Node) -> Tensor:
     start, end, step = (node.indices(index).item() for index in range(3))
     if not step:
         raise ModelError("the step is zero")
-    checked_size((max((end - start) // step, 0),))
+    checked_width((max((end - start) // step, 0),))
     return np.arange(start, end, step, dtype=node.element_type(0))
 
 
 def _where(node: Node) -> Tensor:
     condition, chosen, other = node.constant(0), node.input(1), node.input(2)
     shape = common_shape(condition.shape, common_shape(chosen.shape, other.shape))
-    size = checked_size(shape)
+    size = checked_width(shape)
     both = concatenated([broadcast(part, shape).reshape((size,)) for part in (chosen, other)], 0)
     origins = positions(shape) + np.where(condition, 0, size)
     return rearranged(both, lambda array: array[origins])
