@@ -1,0 +1,71 @@
+from textwrap import dedent
+
+import onnx
+import pytest
+
+from tests.formats.onnx.graphs import Graph
+
+
+def test_a_network_and_a_property(cli):
+    result = cli("inspect pair.onnx two_ors.vnnlib")
+    assert result.exit_code == 0
+    assert result.stdout == dedent("""\
+        Network pair.onnx
+        input  'input': float32 [1, 2], as X_0 to X_1
+        output 'output': float32 [1, 3], as Y_0 to Y_2
+
+        layer  reads  shape   activation  weights
+        1      input  [1, 4]  ReLU        8
+        2      1      [1, 3]  identity    12
+
+        neurons: 4 ReLU
+        The layers agree with onnxruntime.
+
+        Property two_ors.vnnlib
+        It is UNSAFE if an input with
+          -1 <= X_0 <= 1
+          -1 <= X_1 <= 1
+        gives any one of
+          Y_0 >= 0.9 and Y_2 <= -0.9
+          Y_0 >= 0.9 and Y_0 <= -1
+          Y_1 >= 5 and Y_2 <= -0.9
+          Y_1 >= 5 and Y_0 <= -1
+        """)
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("linear_outputs", "  Y_0 + 2 Y_2 >= 1.1"),
+        ("input_with_output", "  Y_0 <= X_0 - 0.1"),
+        ("input_relation", "  X_0 <= X_1"),
+        ("strict_reached", "  Y_1 < Y_0"),
+        ("box_per_alternative", "It is also UNSAFE if an input with"),
+        ("empty_input", "The input region is empty, so any network is safe."),
+    ],
+)
+def test_a_property_in_words(cli, name, line):
+    assert line in cli(f"inspect pair.onnx {name}.vnnlib").stdout.splitlines()
+
+
+def test_all_that_is_unsupported_is_listed_at_once(cli, tmp_path):
+    graph = Graph(tmp_path, (1, 2))
+    graph.add("Cos", graph.add("Mul", graph.add("Sin", "x", name="[red]wave"), "x"))
+    onnx.save(graph.model(), graph.path)
+    result = cli("inspect", graph.path, "product_of_outputs.vnnlib")
+    assert (result.exit_code, result.stdout) == (2, "")
+    *nodes, prop = result.stderr.splitlines()
+    assert [line.removeprefix(f"Error: {graph.path}: ") for line in nodes] == [
+        "node '[red]wave' (Sin): the operator Sin is not supported",
+        "node 2 (Mul): it multiplies two tensors that both depend on the input",
+        "node 3 (Cos): the operator Cos is not supported",
+    ]
+    assert prop.startswith("Error: product_of_outputs.vnnlib, line ")
+
+
+def test_files_that_do_not_belong_together_are_both_shown(cli):
+    result = cli("inspect pair.onnx wrong_input_count.vnnlib")
+    assert result.exit_code == 2
+    assert "Network pair.onnx" in result.stdout
+    assert "Property wrong_input_count.vnnlib" in result.stdout
+    assert "but pair.onnx has 2" in result.stderr
