@@ -108,12 +108,7 @@ def largest_radius(
 
 
 def _checked_index(subjects: Subjects, index: int | None) -> int:
-    count = len(subjects)
-    if index is None and count > 1:
-        raise InputError.in_file(subjects.name, f"holds {count:,} images; choose one with --index")
-    index = index or 0
-    if not 0 <= index < count:
-        raise InputError.in_file(subjects.name, f"has no image {index}; the last is {count - 1}")
+    index = subjects.chosen(index)
     if mistake := subjects.mistake(index):
         scale = f"--scale {float(subjects.scaling.scale):g}"
         raise InputError.in_file(subjects.name, f"no radius is safe: with {scale}, {mistake}")

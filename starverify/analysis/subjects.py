@@ -38,7 +38,6 @@ class Subjects:
 
     def __post_init__(self) -> None:
         self._check_clip()
-        self._check_labels()
 
     @classmethod
     def read(
@@ -71,12 +70,23 @@ class Subjects:
     def __len__(self) -> int:
         return len(self.images.pixels)
 
+    def chosen(self, index: int | None) -> int:
+        """The index of the image that was asked for, or of the only one."""
+        count = len(self)
+        if index is None and count > 1:
+            raise InputError.in_file(self.name, f"holds {count:,} images; choose one with --index")
+        index = index or 0
+        if not 0 <= index < count:
+            raise InputError.in_file(self.name, f"has no image {index}; the last is {count - 1}")
+        return index
+
     def outputs(self, index: int) -> Vector:
         with np.errstate(all="ignore"):
             return self.network.evaluate(self.scaling.inputs(self.images.pixels[index]))
 
     def goal_of(self, index: int) -> Goal:
         """An image with no label keeps the one that the network gives it."""
+        self._check_labels()
         if self.goal:
             return self.goal
         labels = self.images.labels

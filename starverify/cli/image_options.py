@@ -47,6 +47,13 @@ scale_option = click.option(
     help="Divide the pixels by this; by default 255 for PNG and uint8, and otherwise 1.",
 )
 
+index_option = click.option(
+    "--index",
+    type=click.IntRange(min=0),
+    metavar="I",
+    help="Which image of a file with several, counted from 0.",
+)
+
 clip_option = _interval_option("--clip", "Keep the scaled inputs in this range, such as 0 1.")
 
 output_range_option = _interval_option(

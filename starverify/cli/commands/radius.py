@@ -5,7 +5,13 @@ from fractions import Fraction
 
 import click
 
-from starverify.cli.image_options import clip_option, output_range_option, positive, scale_option
+from starverify.cli.image_options import (
+    clip_option,
+    index_option,
+    output_range_option,
+    positive,
+    scale_option,
+)
 from starverify.cli.options import (
     FILE_NAME,
     jobs_option,
@@ -39,12 +45,7 @@ from starverify.search.result import Method, Options
     metavar="T",
     help="The step between radii.",
 )
-@click.option(
-    "--index",
-    type=click.IntRange(min=0),
-    metavar="I",
-    help="Which image of a file with several, counted from 0.",
-)
+@index_option
 @jobs_option
 @click.option(
     "--timeout",

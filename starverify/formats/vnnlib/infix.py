@@ -24,6 +24,9 @@ def read_condition(text: str, outputs: int) -> Expression:
     if len(text) > MAX_CONDITION_LENGTH:
         raise QueryError(f"a condition is longer than {MAX_CONDITION_LENGTH:,} characters")
     text = " ".join(text.split())
+    # Python would take the rest for a comment.
+    if "#" in text:
+        raise QueryError("a condition cannot hold '#'")
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text, mode="eval")

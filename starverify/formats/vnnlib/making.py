@@ -75,22 +75,23 @@ def make_property(
     outputs = _output_count(outputs, _options(must_hold) + _options(unsafe))
     maker = PropertyMaker(lows.ravel().tolist(), highs.ravel().tolist(), outputs)
     if assume is not None:
-        maker.add("assume", assume, on_outputs=False)
+        maker.assume("assume", assume)
     if must_hold is not None:
-        maker.add("must_hold", must_hold, negated=True)
-    else:
-        maker.add("unsafe", [] if unsafe is None else unsafe)
+        maker.require("must_hold", must_hold)
+    if unsafe is not None:
+        maker.forbid("unsafe", unsafe)
     return maker.finish()
 
 
 class PropertyMaker:
-    """Gathers what an unsafe input meets: a box, and then one condition after another."""
+    """Gathers a box, assumptions on its inputs, and conditions of which none may fail."""
 
     def __init__(
         self, lower: Sequence[float | Fraction], upper: Sequence[float | Fraction], outputs: int
     ) -> None:
         self._inputs, self._outputs = len(lower), outputs
         self._formula: Formula = []
+        self._failures: list[Formula] = []
         for position, ends in enumerate(zip(lower, upper, strict=True)):
             if ends[0] > ends[1]:
                 low, high = map(float, ends)
@@ -101,10 +102,29 @@ class PropertyMaker:
                 if abs(end) != inf:
                     self._formula.append(Bound(position, is_upper, Fraction(end), strict=False))
 
-    def add(
-        self, name: str, condition: Condition, *, negated: bool = False, on_outputs: bool = True
-    ) -> None:
-        """`name` stands for the condition in messages."""
+    def assume(self, name: str, condition: Condition) -> None:
+        """Keep only the inputs that meet it. `name` stands for the condition in messages."""
+        self._formula += self._read(name, condition, negated=False, on_outputs=False)
+
+    def forbid(self, name: str, condition: Condition) -> None:
+        self._failures.append(self._read(name, condition, negated=False, on_outputs=True))
+
+    def require(self, name: str, condition: Condition) -> None:
+        if not _options(condition):
+            raise InputError(f"{name}: an empty list of conditions never holds")
+        self._failures.append(self._read(name, condition, negated=True, on_outputs=True))
+
+    def finish(self) -> Property:
+        formula = self._formula + any_of(self._failures, 1)
+        try:
+            return Property(self._inputs, self._outputs, build_cases(formula, self._inputs))
+        except UnboundedError as error:
+            end = "upper" if error.side.is_upper else "lower"
+            raise InputError(f"the input X_{error.side.position} has no {end} bound") from None
+        except QueryError as error:
+            raise InputError(str(error)) from None
+
+    def _read(self, name: str, condition: Condition, negated: bool, on_outputs: bool) -> Formula:
         with _faults_of(name):
             parts = [
                 self._rows(option, negated, on_outputs)
@@ -112,18 +132,7 @@ class PropertyMaker:
                 else self._text(option, negated, on_outputs)
                 for option in _options(condition)
             ]
-        if negated and not parts:
-            raise InputError(f"{name}: an empty list of conditions never holds")
-        self._formula += all_of(parts) if negated else any_of(parts, 1)
-
-    def finish(self) -> Property:
-        try:
-            return Property(self._inputs, self._outputs, build_cases(self._formula, self._inputs))
-        except UnboundedError as error:
-            end = "upper" if error.side.is_upper else "lower"
-            raise InputError(f"the input X_{error.side.position} has no {end} bound") from None
-        except QueryError as error:
-            raise InputError(str(error)) from None
+        return all_of(parts) if negated else any_of(parts, 1)
 
     def _text(self, text: str, negated: bool, on_outputs: bool) -> Formula:
         declarations = FlatDeclarations.of_sizes(self._inputs, self._outputs * on_outputs)

@@ -78,6 +78,7 @@ def test_the_example_runs():
         ({"assume": "Y_0 > 0"}, "assume: 'Y_0' is not a declared variable"),
         ({"must_hold": "Y_2 > 0"}, "must_hold: 'Y_2' is not a declared variable"),
         ({"must_hold": "Y_0 = 1"}, "cannot read 'Y_0 = 1'"),
+        ({"must_hold": "Y_0 > 0  # low\n and Y_1 > 0"}, "cannot hold '#'"),
         ({"must_hold": "Y_0 * Y_1 > 0"}, "not linear"),
         ({"must_hold": "Y_0 ** 2 > 0"}, r"'Y_0 \*\* 2' is not supported"),
         ({"must_hold": "print('é') > 0"}, "is not supported"),

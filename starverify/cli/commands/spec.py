@@ -1,0 +1,101 @@
+"""`starverify spec`: a VNN-LIB file, from what must hold."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import click
+
+from starverify.cli.image_options import (
+    FILE_PATH,
+    clip_option,
+    decimal,
+    index_option,
+    positive,
+    scale_option,
+)
+
+
+@click.command()
+@click.argument("network", metavar="NET", type=FILE_PATH)
+@click.option(
+    "--box",
+    type=decimal,
+    nargs=2,
+    multiple=True,
+    metavar="LO HI",
+    help="An input's range. Give it once for each input, in order, or once for all.",
+)
+@click.option("--image", type=FILE_PATH, help="A .npy, .npz, CSV or PNG file, in place of a box.")
+@click.option("--radius", type=positive, metavar="R", help="How far each scaled pixel may move.")
+@scale_option
+@clip_option
+@index_option
+@click.option(
+    "--holds",
+    multiple=True,
+    metavar="CONDITION",
+    help="What must hold; repeat it for more. By default an image must keep its label.",
+)
+@click.option(
+    "--assume",
+    "assumed",
+    multiple=True,
+    metavar="CONDITION",
+    help="Take only the inputs that meet this; repeat it for more.",
+)
+@click.option("-o", "--output", type=FILE_PATH, help="Write to this file and not standard output.")
+def spec(
+    network: Path,
+    box: tuple[tuple[Fraction, Fraction], ...],
+    image: Path | None,
+    radius: Fraction | None,
+    scale: Fraction | None,
+    clip: tuple[Fraction, Fraction] | None,
+    index: int | None,
+    holds: tuple[str, ...],
+    assumed: tuple[str, ...],
+    output: Path | None,
+) -> None:
+    """Write a VNN-LIB property from what must hold.
+
+    The file states the opposite, the unsafe set, as the format requires. A CONDITION is about
+    the inputs X_0, X_1, ... and the outputs Y_0, Y_1, ... It is linear, and may use and, or,
+    not, abs, min, max, and argmax(Y) or argmin(Y) with == K or != K.
+
+    \b
+    Examples:
+      starverify spec net.onnx --box 0 20 --box -1 1 --holds "Y_0 < 0.5" -o prop.vnnlib
+      starverify spec net.onnx --image digit.png --radius 0.01 --clip 0 1 -o prop.vnnlib
+    """
+    if bool(box) == bool(image):
+        raise click.UsageError("Give either --box or --image.")
+    if image and not radius:
+        raise click.UsageError("--image needs a --radius.")
+    if box and any(option is not None for option in (radius, scale, clip, index)):
+        raise click.UsageError("--radius, --scale, --clip and --index go only with --image.")
+    if box and not holds:
+        raise click.UsageError('Say what must hold, as in --holds "Y_0 < 0.5".')
+
+    from starverify.analysis.claims import claim_around_image, claim_in_box
+    from starverify.analysis.subjects import Subjects
+    from starverify.formats.networks import read_network
+    from starverify.formats.output_files import check_outputs, replacing
+
+    check_outputs([output], filter(None, [network, image]))
+    if image and radius:
+        subjects = Subjects.read(network, image, scale=scale, clip=clip)
+        index, warnings = subjects.chosen(index), list(subjects.warnings)
+        if not holds and subjects.network.output_size == 1:
+            raise click.UsageError("A network with one output has no labels, so give --holds.")
+        if not holds and (mistake := subjects.mistake(index)):
+            warnings.append(f"{image}: the claim fails on the image itself: {mistake}")
+        for warning in warnings:
+            click.echo(f"Warning: {warning}", err=True)
+        text = claim_around_image(subjects, index, radius, holds, assumed)
+    else:
+        text = claim_in_box(read_network(network), box, holds, assumed)
+    if output:
+        with replacing(output) as file:
+            file.write(text.encode())
+    else:
+        click.echo(text, nl=False)
