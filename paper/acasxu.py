@@ -8,7 +8,7 @@ from networks import get_acasxu
 from paper.workshop import ROOT, Workshop, markdown_table, repeated, starverify, starverify_json
 from specs import write_acasxu
 from starverify.errors import InputError
-from starverify.parallel.scheduler import usable_cores
+from starverify.parallel.resources import usable_cores
 from starverify.report.figures import new_figure, save_figure
 
 _REPEATS = 5

@@ -15,7 +15,8 @@ from starverify.methods.exact import NotPiecewiseLinearError
 from starverify.model.network import Network
 from starverify.model.property import Property
 from starverify.parallel.job import Job
-from starverify.parallel.scheduler import run_jobs, usable_cores
+from starverify.parallel.resources import ALL_CORES, Resources
+from starverify.parallel.scheduler import run_jobs
 from starverify.search.covers import SavedCovers, computed_covers
 from starverify.search.joint import JointVerification
 from starverify.search.result import DEFAULT_OPTIONS, Method, Options, Progress, Result
@@ -44,7 +45,7 @@ class Row:
 def verify_all(
     tasks: Sequence[Task],
     *,
-    jobs: int | None = None,
+    resources: Resources = ALL_CORES,
     whole_sets: bool = False,
     share_walks: bool = False,
     reachable_set: Path | None = None,
@@ -52,9 +53,9 @@ def verify_all(
 ) -> Generator[Row, None, None]:
     """Yield a row for each task, in order. A file that cannot be used spoils only its own rows.
 
-    `jobs` defaults to the cores that the process may use. With `whole_sets`, a counterexample
-    does not end the reachability analysis. With `share_walks`, exact tasks on one network and
-    region build one reachable set between them. A saved `reachable_set` stands in for every method.
+    With `whole_sets`, a counterexample does not end the reachability analysis. With `share_walks`,
+    exact tasks on one network and region build one reachable set between them. A saved
+    `reachable_set` stands in for every method.
     """
     try:
         saved = SavedCovers(SavedSet.open(reachable_set)) if reachable_set else None
@@ -64,7 +65,7 @@ def verify_all(
     if saved:
         tasks = [replace(task, method=saved.method) for task in tasks]
     starter = _Starter(tasks, whole_sets, saved, on_progress)
-    with closing(run_jobs(starter.jobs(share_walks), jobs or usable_cores())) as ended:
+    with closing(run_jobs(starter.jobs(share_walks), resources)) as ended:
         for index, _ in enumerate(ended):
             yield Row(tasks[index], starter.outcome(index))
 

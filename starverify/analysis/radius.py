@@ -11,7 +11,7 @@ from starverify.analysis.attacks import Goal, Linf, Scaling, above_zero, regions
 from starverify.analysis.bracket import Bracket
 from starverify.analysis.subjects import Subjects
 from starverify.errors import InputError
-from starverify.parallel.scheduler import usable_cores
+from starverify.parallel.resources import ALL_CORES, Resources
 from starverify.search.result import (
     DEFAULT_METHOD,
     DEFAULT_OPTIONS,
@@ -60,7 +60,7 @@ def largest_radius(
     options: Options = DEFAULT_OPTIONS,
     tolerance: Fraction | float = DEFAULT_TOLERANCE,
     timeout: float | None = None,
-    jobs: int | None = None,
+    resources: Resources = ALL_CORES,
     on_probe: Callable[[Radii], None] | None = None,
 ) -> Radii:
     """Search around the image at `index`, or the only one. `timeout` is for the whole search.
@@ -77,7 +77,7 @@ def largest_radius(
     def probe(step: int, seconds: float) -> tuple[Result, int]:
         region = regions_of(Linf(step * spacing), scaling)(pixels)
         verification = subjects.verification(goal, region, method, options, seconds)
-        result = subjects.confirmed(verification.run(jobs or usable_cores()), goal)
+        result = subjects.confirmed(verification.run(resources), goal)  # type: ignore[arg-type]
         probes.append(Probe(step * spacing, result))
         if found := result.counterexample:
             distance = max(abs(Fraction(x) - y) for x, y in zip(found.input, center, strict=True))

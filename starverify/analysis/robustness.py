@@ -10,7 +10,8 @@ from starverify.analysis.attacks import Attack, Brightening, Goal, regions_of
 from starverify.analysis.subjects import Subjects
 from starverify.errors import InputError
 from starverify.parallel.job import Job
-from starverify.parallel.scheduler import run_jobs, usable_cores
+from starverify.parallel.resources import ALL_CORES, Resources
+from starverify.parallel.scheduler import run_jobs
 from starverify.search.result import DEFAULT_OPTIONS, Method, Options, Result, Verdict
 from starverify.search.verification import Verification
 
@@ -68,7 +69,7 @@ def certify(
     *,
     options: Options = DEFAULT_OPTIONS,
     timeout: float | None = None,
-    jobs: int | None = None,
+    resources: Resources = ALL_CORES,
     on_image: Callable[[], None] | None = None,
 ) -> Cell:
     """Verify the sample's images side by side. `timeout` is for each of them."""
@@ -83,7 +84,7 @@ def certify(
             yield started[-1].job
 
     results = {}
-    with closing(run_jobs(stream(), jobs or usable_cores())) as ended:
+    with closing(run_jobs(stream(), resources)) as ended:
         for (index, goal), _ in zip(sample.goals.items(), ended, strict=True):
             results[index] = subjects.confirmed(started.popleft().result(), goal)
             if on_image:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from starverify.formats.strict_queries import StrictQuery
-from starverify.parallel.scheduler import usable_cores
+from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options, Reason, Result, Verdict
 from starverify.search.verification import Verification
 
@@ -11,11 +11,15 @@ _UNBOUNDED = "the input region is unbounded, so it was only searched for a count
 
 
 def solve(
-    query: StrictQuery, method: Method, options: Options, timeout: float | None, jobs: int | None
+    query: StrictQuery,
+    method: Method,
+    options: Options,
+    timeout: float | None,
+    resources: Resources,
 ) -> Result:
     result = Verification(
         query.network, query.unsafe, method, options=options, timeout=timeout
-    ).run(jobs or usable_cores())
+    ).run(resources)  # type: ignore[arg-type]
     if query.is_windowed and result.verdict is Verdict.SAFE:
         result = replace(
             result,

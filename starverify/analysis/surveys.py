@@ -11,7 +11,8 @@ from starverify.methods.problem import Problem
 from starverify.model.network import Network
 from starverify.model.property import Case, Constraint, Property, Region
 from starverify.parallel.job import Ending, Job
-from starverify.parallel.scheduler import run_jobs, usable_cores
+from starverify.parallel.resources import ALL_CORES, Resources
+from starverify.parallel.scheduler import run_jobs
 from starverify.parallel.work import Search
 from starverify.search.covers import computed_covers
 from starverify.search.result import DEFAULT_OPTIONS, Method, Options, Progress, Reason, Seconds
@@ -21,11 +22,9 @@ from starverify.sets.stars import Stars
 
 @dataclass(frozen=True)
 class Settings:
-    """`jobs` defaults to the cores that the process may use."""
-
     method: Method = Method.EXACT
     options: Options = DEFAULT_OPTIONS
-    jobs: int | None = None
+    resources: Resources = ALL_CORES
     timeout: float | None = None
     on_progress: Callable[[Progress], None] | None = None
 
@@ -115,7 +114,7 @@ class Survey:
             return False
 
         job = Job(searches, record, self.seconds_left)
-        list(run_jobs([job], self._settings.jobs or usable_cores()))
+        list(run_jobs([job], self._settings.resources))
         if job.ending is not Ending.EXHAUSTED:
             reason = Reason.MEMORY if job.ending is Ending.MEMORY else Reason.TIMEOUT
             raise UnfinishedError(reason, self.effort())

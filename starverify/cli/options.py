@@ -33,14 +33,6 @@ method_option = click.option(
     help="How to verify.",
 )
 
-jobs_option = click.option(
-    "-j",
-    "--jobs",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Processes to use; by default, one for each available core.",
-)
-
 timeout_option = click.option(
     "--timeout",
     type=parse_seconds,

@@ -9,6 +9,7 @@ import click
 
 from starverify.analysis.batch import Row, Task, verify_all
 from starverify.errors import InputError, InternalError
+from starverify.parallel.resources import Resources
 from starverify.report.progress import ProgressBar
 from starverify.search.result import Result
 
@@ -19,7 +20,7 @@ def verify_and_print(
     tasks: Sequence[Task],
     report: Report,
     *,
-    jobs: int | None,
+    resources: Resources,
     whole_sets: bool = False,
     share_walks: bool = False,
     reachable_set: Path | None = None,
@@ -42,7 +43,7 @@ def verify_and_print(
 
     rows = verify_all(
         tasks,
-        jobs=jobs,
+        resources=resources,
         whole_sets=whole_sets,
         share_walks=share_walks,
         reachable_set=reachable_set,

@@ -18,6 +18,7 @@ from starverify.formats.fingerprints import fingerprint
 from starverify.formats.saved_sets import SetWriter, new_set
 from starverify.methods.exact import NotPiecewiseLinearError
 from starverify.model.network import Network
+from starverify.parallel.resources import Resources
 from starverify.report.progress import ProgressBar
 
 Built = TypeVar("Built", Reach, CounterInputs)
@@ -28,13 +29,15 @@ def build_and_print(
     network: Network,
     build: Callable[..., Built],
     report: Callable[[Task, Built | UnfinishedError], str],
-    jobs: int | None,
+    resources: Resources,
     save: Path | None,
     content: str,
 ) -> Built | None:
     """`build` takes the settings and a `writer`. Returns None if the set is unfinished."""
     bar = ProgressBar(1, sys.stderr)
-    settings = Settings(task.method, task.options, jobs, task.timeout, partial(bar.update, task))
+    settings = Settings(
+        task.method, task.options, resources, task.timeout, partial(bar.update, task)
+    )
     saving: AbstractContextManager[SetWriter | None] = nullcontext()
     if save:
         saving = new_set(save, content, task.method, fingerprint(Path(task.network), network))

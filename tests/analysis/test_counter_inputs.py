@@ -7,9 +7,10 @@ from starverify.analysis.counter_inputs import counter_inputs
 from starverify.analysis.surveys import Settings
 from starverify.model.activations import ABS, RELU
 from starverify.model.network import Layer, Network
+from starverify.parallel.resources import Resources
 from tests.small_networks import constraint, random_network, unsafe_set
 
-ONE_JOB = Settings(jobs=1)
+ONE_JOB = Settings(resources=Resources(1))
 
 
 def absolute(size):

@@ -9,6 +9,7 @@ from starverify.analysis.radius import largest_radius
 from starverify.analysis.robustness import certify, choose_sample
 from starverify.analysis.subjects import Subjects
 from starverify.errors import InputError
+from starverify.parallel.resources import Resources
 from starverify.search.result import Counterexample, Method, Reason, Verdict
 from tests.cli.images import save_brighter_of_two
 
@@ -23,16 +24,22 @@ def network(tmp_path):
 
 def test_arrays_and_floats_serve_and_nothing_is_printed(network, capfd):
     subjects = Subjects.read(network, IMAGES, labels=[0, 1], scale=100.0, clip=(0, 2.5))
-    radii = largest_radius(subjects, Method.EXACT, index=0, tolerance=0.1, jobs=1)
+    radii = largest_radius(subjects, Method.EXACT, index=0, tolerance=0.1, resources=Resources(1))
     assert (radii.certified, radii.falsified) == (Fraction(2, 5), Fraction(1, 2))
-    cell = certify(subjects, choose_sample(subjects, Linf(0.1)), Method.EXACT, jobs=1)
+    cell = certify(
+        subjects, choose_sample(subjects, Linf(0.1)), Method.EXACT, resources=Resources(1)
+    )
     assert (cell.with_verdict(Verdict.SAFE), cell.with_verdict(Verdict.UNSAFE)) == ([0], [1])
     assert capfd.readouterr() == ("", "")
 
 
 def test_a_counterexample_that_the_whole_file_gets_right_is_dropped(network):
     subjects = Subjects.read(network, IMAGES[0])
-    refuted = largest_radius(subjects, Method.EXACT, tolerance=0.5, jobs=1).probes[0].result
+    refuted = (
+        largest_radius(subjects, Method.EXACT, tolerance=0.5, resources=Resources(1))
+        .probes[0]
+        .result
+    )
     assert refuted.verdict is Verdict.UNSAFE
     harmless = replace(refuted, counterexample=Counterexample((1.0, 0.0), (0.0, 1.0)))
     result = subjects.confirmed(harmless, Label(0))

@@ -47,8 +47,10 @@ def test_an_unreadable_network_spoils_only_its_rows(cli):
 def test_one_call_builds_the_whole_sets_of_all_rows(cli, engine, arguments):
     calls = []
 
-    def record(tasks, *, jobs, whole_sets, **others):
-        calls.append(([(task.network, task.property) for task in tasks], jobs, whole_sets))
+    def record(tasks, *, resources, whole_sets, **others):
+        calls.append(
+            ([(task.network, task.property) for task in tasks], resources.jobs, whole_sets)
+        )
         return (Row(task, SAFE) for task in tasks)
 
     engine(record)

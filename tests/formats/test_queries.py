@@ -7,6 +7,7 @@ import pytest
 from starverify.analysis.batch import Task, verify_all
 from starverify.errors import InputError
 from starverify.formats.queries import QueryReader
+from starverify.parallel.resources import Resources
 from starverify.search.result import DEFAULT_METHOD, Verdict
 from tests.queries import EQUAL, HIDDEN, ISOMORPHIC, ONE, SAME_INPUT, declaration, write_query
 
@@ -69,6 +70,6 @@ def test_acas_xu_in_version_2_has_the_known_verdicts(shared_data):
     with (folder / "expected.csv").open(newline="") as file:
         rows = [row for row in csv.DictReader(file) if "prop_4" in row["vnnlib"]][5:11]
     tasks = [Task(row["onnx"], "vnnlib2/prop_4.vnnlib", DEFAULT_METHOD, 60, folder) for row in rows]
-    verdicts = [row.outcome.verdict for row in verify_all(tasks, jobs=1)]
+    verdicts = [row.outcome.verdict for row in verify_all(tasks, resources=Resources(1))]
     assert verdicts == [Verdict.SAFE if row["verdict"] == "unsat" else "UNSAFE" for row in rows]
     assert len(set(verdicts)) == 2

@@ -10,6 +10,7 @@ from starverify.errors import InputError
 from starverify.formats.queries import QueryReader
 from starverify.methods.problem import Problem
 from starverify.model.network import Layer, Network
+from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Reason, Verdict
 from starverify.search.verification import Verification
 from starverify.search.witness import Replay
@@ -97,7 +98,9 @@ def test_a_file_that_cannot_be_replayed_spoils_only_its_own_row(edge, monkeypatc
     monkeypatch.setattr(QueryReader, "read", read_with_one_broken)
     names = [("needle6.onnx", "needle6.vnnlib"), ("pair.onnx", "boundary_corner.vnnlib")]
 
-    broken, sound = verify_all([Task(*each, Method.EXACT, folder=edge) for each in names], jobs=1)
+    broken, sound = verify_all(
+        [Task(*each, Method.EXACT, folder=edge) for each in names], resources=Resources(1)
+    )
 
     assert str(broken.outcome) == "cannot be run"
     assert sound.outcome.verdict is Verdict.UNSAFE

@@ -7,13 +7,14 @@ import click
 
 from starverify.cli.exits import reading_status
 from starverify.cli.options import (
-    jobs_option,
     json_option,
     method_option,
     method_switches,
     timeout_option,
 )
+from starverify.cli.resource_options import resource_options
 from starverify.formats.instances import read_instances
+from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options
 
 
@@ -21,14 +22,14 @@ from starverify.search.result import Method, Options
 @click.argument("listing", metavar="INSTANCES.csv", type=click.Path(readable=False, path_type=Path))
 @method_option
 @method_switches
-@jobs_option
+@resource_options
 @timeout_option
 @json_option
 def batch(
     listing: Path,
     method: Method,
     options: Options,
-    jobs: int | None,
+    resources: Resources,
     timeout: float | None,
     as_json: bool,
 ) -> None:
@@ -51,4 +52,4 @@ def batch(
         for each in read_instances(listing)
     ]
     report = json_lines if as_json else lines_and_summary
-    sys.exit(reading_status(verify_and_print(tasks, report, jobs=jobs)))
+    sys.exit(reading_status(verify_and_print(tasks, report, resources=resources)))

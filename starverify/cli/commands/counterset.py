@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from starverify.cli.exits import Status
-from starverify.cli.options import FILE_NAME, jobs_option, json_option
+from starverify.cli.options import FILE_NAME, json_option
+from starverify.cli.resource_options import resource_options
 from starverify.cli.set_options import (
     check_files,
     pair_option,
@@ -15,6 +16,7 @@ from starverify.cli.set_options import (
     save_option,
     timeout_option,
 )
+from starverify.parallel.resources import Resources
 from starverify.search.result import Method
 
 _MOST_SAMPLES = 1_000_000
@@ -23,7 +25,7 @@ _MOST_SAMPLES = 1_000_000
 @click.command()
 @click.argument("network", metavar="NET", type=FILE_NAME)
 @click.argument("property_name", metavar="PROP", type=FILE_NAME)
-@jobs_option
+@resource_options
 @timeout_option
 @json_option
 @save_option
@@ -40,7 +42,7 @@ _MOST_SAMPLES = 1_000_000
 def counterset(
     network: str,
     property_name: str,
-    jobs: int | None,
+    resources: Resources,
     timeout: float | None,
     as_json: bool,
     save: Path | None,
@@ -71,7 +73,7 @@ def counterset(
     build = partial(counter_inputs, model, unsafe, samples=samples, planes=planes if plot else ())
     report = counter_inputs_json if as_json else counter_inputs_text
     task = Task(network, property_name, Method.EXACT, timeout)
-    found = build_and_print(task, model, build, report, jobs, save, COUNTER_INPUTS)
+    found = build_and_print(task, model, build, report, resources, save, COUNTER_INPUTS)
     if plot and found:
         from starverify.report.figures import save_figure
         from starverify.report.set_plots import counter_inputs_figure

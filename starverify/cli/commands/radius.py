@@ -14,12 +14,13 @@ from starverify.cli.image_options import (
 )
 from starverify.cli.options import (
     FILE_NAME,
-    jobs_option,
     json_option,
     method_option,
     method_switches,
 )
+from starverify.cli.resource_options import resource_options
 from starverify.formats.instances import parse_seconds
+from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options
 
 
@@ -46,7 +47,7 @@ from starverify.search.result import Method, Options
     help="The step between radii.",
 )
 @index_option
-@jobs_option
+@resource_options
 @click.option(
     "--timeout",
     type=parse_seconds,
@@ -65,7 +66,7 @@ def radius(
     output_range: tuple[Fraction, Fraction] | None,
     tolerance: Fraction,
     index: int | None,
-    jobs: int | None,
+    resources: Resources,
     timeout: float | None,
     as_json: bool,
 ) -> None:
@@ -107,7 +108,7 @@ def radius(
             options=options,
             tolerance=tolerance,
             timeout=timeout,
-            jobs=jobs,
+            resources=resources,
             on_probe=show,
         )
     except KeyboardInterrupt:

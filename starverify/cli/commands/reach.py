@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from starverify.cli.exits import Status
-from starverify.cli.options import FILE_NAME, jobs_option, json_option, method_switches
+from starverify.cli.options import FILE_NAME, json_option, method_switches
+from starverify.cli.resource_options import resource_options
 from starverify.cli.set_options import (
     check_files,
     pair_option,
@@ -15,6 +16,7 @@ from starverify.cli.set_options import (
     save_option,
     timeout_option,
 )
+from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options
 
 _METHODS = Method.EXACT, Method.APPROX, Method.ZONOTOPE, Method.ABSTRACT_DOMAIN
@@ -34,7 +36,7 @@ _METHODS = Method.EXACT, Method.APPROX, Method.ZONOTOPE, Method.ABSTRACT_DOMAIN
     help="How to build the set; repeat it to compare methods.",
 )
 @method_switches
-@jobs_option
+@resource_options
 @timeout_option
 @json_option
 @save_option
@@ -45,7 +47,7 @@ def reach(
     property_name: str,
     methods: tuple[str, ...],
     options: Options,
-    jobs: int | None,
+    resources: Resources,
     timeout: float | None,
     as_json: bool,
     save: Path | None,
@@ -81,7 +83,7 @@ def reach(
     sets = {}
     for method in chosen:
         task = Task(network, property_name, method, timeout, options=options)
-        if built := build_and_print(task, model, build, report, jobs, save, REACHABLE_SET):
+        if built := build_and_print(task, model, build, report, resources, save, REACHABLE_SET):
             sets[method] = built
         elif plot:
             warn(f"the set of -m {method} is unfinished, and is not drawn")

@@ -18,11 +18,12 @@ from starverify.cli.image_options import (
 from starverify.cli.options import (
     FILE_NAME,
     MethodChoice,
-    jobs_option,
     json_option,
     method_switches,
     timeout_option,
 )
+from starverify.cli.resource_options import resource_options
+from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options
 
 _DELTAS = {"brightening": ("0.01", "0.05", "0.1"), "linf": ("0.001", "0.005", "0.01")}
@@ -74,7 +75,7 @@ _THRESHOLDS = ("254", "250", "245")
     metavar="N",
     help="Take the first N images that the network gets right and the attack changes.",
 )
-@jobs_option
+@resource_options
 @timeout_option
 @json_option
 def robustness(
@@ -90,7 +91,7 @@ def robustness(
     labels: Path | None,
     output_range: tuple[Fraction, Fraction] | None,
     count: int,
-    jobs: int | None,
+    resources: Resources,
     timeout: float | None,
     as_json: bool,
 ) -> None:
@@ -140,7 +141,7 @@ def robustness(
                 method,
                 options=options,
                 timeout=timeout,
-                jobs=jobs,
+                resources=resources,
                 on_image=on_image,
             )
             cells.append(cell)

@@ -8,13 +8,14 @@ import click
 from starverify.cli.exits import verdict_status
 from starverify.cli.options import (
     FILE_NAME,
-    jobs_option,
     json_option,
     method_option,
     method_switches,
     timeout_option,
 )
+from starverify.cli.resource_options import resource_options
 from starverify.formats.output_files import check_outputs
+from starverify.parallel.resources import Resources
 from starverify.report.result_file import start_result_file, write_result_file
 from starverify.search.result import Method, Options, Result, Verdict
 
@@ -24,7 +25,7 @@ from starverify.search.result import Method, Options, Result, Verdict
 @click.argument("properties", metavar="PROP...", type=FILE_NAME, nargs=-1, required=True)
 @method_option
 @method_switches
-@jobs_option
+@resource_options
 @timeout_option
 @json_option
 @click.option(
@@ -48,7 +49,7 @@ def run(
     properties: tuple[str, ...],
     method: Method,
     options: Options,
-    jobs: int | None,
+    resources: Resources,
     timeout: float | None,
     as_json: bool,
     expect: Verdict | None,
@@ -79,7 +80,7 @@ def run(
     tasks = [Task(network, name, method, timeout, options=options) for name in properties]
     report = json_lines if as_json else detailed_results
     outcomes = verify_and_print(
-        tasks, report, jobs=jobs, share_walks=True, reachable_set=reachable_set
+        tasks, report, resources=resources, share_walks=True, reachable_set=reachable_set
     )
     if result_file and isinstance(outcomes[0], Result):
         write_result_file(result_file, outcomes[0])

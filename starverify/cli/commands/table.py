@@ -11,11 +11,12 @@ from starverify.cli.exits import reading_status
 from starverify.cli.options import (
     FILE_NAME,
     MethodChoice,
-    jobs_option,
     json_option,
     method_switches,
     timeout_option,
 )
+from starverify.cli.resource_options import resource_options
+from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options
 
 _PROPERTY_FLAGS = ("-p", "--property")
@@ -84,7 +85,7 @@ def _kind(name: str) -> str:
     help="How to write the tables; by default, as text.",
 )
 @method_switches
-@jobs_option
+@resource_options
 @timeout_option
 @json_option
 def table(
@@ -95,7 +96,7 @@ def table(
     tools: tuple[str, ...],
     table_format: str | None,
     options: Options,
-    jobs: int | None,
+    resources: Resources,
     timeout: float | None,
     as_json: bool,
 ) -> None:
@@ -141,7 +142,7 @@ def table(
         for name, network, method in product(properties, networks, methods)
     ]
     report = json_lines if as_json else tables
-    outcomes = verify_and_print(tasks, report, jobs=jobs, whole_sets=True)
+    outcomes = verify_and_print(tasks, report, resources=resources, whole_sets=True)
     for contradiction in contradictions:
         click.echo(f"Warning: {contradiction}", err=True)
     sys.exit(reading_status(outcomes))

@@ -5,7 +5,9 @@ from time import monotonic
 
 import click
 
-from starverify.cli.options import jobs_option, method_option, method_switches, timeout_option
+from starverify.cli.options import method_option, method_switches, timeout_option
+from starverify.cli.resource_options import resource_options
+from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options
 
 _PATH = click.Path(readable=False, path_type=Path)
@@ -43,7 +45,7 @@ def _files_by_name(_: click.Context, __: click.Parameter, pairs: list[str]) -> d
 )
 @method_option
 @method_switches
-@jobs_option
+@resource_options
 def verify(
     query: Path,
     files: dict[str, Path],
@@ -51,7 +53,7 @@ def verify(
     folder: Path | None,
     method: Method,
     options: Options,
-    jobs: int | None,
+    resources: Resources,
 ) -> None:
     """Answer a query as the VNN-LIB 2.0 standard asks.
 
@@ -79,7 +81,7 @@ def verify(
     if folder:
         prepare_folder(folder, variables, [query, *files.values()])
     seconds_left = timeout and max(timeout - (monotonic() - start), 0.0)
-    result = solve(strict, method, options, seconds_left, jobs)
+    result = solve(strict, method, options, seconds_left, resources)
 
     for warning in result.warnings:
         click.echo(f"Warning: {warning}", err=True)
