@@ -19,13 +19,13 @@ class Pause(IntEnum):
 
 
 class Tally(NamedTuple):
-    """`deepest` holds the variables of the worst point in any star that may be unsafe."""
+    """`suspects` has a point for each star and alternative that may meet, the deepest first."""
 
     stars: int
     lps: int
     settled: float
     check_seconds: float
-    deepest: Vector | None
+    suspects: Matrix
 
 
 class StarArrays(NamedTuple):
@@ -75,4 +75,5 @@ class StarWalk:
 
     def take_tally(self) -> Tally:
         """What the walk has done since the last call."""
-        return Tally(*self._walk.take_tally())
+        stars, lps, settled, check_seconds, suspects = self._walk.take_tally()
+        return Tally(stars, lps, settled, check_seconds, suspects[suspects[:, 0].argsort(), 1:])

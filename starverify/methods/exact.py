@@ -51,22 +51,25 @@ class ExactStar:
         return [_ROOT]
 
     def advance(self, nodes: list[bytes], budget: Budget) -> tuple[Findings, list[bytes]]:
-        start = monotonic()
-        nodes = [node or self._root() for node in nodes]
+        start, inputs = monotonic(), self.problem.inputs.zonotope
+        unfinished = [node or self._root() for node in nodes]
         pause = Pause.AT_SUSPECT if self.stop_at_suspects else Pause.NEVER
-        self._walk.run(nodes, budget.until, budget.deadline, pause)
+        self._walk.run(unfinished, budget.until, budget.deadline, pause)
         tally = self._walk.take_tally()
-        suspects = [] if tally.deepest is None else [tally.deepest]
+        end, has_suspects = monotonic(), len(tally.suspects) > 0
+        # An LP that the deadline cut short casts no doubt on its star.
+        if has_suspects and end > budget.deadline:
+            return Findings(lps=tally.lps, seconds=end - start), nodes
         findings = Findings(
             stars=tally.stars,
             lps=tally.lps,
             settled=tally.settled,
-            seconds=monotonic() - start,
+            seconds=end - start,
             check_seconds=tally.check_seconds,
-            undecided=bool(suspects),
-            candidates=tuple(map(self.problem.inputs.zonotope.at, suspects)),
+            undecided=has_suspects,
+            candidates=tuple(inputs.center + tally.suspects @ inputs.basis.T),
         )
-        return findings, nodes
+        return findings, unfinished
 
     def collect(self, nodes: list[bytes], budget: Budget) -> tuple[Batch, list[bytes]]:
         """As `advance`, but the findings are the output stars themselves."""

@@ -16,6 +16,8 @@ cdef class Forms:
 
     # By neuron, of the activation's argument.
     cdef double* error
+    # A bound on the part of `error` that does not come from earlier layers.
+    cdef double* added
     cdef double* size
     cdef double* low
     cdef double* high

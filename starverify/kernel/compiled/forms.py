@@ -25,6 +25,7 @@ class Forms:
         self.basis = self.arena.doubles(self.height * self.stride)
         self.center = self.basis + self.variables * self.stride
         self.error = self.arena.doubles(self.stride)
+        self.added = self.arena.doubles(self.stride)
         self.size = self.arena.doubles(self.stride)
         self.low = self.arena.doubles(self.stride)
         self.high = self.arena.doubles(self.stride)
@@ -107,10 +108,13 @@ class Forms:
             )
             link.by_source.add_absolute_rows(error, self.spread, live, count)
         rounding, breakpoint_size = self.rounding, layer.breakpoint_size
+        added, weight_size = self.added + first, layer.weight_size
         for i in range(width):
             merging = layer.weight_error[i] * largest + layer.bias_error[i]
             own = rounding * (fabs(layer.bias[i]) + breakpoint_size + merging) + underflow()
             error[i] += merging + own
+            # Once for the product above, and once for the one that `Drift` makes.
+            added[i] = merging + own + 2 * rounding * weight_size[i] * largest
         self.measure(layer)
 
     def measure(self, layer: Layer) -> None:

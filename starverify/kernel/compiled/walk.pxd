@@ -2,6 +2,7 @@ cimport cython
 
 from starverify.kernel.compiled.blocks cimport *
 from starverify.kernel.compiled.cell cimport Cell
+from starverify.kernel.compiled.drift cimport Drift
 from starverify.kernel.compiled.forms cimport Forms
 from starverify.kernel.compiled.layers cimport Layer
 from starverify.kernel.compiled.predicates cimport Pile
@@ -21,6 +22,7 @@ cdef enum Step:
 cdef class Walk:
     cdef Arena arena
     cdef Forms forms
+    cdef Drift drift
     cdef Cell cell
     cdef UnsafeSet unsafe
     cdef Py_ssize_t last
@@ -38,8 +40,8 @@ cdef class Walk:
     cdef double split_point
 
     cdef Py_ssize_t stars
-    cdef double settled, check_seconds, deepest
-    cdef double* deepest_point
+    cdef double settled, check_seconds
+    cdef Pile suspects
 
     cpdef bint run(self, list nodes, double until, double deadline, Pause pause) except -1
     cdef bytes save(self)

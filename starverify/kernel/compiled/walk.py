@@ -26,15 +26,15 @@ class Walk:
     def __init__(self, forms: Forms, unsafe: UnsafeSet, prefilter: bool) -> None:
         self.arena = Arena()
         self.forms = forms
+        self.drift = Drift(forms)
         self.unsafe = unsafe
         self.prefilter = prefilter
         self.cell = Cell(forms.variables)
         self.last = len(forms.layers) - 1
         self.ready = 1
-        self.deepest = INFINITY
+        self.suspects = Pile()
         self.undecided = self.arena.indices(forms.stride)
         self.form = self.arena.doubles(forms.variables)
-        self.deepest_point = self.arena.doubles(forms.variables)
 
     def root(self, matrix, bound, lower, upper, share: double) -> bytes:
         """The node of all the inputs whose variables meet this predicate."""
@@ -173,7 +173,7 @@ class Walk:
         return self.cell.cut(self.form, sign * (point - self.forms.center[neuron]))
 
     def is_suspect(self) -> cython.bint:
-        """Whether the finished star may meet the unsafe set. Keeps the deepest point seen."""
+        """Whether the finished star may meet the unsafe set. Keeps each meeting's point."""
         forms, unsafe, predicate = self.forms, self.unsafe, self.cell.simplex
         layer: Layer = forms.layers[self.last]
         forms.activate(self.last - 1)
@@ -186,9 +186,8 @@ class Walk:
             if depth > 0:
                 continue
             suspect = True
-            if depth <= self.deepest:
-                self.deepest = depth
-                copy(self.deepest_point, unsafe.simplex.point, forms.variables)
+            self.suspects.push(depth)
+            self.suspects.add(unsafe.simplex.point, forms.variables)
         return suspect
 
     def save(self) -> bytes:
@@ -231,18 +230,19 @@ class Walk:
     def enter(self, index: Index) -> None:
         self.forms.activate(index - 1)
         self.forms.propagate(index)
+        self.drift.rein_in(index)
         self.ready = index + 1
 
     def take_tally(self) -> tuple:
-        """The counts since the last call, and the deepest point of a suspect if there was one."""
+        """The counts since the last call, and the depth and deepest point of each suspect."""
         tally = (
             self.stars,
             self.cell.simplex.solves + self.unsafe.simplex.solves,
             self.settled,
             self.check_seconds,
-            to_array(self.deepest_point, self.forms.variables) if self.deepest <= 0 else None,
+            self.suspects.array().reshape(-1, 1 + self.forms.variables),
         )
         self.stars = self.cell.simplex.solves = self.unsafe.simplex.solves = 0
         self.settled = self.check_seconds = 0
-        self.deepest = INFINITY
+        self.suspects = Pile()
         return tally
