@@ -1,14 +1,14 @@
 """The coordinator's account of one piece of work: its nodes, its clock and how it ended."""
 
 import signal
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from math import inf
 from typing import Any
 
 from starverify.errors import InternalError, LimitError, OutOfMemoryError
-from starverify.parallel.work import Answer, GivenBack, Lost, OutOfMemory, Search, Slice
+from starverify.parallel.work import Advanced, Answer, Lost, OutOfMemory, Search, Slice
 
 # Short slices spread a young job over the workers, and long ones save messages.
 _SHORTEST_SLICE, _LONGEST_SLICE = 0.003, 0.05
@@ -29,10 +29,11 @@ class Ending(Enum):
 
 
 class Job:
-    """Searches that take turns under one clock.
+    """Searches that take turns under one clock, as do the queues within each.
 
     `on_findings` gets the index of a search and what it found, and returns True to stop the job.
-    A job is EXHAUSTED only when every node of every search has been answered.
+    A job is EXHAUSTED only when every node of every search has been answered. Once it has
+    ended otherwise, `bound` is the least of those that its unanswered nodes have.
     """
 
     def __init__(
@@ -42,14 +43,17 @@ class Job:
         timeout: float | None = None,
     ) -> None:
         self.seconds = 0.0
+        self.bound = -inf
         self.running: dict[Slice, int] = {}
         self.ending = None if searches else Ending.EXHAUSTED
         self._searches = searches
         self._on_findings = on_findings
         self.timeout = inf if timeout is None else timeout
-        self._stacks = [search.roots() for search in searches]
-        self._turns = deque(range(len(searches)))
+        self._stacks: defaultdict[tuple[int, int], list[Any]] = defaultdict(list)
+        self._turns: deque[tuple[int, int]] = deque()
         self._lost_nodes: list[Any] = []
+        for index, search in enumerate(searches):
+            self._put_back(index, search.roots())
 
     @classmethod
     def nothing(cls) -> "Job":
@@ -69,13 +73,13 @@ class Job:
 
     def next_slice(self, workers: int, pace: float = 1.0) -> Slice:
         """Deal one worker its share of the newest nodes, the large ones and the small."""
-        index = self._turns.popleft()
-        stack = self._stacks[index]
+        index, queue = self._turns.popleft()
+        stack = self._stacks[index, queue]
         dealt = slice(-1, -1 - _MOST_NODES * workers, -workers)
         nodes = stack[dealt][::-1]
         del stack[dealt]
         if stack:
-            self._turns.append(index)
+            self._turns.append((index, queue))
         seconds = min(max(self.seconds / 2, _SHORTEST_SLICE * pace), _LONGEST_SLICE * pace)
         work = Slice(self._searches[index], nodes, seconds, self.seconds_left)
         self.running[work] = index
@@ -84,18 +88,17 @@ class Job:
     def receive(self, work: Slice, answer: Answer) -> None:
         index = self.running.pop(work)
         if self.ending is not None:
-            return
-        if isinstance(answer, OutOfMemory):
-            self.ending = Ending.MEMORY
-        elif isinstance(answer, Lost):
-            self._retry(index, work, answer)
-        elif isinstance(answer, GivenBack):
             self._put_back(index, work.nodes)
-        elif self._on_findings(index, answer.findings):
-            self.ending = Ending.STOPPED
-        else:
-            self._put_back(index, answer.nodes)
-            if not self._turns and not self.running:
+            return
+        self._put_back(index, answer.nodes if isinstance(answer, Advanced) else work.nodes)
+        match answer:
+            case OutOfMemory():
+                self.ending = Ending.MEMORY
+            case Lost():
+                self._count_loss(work, answer)
+            case Advanced() if self._on_findings(index, answer.findings):
+                self.ending = Ending.STOPPED
+            case Advanced() if not self._turns and not self.running:
                 self.ending = Ending.EXHAUSTED
 
     def check_clock(self) -> None:
@@ -104,19 +107,23 @@ class Job:
 
     def drop_nodes(self) -> None:
         """Free what an ended job had left to do, since its memory counts against the next job."""
-        self._stacks, self._lost_nodes = [], []
+        nodes = (node for stack in self._stacks.values() for node in stack)
+        self.bound = min((getattr(node, "bound", -inf) for node in nodes), default=-inf)
+        self._stacks.clear()
+        self._lost_nodes.clear()
 
     def _put_back(self, index: int, nodes: list[Any]) -> None:
-        if nodes and not self._stacks[index]:
-            self._turns.append(index)
-        self._stacks[index] += nodes
+        for node in nodes:
+            place = index, getattr(node, "queue", 0)
+            if not self._stacks[place]:
+                self._turns.append(place)
+            self._stacks[place].append(node)
 
-    def _retry(self, index: int, work: Slice, loss: Lost) -> None:
+    def _count_loss(self, work: Slice, loss: Lost) -> None:
         self._lost_nodes += work.nodes
         if max(Counter(map(id, self._lost_nodes)).values()) <= _MOST_LOSSES:
-            self._put_back(index, work.nodes)
-        elif loss.exit_code == -signal.SIGKILL:
-            # This is how the system ends a process when memory runs out.
-            self.ending = Ending.MEMORY
-        else:
+            return
+        if loss.exit_code != -signal.SIGKILL:
             raise InternalError(f"workers keep dying, the last with exit code {loss.exit_code}")
+        # This is how the system ends a process when memory runs out.
+        self.ending = Ending.MEMORY

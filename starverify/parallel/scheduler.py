@@ -11,7 +11,7 @@ from starverify.parallel.in_process import InProcess
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.resources import Resources, usable_cores
 from starverify.parallel.watch import watched
-from starverify.parallel.work import Executor
+from starverify.parallel.work import Executor, GivenBack
 
 __all__ = ["run_jobs", "usable_cores"]
 
@@ -86,8 +86,9 @@ class _Scheduler:
         for job in jobs:
             job.seconds += seconds
             job.check_clock()
-            while job.ending and job.running:
-                self.executor.abandon(job.running.popitem()[0])
+            for work in list(job.running) if job.ending else ():
+                self.executor.abandon(work)
+                job.receive(work, GivenBack())
 
     def ended(self) -> Iterator[Job]:
         while self._has_result():

@@ -23,7 +23,10 @@ class Budget(NamedTuple):
 
 
 class Search(Protocol):
-    """A tree of picklable nodes. A search is picklable too, and keeps no results of its own."""
+    """A tree of picklable nodes. A search is picklable too, and keeps no results of its own.
+
+    A node may have a `queue`, and nodes in different queues take turns. It may have a `bound`.
+    """
 
     def roots(self) -> list[Any]: ...
 

@@ -18,7 +18,7 @@ def _record(row: Row) -> dict[str, object]:
     names = {"network": task.network, "property": task.property, "method": task.method}
     if isinstance(outcome, InputError):
         # Every object has every key, so that a reader needs no special case.
-        unmeasured = ("stars", "lps", "seconds", "counterexample", "settled")
+        unmeasured = ("stars", "lps", "seconds", "counterexample", "settled", "bound")
         return {
             **names,
             "verdict": ERROR,
@@ -35,5 +35,6 @@ def _record(row: Row) -> dict[str, object]:
         "seconds": {**asdict(outcome.seconds), "total": outcome.seconds.total},
         "counterexample": asdict(outcome.counterexample) if outcome.counterexample else None,
         "settled": outcome.settled,
+        "bound": outcome.bound,
         "warnings": outcome.warnings,
     }

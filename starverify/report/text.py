@@ -52,6 +52,8 @@ def _details(result: Result) -> Iterator[str]:
     if result.reason:
         explanation = _EXPLANATIONS[result.reason].format(settled=share_text(result.settled))
         yield f"{result.reason}: {explanation}"
+    if result.bound is not None:
+        yield f"best bound: the margin is at least {result.bound:.4g}, and a proof needs above 0"
     seconds = result.seconds
     times = {"RT": seconds.reach, "ST": seconds.check, "VT": seconds.total}
     yield ", ".join(f"{name} {seconds_text(time)} s" for name, time in times.items())

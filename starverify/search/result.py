@@ -81,6 +81,8 @@ class Progress:
 
 @dataclass(frozen=True)
 class Result:
+    """After a timeout, `bound` is the best lower bound on the margin, which is safe above zero."""
+
     method: Method
     verdict: Verdict
     reason: Reason | None
@@ -92,3 +94,4 @@ class Result:
     warnings: tuple[str, ...] = ()
     # What a query in VNN-LIB 2.0 calls the parts of the counterexample.
     tensors: tuple[DeclaredTensor, ...] = ()
+    bound: float | None = None

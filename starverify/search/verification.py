@@ -1,6 +1,7 @@
 """From a network and a property to a verdict."""
 
 from collections.abc import Callable
+from math import inf
 from time import monotonic
 
 from starverify.arithmetic import Vector
@@ -76,6 +77,9 @@ class Verification:
         verdict, reason = self._verdict()
         checking = self._check_seconds / self._work_seconds if self._work_seconds else 0.0
         is_vacuous = verdict is Verdict.SAFE and not self._replays
+        # A part that was given up has left no bound.
+        has_bound = self.job.ending is Ending.TIMEOUT and not self._doubt and self.job.bound > -inf
+        has_bound &= verdict is Verdict.UNKNOWN
         return Result(
             method=self._method,
             verdict=verdict,
@@ -87,6 +91,7 @@ class Verification:
             counterexample=self._counterexample,
             warnings=("the input region is empty, so any network is safe on it",) * is_vacuous,
             tensors=self._tensors,
+            bound=self.job.bound if has_bound else None,
         )
 
     def _verdict(self) -> tuple[Verdict, Reason | None]:

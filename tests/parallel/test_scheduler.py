@@ -3,6 +3,7 @@ import os
 import time
 from contextlib import closing
 from functools import partial
+from typing import NamedTuple
 
 import multiprocess
 import numpy as np
@@ -146,3 +147,25 @@ def test_a_worker_has_one_thread_under_each_start_method(start_method, monkeypat
         while not (answers := pool.collect(timeout=60)):
             pass
     assert answers[0][1].findings == {1}
+
+
+class Waiting(NamedTuple):
+    queue: int
+    bound: float
+
+
+class EndlessQueue:
+    """Queue 0 never empties, and the search stops once the node in queue 1 has had its turn."""
+
+    def roots(self):
+        return [Waiting(0, -1.0), Waiting(1, -5.0), Waiting(2, -3.0)]
+
+    def advance(self, nodes, budget):
+        is_found = nodes[-1].queue == 1
+        return is_found, nodes[:-1] if is_found else sorted(nodes, reverse=True)
+
+
+def test_queues_take_turns_and_the_least_bound_of_the_nodes_left_is_kept():
+    job = Job([EndlessQueue()], lambda index, is_found: is_found, timeout=10)
+    list(run_jobs([job], 1))
+    assert (job.ending, job.bound) == (Ending.STOPPED, -3.0)

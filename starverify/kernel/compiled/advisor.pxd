@@ -24,5 +24,5 @@ cdef class Advisor:
     cdef double* gains
     cdef double* best_point
 
-    cdef double measure_gaps(self, tuple alternatives) except? -1
+    cdef int measure_gaps(self, tuple alternatives) except -1
     cdef void share_gaps(self, Py_ssize_t start, Py_ssize_t lanes) noexcept

@@ -27,9 +27,9 @@ class Advisor:
         return self.widest_layer, self.widest_neuron - layer.first, point
 
     def choose_input(self, alternatives: tuple) -> tuple:
-        """The variable to bisect, its width, its gain in widest gaps, and the best point's half."""
+        """The variable to bisect, its width, and the best point's half."""
         simplex = self.part.cell.simplex
-        widest = self.measure_gaps(alternatives)
+        self.measure_gaps(alternatives)
         for block in range((self.variables + BLOCK - 1) // BLOCK):
             start: Index = block * BLOCK
             self.share_gaps(start, min(self.variables - start, BLOCK))
@@ -38,10 +38,10 @@ class Advisor:
             best = j if self.gains[j] > self.gains[best] else best
         lower, upper = simplex.lower[best], simplex.upper[best]
         is_above = 2 * self.best_point[best] > lower + upper
-        return best, upper - lower, self.gains[best] / (widest + underflow()), is_above
+        return best, upper - lower, is_above
 
-    def measure_gaps(self, alternatives: tuple) -> double:
-        """Returns the widest. A margin counts for more the nearer it is to being refuted."""
+    def measure_gaps(self, alternatives: tuple) -> cython.int:
+        """Finds the widest too. A margin counts for more the nearer it is to being refuted."""
         part, ranges, substitution = self.part, self.ranges, self.substitution
         place: Index
         lane: Index = 0
@@ -63,7 +63,7 @@ class Advisor:
                 self.gaps[i] = factor * (band.high - band.low)
                 if self.gaps[i] > widest:
                     widest, self.widest_layer, self.widest_neuron = self.gaps[i], index, i
-        return widest
+        return 0
 
     def share_gaps(self, start: Index, lanes: Index) -> None:
         """Deal each gap to these variables, by how far each of them moves the neuron."""

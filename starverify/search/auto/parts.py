@@ -10,7 +10,6 @@ _FEW_VARIABLES = 16
 _FEW_NEURONS = 4
 # Bisection that has come this far is circling a kink, which only a neuron's split resolves.
 _NARROWEST = 2.0**-20
-_LEAST_GAIN = 0.0
 # The entries of the largest tableau. Past them, one LP takes as long as hundreds of substitutions.
 _LARGEST_LP = 4_000_000
 _MOST_QUEUES = 8
@@ -58,8 +57,8 @@ class PartBounder:
 
     def _bisect(self, node: Node) -> list[Node]:
         _, alternatives, _, share, bound, queue = node
-        variable, width, gain, is_above = self._advisor.choose_input(alternatives)
-        if width < _NARROWEST or gain < _LEAST_GAIN:
+        variable, width, is_above = self._advisor.choose_input(alternatives)
+        if width < _NARROWEST:
             return []
         first, last = self._part.bisect(variable)
         if not is_above:
