@@ -50,12 +50,14 @@ def verify_all(
     share_walks: bool = False,
     reachable_set: Path | None = None,
     on_progress: Callable[[Task, Progress], None] | None = None,
+    on_row: Callable[[int, Row], None] | None = None,
 ) -> Generator[Row, None, None]:
     """Yield a row for each task, in order. A file that cannot be used spoils only its own rows.
 
     With `whole_sets`, a counterexample does not end the reachability analysis. With `share_walks`,
     exact tasks on one network and region build one reachable set between them. A saved
-    `reachable_set` stands in for every method.
+    `reachable_set` stands in for every method. `on_row` gets each row and its index without
+    waiting for the earlier ones.
     """
     try:
         saved = SavedCovers(SavedSet.open(reachable_set)) if reachable_set else None
@@ -65,9 +67,19 @@ def verify_all(
     if saved:
         tasks = [replace(task, method=saved.method) for task in tasks]
     starter = _Starter(tasks, whole_sets, saved, on_progress)
-    with closing(run_jobs(starter.jobs(share_walks), resources)) as ended:
-        for index, _ in enumerate(ended):
-            yield Row(tasks[index], starter.outcome(index))
+    # A task that shares an earlier one's job has no outcome until that has ended.
+    in_order = share_walks or saved is not None
+    waiting: dict[int, Row] = {}
+    next_index = 0
+    with closing(run_jobs(starter.jobs(share_walks), resources, in_order=in_order)) as ended:
+        for job in ended:
+            index = starter.indices.pop(job)
+            waiting[index] = Row(tasks[index], starter.outcome(index))
+            if on_row:
+                on_row(index, waiting[index])
+            while next_index in waiting:
+                yield waiting.pop(next_index)
+                next_index += 1
 
 
 class _Starter:
@@ -82,6 +94,7 @@ class _Starter:
     ) -> None:
         self._tasks, self._whole_sets, self._saved = tasks, whole_sets, saved
         self._on_progress = on_progress
+        self.indices: dict[Job, int] = {}
         self._reader = QueryReader()
         self._fingerprint = cache(fingerprint)
         self._queries: dict[int, tuple[Network, Property]] = {}
@@ -90,10 +103,10 @@ class _Starter:
     def jobs(self, share_walks: bool) -> Iterator[Job]:
         groups = self._groups() if share_walks or self._saved else {}
         for index in range(len(self._tasks)):
-            if index not in self._outcomes and self._read(index):
-                yield self._start(groups.get(index, [index]))
-            else:
-                yield Job.nothing()
+            is_due = index not in self._outcomes and self._read(index)
+            job = self._start(groups.get(index, [index])) if is_due else Job.nothing()
+            self.indices[job] = index
+            yield job
 
     def outcome(self, index: int) -> Result | InputError:
         outcome = self._outcomes.pop(index)

@@ -12,6 +12,7 @@ from pkgutil import iter_modules
 
 import click
 
+from starverify import __version__
 from starverify.cli import commands
 from starverify.cli.exits import GroupWithExitStatuses, unwind_on_signals
 from starverify.parallel.resources import THREAD_VARIABLES
@@ -31,7 +32,7 @@ class _Commands(GroupWithExitStatuses):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="starverify", message="%(version)s")
+@click.version_option(__version__, message="%(version)s")
 @click.version_option(
     "starverify", "--name", message="%(version)s", help="Show the solver's name and exit."
 )

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +13,9 @@ from starverify.errors import InputError, InternalError
 from starverify.parallel.resources import Resources
 from starverify.report.progress import ProgressBar
 from starverify.search.result import Result
+
+if TYPE_CHECKING:
+    from starverify.report.journal import Journal
 
 Report = Callable[[Iterable[Row]], Iterable[str]]
 
@@ -24,6 +28,7 @@ def verify_and_print(
     whole_sets: bool = False,
     share_walks: bool = False,
     reachable_set: Path | None = None,
+    journal: "Journal | None" = None,
 ) -> list[Result | InputError]:
     """Print the report piece by piece as the rows come, and each distinct message once."""
     bar = ProgressBar(len(tasks), sys.stderr)
@@ -41,7 +46,7 @@ def verify_and_print(
                     click.echo(message, err=True)
             yield row
 
-    rows = verify_all(
+    rows = (journal.verify_all if journal else verify_all)(
         tasks,
         resources=resources,
         whole_sets=whole_sets,

@@ -1,13 +1,16 @@
-"""What ties a saved set to its network, in a way that no later reader of networks changes."""
+"""What ties a stored result to its files, in a way that no later reader of them changes."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from onnx import ModelProto, TensorProto
+from onnx import TensorProto
 
 from starverify.errors import InputError
-from starverify.formats.files import format_suffix, read_bytes
+from starverify.formats.files import read_bytes
+from starverify.formats.lowering.limits import ModelError
+from starverify.formats.onnx.parsing import parse_model
 from starverify.formats.onnx.storage import LARGEST_MODEL
 from starverify.model.network import Network
 
@@ -24,19 +27,38 @@ class Fingerprint:
 
 
 def fingerprint(path: Path, network: Network) -> Fingerprint:
-    # A pipe has nothing left to read, so all pipes would look alike.
-    if not path.is_file():
-        raise InputError.in_file(path, "must be a regular file to go with a saved set")
-    content = read_bytes(path, LARGEST_MODEL)
-    digest = hashlib.sha256(content)
-    if format_suffix(path) != ".nnet":
-        for location in _external_files(ModelProto.FromString(content)):
-            digest.update(read_bytes(path.parent / location, LARGEST_MODEL))
     inputs, outputs = ([port.name for port in ports] for ports in (network.inputs, network.outputs))
-    return Fingerprint(digest.hexdigest(), inputs, outputs, network.input_size, network.output_size)
+    return Fingerprint(files_sha256(path), inputs, outputs, network.input_size, network.output_size)
 
 
-def _external_files(model: ModelProto) -> list[str]:
+def files_sha256(path: Path, on_file: Callable[[Path], None] = lambda file: None) -> str:
+    """Of the unpacked file, followed by its external data if it is an ONNX model that has any.
+
+    `on_file` is told of each file before it is read.
+    """
+
+    def read(file: Path) -> bytes:
+        on_file(file)
+        # A pipe can be read only once.
+        if file.exists() and not file.is_file():
+            raise InputError.in_file(file, "must be a regular file to go with a saved set")
+        return read_bytes(file, LARGEST_MODEL)
+
+    content = read(path)
+    digest = hashlib.sha256(content)
+    for location in _external_files(content):
+        if (path.parent / location).resolve().is_relative_to(path.parent.resolve()):
+            digest.update(read(path.parent / location))
+    return digest.hexdigest()
+
+
+def _external_files(content: bytes) -> list[str]:
+    if b"location" not in content:
+        return []
+    try:
+        model = parse_model(content)
+    except ModelError:
+        return []
     attached = (attribute.t for node in model.graph.node for attribute in node.attribute)
     return sorted(
         {

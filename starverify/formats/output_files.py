@@ -39,6 +39,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def appending(path: Path) -> Iterator[BinaryIO]:
+    """What the block adds to the file outlives the process, however that ends."""
+    with _failures_named(path), path.open("ab") as file:
+        yield file
+
+
 def _draft_of(path: Path) -> Path:
     """A free name beside the file that `path` leads to, since a rename cannot cross disks."""
     if path.exists() and not path.is_file():

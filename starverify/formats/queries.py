@@ -27,9 +27,9 @@ class QueryReader:
 
     def read(self, files: NetworkFiles, property_path: Path) -> tuple[Network, Property]:
         """The networks of a query that declares several are joined, side by side."""
-        property_path = _or_packed(property_path)
+        property_path = or_packed(property_path)
         unsafe = self._property_at(property_path)
-        paths = [_or_packed(path) for path in _file_of_each(unsafe.networks, files, property_path)]
+        paths = [or_packed(path) for path in _file_of_each(unsafe.networks, files, property_path)]
         if not unsafe.networks:
             network = self._network_at(paths[0])
             _check_count("input", unsafe.input_size, network.input_size, paths[0], property_path)
@@ -59,7 +59,7 @@ class QueryReader:
         return network
 
 
-def _or_packed(path: Path) -> Path:
+def or_packed(path: Path) -> Path:
     """VNN-COMP's lists name `net.onnx`, and its benchmarks are published as `net.onnx.gz`."""
     packed = Path(f"{path}.gz")
     return packed if not os.access(path, os.F_OK) and os.access(packed, os.F_OK) else path

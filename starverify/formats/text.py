@@ -9,9 +9,13 @@ _NOT_TEXT = "not UTF-8 text; save it in UTF-8"
 
 
 def read_text(path: str | Path, limit: int) -> str:
-    """At most `limit` bytes of UTF-8, without a byte-order mark and with lines that end in LF."""
+    return decode_text(read_bytes(path, limit), path)
+
+
+def decode_text(content: bytes, path: str | Path) -> str:
+    """UTF-8, without a byte-order mark and with lines that end in LF."""
     try:
-        text = read_bytes(path, limit).decode("utf-8-sig")
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError.in_file(path, _NOT_TEXT, line) from None

@@ -4,6 +4,7 @@ import pickle
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
+from itertools import takewhile
 from time import monotonic
 
 from starverify.errors import LimitError
@@ -22,8 +23,10 @@ _MOST_BYTES_IN_PROCESS = 16_000_000
 _LONGEST_WAIT = 0.5
 
 
-def run_jobs(jobs: Iterable[Job | None], resources: Resources | int) -> Generator[Job, None, None]:
-    """Yield each job once it has ended, in the order given. A number stands for so many processes.
+def run_jobs(
+    jobs: Iterable[Job | None], resources: Resources | int, *, in_order: bool = True
+) -> Generator[Job, None, None]:
+    """Yield each job once it has ended. A number stands for so many processes.
 
     The oldest job gets every worker that it has nodes for, and the rest start on later jobs. So a
     hard job has all the cores and easy ones run side by side. A job's clock stands still while it
@@ -34,7 +37,7 @@ def run_jobs(jobs: Iterable[Job | None], resources: Resources | int) -> Generato
         while scheduler.has_jobs():
             scheduler.deal()
             scheduler.take_answers()
-            yield from scheduler.ended()
+            yield from scheduler.ended(in_order)
     finally:
         scheduler.executor.close()
 
@@ -90,10 +93,13 @@ class _Scheduler:
                 self.executor.abandon(work)
                 job.receive(work, GivenBack())
 
-    def ended(self) -> Iterator[Job]:
-        while self._has_result():
-            self._admitted[0].drop_nodes()
-            yield self._admitted.popleft()
+    def ended(self, in_order: bool) -> Iterator[Job]:
+        for job in list(
+            (takewhile if in_order else filter)(lambda job: job.ending, self._admitted)
+        ):
+            self._admitted.remove(job)
+            job.drop_nodes()
+            yield job
 
     def _needs_workers(self, job: Job) -> bool:
         can_spread = self._processes > 1 or self._resources.client is not None

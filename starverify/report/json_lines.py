@@ -5,12 +5,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
 from starverify.analysis.batch import Row
+from starverify.analysis.provenance import InputFiles
 from starverify.errors import InputError
 from starverify.report.wording import ERROR
 
 
-def json_lines(rows: Iterable[Row]) -> Iterator[str]:
-    return (json.dumps(_record(row)) for row in rows)
+def json_lines(rows: Iterable[Row], files: InputFiles | None = None) -> Iterator[str]:
+    files = files or InputFiles()
+    for row in rows:
+        settings = {"options": asdict(row.task.options), "timeout": row.task.timeout}
+        yield json.dumps(_record(row) | settings | asdict(files.provenance(row.task)))
 
 
 def _record(row: Row) -> dict[str, object]:

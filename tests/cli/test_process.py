@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from starverify import __version__
 from starverify.cli import starverify
 
 ROOT = Path(__file__).parents[2]
@@ -48,12 +49,13 @@ def test_help_loads_no_large_library():
 
 @pytest.mark.parametrize("command", starverify.list_commands(None))
 def test_each_help_has_an_example(cli, command):
-    assert f"Example:\n    starverify {command} " in cli(f"{command} --help").stdout
+    assert f"Example:\n    starverify {command} " in cli(f"{command} --help").stdout.replace(
+        "Examples", "Example"
+    )
 
 
-def test_the_version_is_that_of_the_installed_package(cli, monkeypatch):
-    monkeypatch.setattr("importlib.metadata.version", {"starverify": "1.2.3"}.get)
-    assert cli("--version").stdout == "1.2.3\n"
+def test_the_version_is_that_of_the_package(cli):
+    assert cli("--version").stdout == f"{__version__}\n"
 
 
 @pytest.mark.parametrize("option", ["--json", "--help"])

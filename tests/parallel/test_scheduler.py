@@ -40,6 +40,22 @@ def test_each_leaf_is_found_once_and_every_worker_helps(workers):
     assert len({pid for *_, pid in found} - {COORDINATOR}) == (workers > 1) * workers
 
 
+class Endless:
+    """It has work for only one worker."""
+
+    def roots(self):
+        return [0]
+
+    def advance(self, nodes, budget):
+        time.sleep(0.01)
+        return None, nodes
+
+
+def test_a_job_can_be_yielded_before_an_earlier_one():
+    slow, quick = Job([Endless()], lambda *_: False, timeout=0.3), Job.nothing()
+    assert list(run_jobs([slow, quick], 2, in_order=False)) == [quick, slow]
+
+
 def test_a_small_job_starts_no_pool():
     assert {pid for *_, pid in explore([Leaves(0)], 2)[1]} == {COORDINATOR}
 

@@ -1,5 +1,6 @@
 import json
 
+from starverify import __version__
 from starverify.report.json_lines import json_lines
 from tests.report.rows import SAFE, TIMED_OUT, UNREADABLE, UNSAFE, row
 
@@ -23,6 +24,11 @@ def test_a_result():
         "settled": 1.0,
         "bound": None,
         "warnings": [],
+        "options": {"prefilter": True, "lp_bounds": False, "falsify": True, "seed": 0},
+        "timeout": None,
+        "version": __version__,
+        "network_sha256": None,
+        "property_sha256": None,
     }
 
 

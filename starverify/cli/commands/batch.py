@@ -1,11 +1,12 @@
 """`starverify batch`: the instances that a CSV file lists."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
 
-from starverify.cli.exits import reading_status
+from starverify.cli.exits import Status, reading_status
 from starverify.cli.options import (
     json_option,
     method_option,
@@ -17,9 +18,21 @@ from starverify.formats.instances import read_instances
 from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options
 
+_PATH = click.Path(readable=False, path_type=Path)
+
 
 @click.command()
-@click.argument("listing", metavar="INSTANCES.csv", type=click.Path(readable=False, path_type=Path))
+@click.argument("listing", metavar="INSTANCES.csv", type=_PATH)
+@click.option(
+    "--expected",
+    type=_PATH,
+    help="Exit with 1 if a verdict is not the one in this CSV file, such as an earlier --output.",
+)
+@click.option("--output", type=_PATH, help="Write each result to this CSV file as it comes.")
+@click.option(
+    "--resume", is_flag=True, help="Keep the results in --output that are still up to date."
+)
+@click.option("--junit", type=_PATH, help="Write a JUnit report to this file, for a CI system.")
 @method_option
 @method_switches
 @resource_options
@@ -27,6 +40,10 @@ from starverify.search.result import Method, Options
 @json_option
 def batch(
     listing: Path,
+    expected: Path | None,
+    output: Path | None,
+    resume: bool,
+    junit: Path | None,
     method: Method,
     options: Options,
     resources: Resources,
@@ -39,17 +56,47 @@ def batch(
     --timeout overrides the file's seconds.
 
     \b
-    Example:
-      starverify batch benchmark/instances.csv --timeout 30 --json
+    Examples:
+      starverify batch instances.csv --output results.csv --resume
+      starverify batch instances.csv --expected results.csv --junit report.xml
     """
-    from starverify.analysis.batch import Task
+    if resume and not output:
+        raise click.UsageError("--resume goes on from the file of --output, so give that too.")
+
+    from starverify.analysis.batch import Row, Task
+    from starverify.analysis.provenance import InputFiles
     from starverify.cli.printing import verify_and_print
+    from starverify.formats.expectations import read_expectations
+    from starverify.formats.output_files import check_outputs, replacing
+    from starverify.report.journal import Journal
     from starverify.report.json_lines import json_lines
+    from starverify.report.junit import junit_report, unfinished_report
+    from starverify.report.regression import changes_text, checks_of
     from starverify.report.text import lines_and_summary
 
     tasks = [
         Task(each.network, each.property, method, timeout or each.timeout, listing.parent, options)
         for each in read_instances(listing)
     ]
-    report = json_lines if as_json else lines_and_summary
-    sys.exit(reading_status(verify_and_print(tasks, report, resources=resources)))
+    names = [(task.network, task.property) for task in tasks]
+    expectations = read_expectations(expected, names, listing.parent) if expected else {}
+    files = InputFiles(tasks if output or junit or as_json else ())
+    check_outputs([output, junit], filter(None, [listing, expected, *files.paths]))
+    journal = Journal(output, tasks, files, resume=resume) if output else None
+    for note in journal.notes if journal else ():
+        click.echo(note, err=True)
+    if junit:
+        with replacing(junit) as file:
+            file.write(unfinished_report(str(listing)))
+
+    report = partial(json_lines, files=files) if as_json else lines_and_summary
+    outcomes = verify_and_print(tasks, report, resources=resources, journal=journal)
+
+    checks = checks_of(list(map(Row, tasks, outcomes)), expectations)
+    if junit:
+        with replacing(junit) as file:
+            file.write(junit_report(str(listing), checks, files))
+    if expected:
+        click.echo(changes_text(checks), err=as_json)
+    is_contradicted = any(check.is_contradicted for check in checks)
+    sys.exit(Status.VIOLATED if is_contradicted else reading_status(outcomes))
