@@ -94,19 +94,16 @@ class Cluster:
     def collect(self, timeout: float) -> list[tuple[Slice, Answer]]:
         patience = max(min(timeout, self._next_headcount - monotonic()), 0)
         done, _ = futures.wait(self._placed, patience, futures.FIRST_COMPLETED)
+        ended = [(task, self._placed.pop(task)) for task in done]
         if monotonic() > self._next_headcount:
             self._count_heads()
-        ended = [(task, self._placed.pop(task)) for task in done]
         return [(placed.work, _answer_of(task)) for task, placed in ended if placed.is_wanted]
 
     def abandon(self, work: Slice) -> None:
-        for task, placed in list(self._placed.items()):
+        for placed in self._placed.values():
             if placed.work is work:
                 placed.is_wanted = False
-                # Dask cannot stop a task that has begun, but this one has no worker to begin on.
-                if placed.address not in self._threads:
-                    del self._placed[task]
-                    self._cancel(task)
+        self._cancel_orphans()
 
     def close(self) -> None:
         """The client is its owner's, and stays open."""
@@ -131,6 +128,14 @@ class Cluster:
         with suppress(OSError):
             self._threads = self._client.nthreads(callback_timeout=_SECONDS_FOR_HEADCOUNT)
         self._next_headcount = monotonic() + _SECONDS_BETWEEN_HEADCOUNTS
+        self._cancel_orphans()
+
+    def _cancel_orphans(self) -> None:
+        """Dask cannot stop a task that has begun, but these have no worker to begin on."""
+        for task, placed in list(self._placed.items()):
+            if not placed.is_wanted and placed.address not in self._threads:
+                del self._placed[task]
+                self._cancel(task)
 
     def _cancel(self, task: futures.Future[bytes]) -> None:
         if self._client.status == "running":
