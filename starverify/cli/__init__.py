@@ -4,6 +4,8 @@ A command imports what it needs when it runs. So `--help` is quick, and numpy lo
 `main` has limited its threads.
 """
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -54,5 +56,7 @@ def main() -> None:
     # A file's name that the terminal cannot spell must not cost the result.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # The interpreter's last searches for garbage would take a fifth of a short run.
+    atexit.register(gc.freeze)
     unwind_on_signals()
     starverify(prog_name="starverify")
