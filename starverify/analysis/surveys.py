@@ -58,7 +58,7 @@ class Survey:
     """The property's `parts`, and one clock for all the work on them."""
 
     def __init__(self, network: Network, unsafe: Property, settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self._warnings = settings, network.warnings
         self._tally = Tally(1, None)
         self._start = monotonic()
         alternatives: dict[Region, list[tuple[Constraint, ...]]] = {}
@@ -80,7 +80,7 @@ class Survey:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return () if self.parts else ("the input region is empty",)
+        return self._warnings + ("the input region is empty",) * (not self.parts)
 
     @property
     def seconds_left(self) -> float:

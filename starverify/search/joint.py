@@ -61,7 +61,7 @@ class JointVerification:
         timeout: float | None = None,
         on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
-        self._method = method
+        self._method, self._warnings = method, network.warnings
         self._standings = [_Standing(unsafe.tensors) for unsafe in properties]
         questions: dict[Cover, list[_Question]] = {}
         for unsafe, standing in zip(properties, self._standings, strict=True):
@@ -150,6 +150,7 @@ class JointVerification:
             seconds=tally.seconds(elapsed),
             settled=1.0 if self.job.ending is Ending.EXHAUSTED else tally.settled,
             counterexample=counterexample,
-            warnings=("the input region is empty, so any network is safe on it",) * is_vacuous,
+            warnings=self._warnings
+            + ("the input region is empty, so any network is safe on it",) * is_vacuous,
             tensors=standing.tensors,
         )
