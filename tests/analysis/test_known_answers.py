@@ -23,8 +23,14 @@ def answers(folder, method):
         yield (row["onnx"], row["vnnlib"]), word, row["verdict"].split("|")
 
 
-def test_edge_cases_with_the_exact_method(edge):
-    assert [name for name, word, right in answers(edge, Method.EXACT) if word not in right] == []
+@pytest.mark.parametrize("method", [Method.EXACT, Method.AUTO])
+def test_edge_cases_with_the_complete_methods(edge, method):
+    assert [name for name, word, right in answers(edge, method) if word not in right] == []
+
+
+def test_networks_as_exporters_write_them(shared_data):
+    given = answers(shared_data / "exports", Method.AUTO)
+    assert [name for name, word, right in given if word not in right] == []
 
 
 @pytest.mark.parametrize("method", [method for method in Method if not method.is_complete])

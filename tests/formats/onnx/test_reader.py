@@ -157,7 +157,7 @@ def test_reading_starts_no_thread(graph, monkeypatch):
     assert subprocess.check_output([sys.executable, "-c", script, graph.path]) == b"1\n"
 
 
-@pytest.mark.parametrize("folder", ["acasxu", "edge", "exports", "paper", "vnncomp"])
+@pytest.mark.parametrize("folder", ["acasxu", "paper", "vnncomp"])
 def test_shared_networks_agree_with_onnxruntime(shared_data, folder):
     paths = sorted((shared_data / folder).rglob("*.onnx"))
     assert paths
