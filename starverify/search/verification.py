@@ -46,7 +46,7 @@ class Verification:
         on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
         self._method, self._whole_set, self._on_progress = method, whole_set, on_progress
-        self._tensors = unsafe.tensors
+        self._tensors, self._warnings = unsafe.tensors, network.warnings
         self._stars = self._lps = 0
         self._settled = self._work_seconds = self._check_seconds = 0.0
         self._doubt: Reason | None = None
@@ -89,7 +89,8 @@ class Verification:
             seconds=Seconds(self.job.seconds * (1 - checking), self.job.seconds * checking),
             settled=1.0 if self.job.ending is Ending.EXHAUSTED else self._settled,
             counterexample=self._counterexample,
-            warnings=("the input region is empty, so any network is safe on it",) * is_vacuous,
+            warnings=self._warnings
+            + ("the input region is empty, so any network is safe on it",) * is_vacuous,
             tensors=self._tensors,
             bound=self.job.bound if has_bound else None,
         )

@@ -99,6 +99,7 @@ def test_the_units_of_a_property(path, tmp_path, lower, upper, reached, is_norma
 
     below, above = verify(reached - 0.01), verify(reached + 0.01)
     assert (below.verdict, above.verdict) == (Verdict.UNSAFE, Verdict.SAFE)
+    assert ["normalised" in warning for warning in above.warnings] == [True] * is_normalised
 
 
 @pytest.mark.parametrize(
