@@ -17,6 +17,7 @@ import click
 from starverify import __version__
 from starverify.cli import commands
 from starverify.cli.exits import GroupWithExitStatuses, unwind_on_signals
+from starverify.cli.help import fit_help
 from starverify.parallel.resources import THREAD_VARIABLES
 
 
@@ -30,6 +31,7 @@ class _Commands(GroupWithExitStatuses):
         if name not in self.list_commands(ctx):
             return None
         command: click.Command = getattr(import_module(f"{commands.__name__}.{name}"), name)
+        fit_help(command)
         return command
 
 

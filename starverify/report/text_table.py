@@ -1,6 +1,9 @@
 """A comparison as a table of plain text."""
 
 import io
+import sys
+from collections.abc import Iterable, Sequence
+from shutil import get_terminal_size
 
 from rich.box import Box
 from rich.console import Console
@@ -15,13 +18,34 @@ _RULES = Box("    \n    \n -- \n    \n -- \n -- \n    \n    \n", ascii=True)
 _UNLIMITED_WIDTH = 100_000
 
 
-def text_table(comparison: Comparison) -> str:
+def text_table(comparison: Comparison, width: int | None = None) -> str:
+    """Methods that do not fit side by side in `width`, or in the terminal, go one below another."""
+    if width is None:
+        width = get_terminal_size().columns if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    body, footer = comparison.body, comparison.footer
+    methods = list(comparison.columns)
+
+    def part(first: int, end: int) -> list[str]:
+        cells = slice(1 + 3 * first, 1 + 3 * end)
+        sections = ([[line[0], *line[cells]] for line in section] for section in (body, footer))
+        return _lines(methods[first:end], sections)
+
+    lines, first = [comparison.title], 0
+    while first < len(methods):
+        end = len(methods)
+        while max(map(len, fitted := part(first, end))) > width and end > first + 1:
+            end -= 1
+        lines, first = [*lines, *fitted, ""], end
+    return "\n".join(lines)
+
+
+def _lines(methods: Sequence[str], sections: Iterable[list[list[str]]]) -> list[str]:
     table = Table("\nID", box=_RULES, show_edge=False, pad_edge=False)
-    for method in comparison.columns:
+    for method in methods:
         table.add_column(f"{method}\nRes.")
         table.add_column("VT", justify="right")
         table.add_column("Imp.", justify="right")
-    for section in (comparison.body, comparison.footer):
+    for section in sections:
         for line in section:
             table.add_row(*line)
         table.add_section()
@@ -35,5 +59,4 @@ def text_table(comparison: Comparison) -> str:
         emoji=False,
         highlight=False,
     ).print(table)
-    lines = (line.rstrip() for line in text.getvalue().splitlines())
-    return "\n".join([comparison.title, *lines, ""])
+    return [line.rstrip() for line in text.getvalue().splitlines()]

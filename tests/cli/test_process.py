@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from starverify import __version__
 from starverify.cli import starverify
@@ -96,3 +97,21 @@ def read_until(screen, ending):
         assert character, seen
         seen += character
     return seen
+
+
+def test_help_is_whole_in_a_narrow_terminal():
+    overview, options = (
+        CliRunner().invoke(starverify, [*command, "--help"], terminal_width=50).stdout
+        for command in ([], ["run"])
+    )
+    assert "..." not in overview.partition("Commands:")[2]
+    assert "Print one JSON object a line." in options
+
+
+@pytest.mark.parametrize(
+    ("line", "offers"), [("ba", ["batch"]), ("batch --ju", ["--junit"]), ("run -m z", ["zonotope"])]
+)
+def test_completion(line, offers):
+    words = {"COMP_WORDS": f"starverify {line}", "COMP_CWORD": str(len(line.split()))}
+    run = CliRunner().invoke(starverify, env=words | {"_STARVERIFY_COMPLETE": "bash_complete"})
+    assert run.stdout.split() == [f"plain,{offer}" for offer in offers]

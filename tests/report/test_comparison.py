@@ -75,3 +75,11 @@ def test_a_baseline_comes_first_and_is_the_base_where_it_has_a_time():
     assert [line[3::3] for line in comparison.body] == [["1.0x", "5.0x", "20.0x"], ["-", "-", "-"]]
     assert comparison.footer[2][1::3] == ["1/1", "2/2", "2/2"]
     assert comparison.footer[3][3::3] == ["1.0x", "5.0x", "20.0x"]
+
+
+def test_a_narrow_terminal_gets_one_method_below_another():
+    comparison = compare({"a.onnx": (SAFE, SAFE)})
+    wide, narrow = text_table(comparison), text_table(comparison, width=40)
+    assert max(map(len, narrow.splitlines())) <= 40 < max(map(len, wide.splitlines()))
+    assert [text.count("Res.") for text in (wide, narrow)] == [2, 2]
+    assert narrow.count("\nID ") == 2

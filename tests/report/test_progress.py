@@ -1,4 +1,5 @@
 import io
+import re
 import threading
 
 import pytest
@@ -50,3 +51,15 @@ def test_the_share_covers_all_tasks_and_counts_each_once():
     assert "12.5%  0 of 4 done" in terminal.getvalue()
     bar.finish(TASK)
     assert "25.0%  1 of 4 done" in terminal.getvalue()
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_the_bar_respects_no_color_and_a_narrow_terminal(monkeypatch, no_color):
+    monkeypatch.setenv("NO_COLOR", no_color)
+    monkeypatch.setenv("COLUMNS", "30")
+    terminal = Terminal()
+    bar_on(terminal, 1, [1.0]).update(TASK, HALF)
+    assert bool(re.search(r"\x1b\[[\d;]*m", terminal.getvalue())) != bool(no_color)
+    drawn = re.sub(r"\x1b\[[\d;?]*\w", "", terminal.getvalue()).splitlines()[-1]
+    assert drawn.endswith("50.0%  70 stars")
+    assert len(drawn) <= 30
