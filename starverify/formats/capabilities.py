@@ -8,9 +8,10 @@ from typing import NamedTuple
 _PARTLY_SUPPORTED = {
     *("And", "Cast", "CastLike", "Ceil", "Div", "Equal", "Floor", "Greater", "Less", "Mod", "Mul"),
     *("Not", "Or", "Pow", "Range", "Shape", "Size", "Where"),
+    *("Resize", "ScatterElements", "ScatterND", "Upsample", "ai.onnx.ml.Imputer"),
 }
 # The default method cannot decide networks with these.
-_SMOOTH = {"Elu", "LogSoftmax", "Sigmoid", "Softmax", "Softplus", "Tanh"}
+_SMOOTH = {"Elu", "LogSoftmax", "Selu", "Sigmoid", "Softmax", "Softplus", "Tanh"}
 
 
 class Capability(NamedTuple):

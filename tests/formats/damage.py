@@ -19,8 +19,8 @@ INTEGERS = (0, 0, 1, 1, 2, 2, 3, 4, -1, -1, -2, 7, 11, 2**31, -(2**63), 2**63 - 
 FLOATS = (0.0, 0.5, -1.0, 2.0, 3e38, 1e-45, np.inf, np.nan)
 TYPES = (np.float32, np.float64, np.int64, np.int64, np.int32, np.uint8, np.float16, bool, str)
 ATTRIBUTES = (
-    "alpha auto_pad axes axis ceil_mode dilations group keepdims kernel_shape mode output_shape "
-    "pads perm split strides to transB value"
+    "alpha auto_pad axes axis batch_dims blocksize ceil_mode dilations group keepdims kernel_shape "
+    "mode output_shape pads perm scales split strides to transB value"
 )
 WORDS = ("", "nan", "-inf", "1e308", "1e-320", "0", "-1", "1e18", "0.5", "\n", ",", "//", "é", "2")
 
@@ -34,6 +34,9 @@ def sound_model(folder):
     image = add("MaxPool", add("PRelu", image, weights(2, 1, 1)), kernel_shape=[2, 2])
     image = add("ConvTranspose", image, weights(2, 1, 2, 2), pads=[0, 1, 0, 1])
     image = add("AveragePool", add("Clip", image, -1.0, 1.0), kernel_shape=[2, 1], ceil_mode=1)
+    image = add("SpaceToDepth", add("Resize", image, "", [1.0, 1, 2, 2]), blocksize=2)
+    image = add("ReduceSum", add("GatherND", image, [[0, 1], [0, 2]]), [0])
+    image = add("Unsqueeze", add("ScatterElements", image, [[[1]]], [[[0.5]]], axis=1), [0])
     batch = add("Slice", add("Shape", image), [0], [1])
     six = add("Cast", add("Floor", add("Mul", [2.0], 3.25)), to=7)
     flat = add(

@@ -131,7 +131,7 @@ def _size_of_terms(node: NodeProto, inputs: list[Array | None], graph: Graph) ->
                 outputs = _evaluate(node, [signed, *sizes[1:]], graph)
                 largest = max(largest, _size(first, *outputs.values()))
     # Runtimes take exp(z) - 1 as it is written, so that its terms are never small.
-    return max(largest, float(node.op_type in ("Elu", "Tanh")))
+    return max(largest, float(node.op_type in ("Elu", "Selu", "Tanh")))
 
 
 def _is_real(array: Array) -> bool:

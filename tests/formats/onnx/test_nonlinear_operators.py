@@ -16,6 +16,8 @@ from starverify.model.curves import EXP, SIGMOID, TANH
         ("Softplus", {}),
         ("Elu", {}),
         ("Elu", {"alpha": 0.3}),
+        ("Selu", {}),
+        ("Selu", {"alpha": 0.3, "gamma": 2.0}),
         ("HardSigmoid", {}),
         ("HardSigmoid", {"alpha": -0.7, "beta": 0.1}),
     ],

@@ -6,11 +6,13 @@ from starverify.formats.onnx.operators import (
     constants,
     convolutions,
     elementwise,
+    indexing,
     layout,
     normalisation,
     padding,
     products,
     reductions,
+    resizing,
     shape_logic,
 )
 
@@ -19,15 +21,17 @@ OPERATORS: dict[str, Operator] = {
     **constants.OPERATORS,
     **convolutions.OPERATORS,
     **elementwise.OPERATORS,
+    **indexing.OPERATORS,
     **layout.OPERATORS,
     **normalisation.OPERATORS,
     **padding.OPERATORS,
     **products.OPERATORS,
     **reductions.OPERATORS,
+    **resizing.OPERATORS,
     **shape_logic.OPERATORS,
 }
 
-_ON_CONSTANTS_ONLY = {*shape_logic.OPERATORS, "Pow", "Reciprocal", "ReduceProd", "Sqrt"}
+_ON_CONSTANTS_ONLY = {*shape_logic.OPERATORS, "Pow", "Reciprocal", "ReduceL2", "ReduceProd", "Sqrt"}
 
 # What a user can count on, as `starverify supports` lists it.
 OPERATOR_NAMES = tuple(sorted(OPERATORS.keys() - _ON_CONSTANTS_ONLY))

@@ -75,8 +75,12 @@ def _prelu(node: Node) -> Tensor:
     return _blend(multiplied(tensor, slopes), slopes, _activate(node, activations.RELU))
 
 
-def _elu(node: Node) -> Tensor:
-    alpha = np.array(node.real("alpha", 1.0))
+def _selu(node: Node) -> Tensor:
+    return multiplied(_elu(node, 1.67326319), np.array(node.real("gamma", 1.05070102)))
+
+
+def _elu(node: Node, default_alpha: float = 1.0) -> Tensor:
+    alpha = np.array(node.real("alpha", default_alpha))
     scaled = multiplied(added(_activate(node, curves.EXP), np.array(-1.0)), alpha)
     return scaled if alpha == 1 else _blend(scaled, alpha, _activate(node, activations.RELU))
 
@@ -138,6 +142,7 @@ OPERATORS: dict[str, Operator] = {
     "Min": partial(_extreme, is_max=False),
     "PRelu": _prelu,
     "Relu": partial(_activate, activation=activations.RELU),
+    "Selu": _selu,
     "Sigmoid": partial(_activate, activation=curves.SIGMOID),
     "Softmax": partial(_normalise, function=softmax),
     "Softplus": partial(_activate, activation=curves.SOFTPLUS),

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from starverify.formats.lowering.limits import ModelError, checked_width
+from starverify.formats.lowering.limits import ModelError
 from starverify.formats.lowering.tensors import Tensor, concatenated, rearranged, split
 from starverify.formats.onnx.node import Node, Operator, distinct_axes, normalised_axis
 
@@ -66,13 +66,6 @@ def _slice(node: Node) -> Tensor:
     return rearranged(tensor, lambda array: array[tuple(ranges)])
 
 
-def _gather(node: Node) -> Tensor:
-    tensor, indices = node.input(0), node.indices(1)
-    axis = normalised_axis(node.integer("axis", 0), tensor.ndim)
-    checked_width((*tensor.shape[:axis], *indices.shape, *tensor.shape[axis + 1 :]))
-    return rearranged(tensor, lambda array: np.take(array, indices.astype(np.intp), axis))
-
-
 def _concat(node: Node) -> Tensor:
     parts = node.inputs()
     axis = normalised_axis(node.integer("axis"), parts[0].ndim)
@@ -99,7 +92,6 @@ def _split(node: Node) -> list[Tensor]:
 OPERATORS: dict[str, Operator] = {
     "Concat": _concat,
     "Flatten": _flatten,
-    "Gather": _gather,
     "Identity": lambda node: node.input(0),
     "Reshape": _reshape,
     "Slice": _slice,

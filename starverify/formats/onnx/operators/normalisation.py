@@ -50,8 +50,16 @@ def _scaler(node: Node) -> Tensor:
     return multiplied(added(tensor, -offset), scale)
 
 
+def _imputer(node: Node) -> Tensor:
+    node.ignore("imputed_value_floats")
+    if not np.isnan(node.real("replaced_value_float", 0.0)):
+        raise ModelError("it replaces a number; only the replacement of NaN is supported")
+    return node.input(0)
+
+
 OPERATORS: dict[str, Operator] = {
     "BatchNormalization": _batch_normalization,
     "Dropout": _dropout,
+    "ai.onnx.ml.Imputer": _imputer,
     "ai.onnx.ml.Scaler": _scaler,
 }

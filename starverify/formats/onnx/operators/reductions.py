@@ -1,4 +1,4 @@
-"""Sums, means and extremes over whole axes."""
+"""Sums, means, norms and extremes over whole axes."""
 
 import math
 from collections.abc import Callable
@@ -8,17 +8,20 @@ import numpy as np
 
 from starverify.formats.lowering import maps
 from starverify.formats.lowering.limits import ModelError
-from starverify.formats.lowering.nonlinear import row_maxima
+from starverify.formats.lowering.nonlinear import activated, row_maxima
 from starverify.formats.lowering.tensors import (
     Tensor,
     divided,
     is_integer,
+    multiplied,
     negated,
     positions,
     rearranged,
+    square_root,
     weighted,
 )
 from starverify.formats.onnx.node import Node, Operator, distinct_axes
+from starverify.model.activations import ABS
 
 # From a matrix to one number for each of its rows.
 _Reduction: TypeAlias = Callable[[Node, Tensor], Tensor]
@@ -34,6 +37,15 @@ def _sums(node: Node, table: Tensor) -> Tensor:
 
 def _means(node: Node, table: Tensor) -> Tensor:
     return divided(_sums(node, table), np.array(float(table.shape[1])))
+
+
+def _l1_norms(node: Node, table: Tensor) -> Tensor:
+    return _sums(node, activated(node.layers, table, ABS))
+
+
+def _l2_norms(node: Node, table: Tensor) -> Tensor:
+    """Weight normalisation takes them of constants."""
+    return square_root(_sums(node, multiplied(table, table)))
 
 
 def _maxima(node: Node, table: Tensor) -> Tensor:
@@ -70,12 +82,10 @@ def _reduced(node: Node, reduction: _Reduction, axes: tuple[int, ...], keeps_axe
 
 def _over_stated_axes(reduction: _Reduction) -> Operator:
     def operator(node: Node) -> Tensor:
-        tensor, axes = node.input(0), node.optional_integers("axes", or_input=1)
+        rank, axes = node.input(0).ndim, node.optional_integers("axes", or_input=1)
         keeps_axes = bool(node.integer("keepdims", 1))
-        if node.integer("noop_with_empty_axes", 0) and not axes:
-            return tensor
-        every = list(range(tensor.ndim))
-        return _reduced(node, reduction, distinct_axes(axes or every, tensor.ndim), keeps_axes)
+        default = [] if node.integer("noop_with_empty_axes", 0) else list(range(rank))
+        return _reduced(node, reduction, distinct_axes(axes or default, rank), keeps_axes)
 
     return operator
 
@@ -87,6 +97,8 @@ def _over_the_image(reduction: _Reduction) -> Operator:
 OPERATORS: dict[str, Operator] = {
     "GlobalAveragePool": _over_the_image(_means),
     "GlobalMaxPool": _over_the_image(_maxima),
+    "ReduceL1": _over_stated_axes(_l1_norms),
+    "ReduceL2": _over_stated_axes(_l2_norms),
     "ReduceMax": _over_stated_axes(_maxima),
     "ReduceMean": _over_stated_axes(_means),
     "ReduceMin": _over_stated_axes(_minima),
