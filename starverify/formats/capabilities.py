@@ -10,8 +10,6 @@ _PARTLY_SUPPORTED = {
     *("Not", "Or", "Pow", "Range", "Shape", "Size", "Where"),
     *("Resize", "ScatterElements", "ScatterND", "Upsample", "ai.onnx.ml.Imputer"),
 }
-# The default method cannot decide networks with these.
-_SMOOTH = {"Elu", "LogSoftmax", "Selu", "Sigmoid", "Softmax", "Softplus", "Tanh"}
 
 
 class Capability(NamedTuple):
@@ -28,7 +26,7 @@ def _opset_versions() -> list[str]:
 def _operators() -> list[str]:
     from starverify.formats.onnx import OPERATOR_NAMES
 
-    return [name for name in OPERATOR_NAMES if name not in _PARTLY_SUPPORTED | _SMOOTH]
+    return [name for name in OPERATOR_NAMES if name not in _PARTLY_SUPPORTED]
 
 
 def _fixed(meaning: str, values: str) -> Capability:

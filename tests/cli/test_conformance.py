@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from starverify.cli import starverify
 
 # The suite picks its cases by `supports`, so claiming less would also pass.
-LEAST_CLAIMED = 120
+LEAST_CLAIMED = 136
 
 
 def in_this_process(solver, arguments, timeout=None, **_):
