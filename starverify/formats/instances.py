@@ -13,6 +13,7 @@ from starverify.errors import InputError
 from starverify.formats.text import read_text
 
 MAX_BYTES = 20_000_000
+_LONGEST_EXCERPT = 200
 
 _QUOTED = r"""\s*+('[^']++'|"[^"]++")\s*+"""
 _PAIR = rf"\({_QUOTED},{_QUOTED}\)"
@@ -94,7 +95,7 @@ def _parse_instance(cells: list[str]) -> Instance:
     if any("\n" in cell for cell in cells):
         raise ValueError("a quote is not closed on this line")
     if len(cells) not in (2, 3) or not all(cells):
-        found = ",".join(cells)
+        found = ",".join(cells)[:_LONGEST_EXCERPT]
         raise ValueError(f"expected network,property[,seconds] with commas, but found {found!r}")
     network, property_name, *seconds = cells
     return Instance(network, property_name, parse_seconds(seconds[0]) if seconds else None)

@@ -1,14 +1,13 @@
 """NumPy's `.npy` and `.npz` files. Nothing is unpickled."""
 
 import io
-import zlib
+import warnings
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
-from starverify.errors import InputError
+from starverify.errors import InputError, StarverifyError
 from starverify.formats.files import read_bytes
 from starverify.formats.images.stored import LABEL_NAMES, MOST_BYTES, Numbers, Stored
 
@@ -16,10 +15,16 @@ _IMAGE_NAMES = ("images", "image", "x", "x_test")
 
 
 def read_arrays(path: Path) -> Stored:
+    content = io.BytesIO(read_bytes(path, MOST_BYTES))
     try:
-        loaded = np.load(io.BytesIO(read_bytes(path, MOST_BYTES)), allow_pickle=False)
-        array, labels = _members(path, loaded) if isinstance(loaded, NpzFile) else (loaded, None)
-    except (ValueError, EOFError, OSError, MemoryError, BadZipFile, zlib.error):
+        # NumPy remarks on old files that it reads well.
+        with warnings.catch_warnings(action="ignore"):
+            loaded = np.load(content, allow_pickle=False)
+            is_archive = isinstance(loaded, NpzFile)
+            array, labels = _members(path, loaded) if is_archive else (loaded, None)
+    except StarverifyError:
+        raise
+    except Exception:  # The parsers of headers, archives and each compression have their own.
         message = "not a NumPy file of numbers: it is damaged, or holds pickled objects"
         raise InputError.in_file(path, message) from None
     return as_stored(path, array, labels)

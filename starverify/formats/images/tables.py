@@ -74,6 +74,9 @@ def _read(path: Path) -> tuple[list[str], Matrix]:
     if len(header) != table.shape[1]:
         # It is a title, unless it heads the labels and nothing else.
         is_for_labels = len(header) < table.shape[1] and set(header) <= {"", *LABEL_NAMES}
+        if "label" in header and not is_for_labels:
+            counts = f"{len(header):,} names, but the rows have {table.shape[1]:,} values"
+            raise InputError.in_file(path, f"the header has {counts}")
         return header * is_for_labels, table
     if len(header) > 1 and not header[0] and all(header[1:]):
         # pandas and R number the rows in a column with no name.
