@@ -1,6 +1,14 @@
-"""The errors that the package raises."""
+"""The errors that the package raises, and how a user's text is shown in any message."""
 
+import re
 from os import PathLike
+
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, since they could forge a line or steer a terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class StarverifyError(Exception):
@@ -9,6 +17,9 @@ class StarverifyError(Exception):
 
 class InputError(StarverifyError):
     """A file or an argument that cannot be used. The message is complete as it stands."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
     @classmethod
     def in_file(

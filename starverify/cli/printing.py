@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from starverify.analysis.batch import Row, Task, verify_all
-from starverify.errors import InputError, InternalError
+from starverify.errors import InputError, InternalError, printable
 from starverify.parallel.resources import Resources
 from starverify.report.progress import ProgressBar
 from starverify.search.result import Result
@@ -43,7 +43,7 @@ def verify_and_print(
                 if message not in printed:
                     printed.add(message)
                     bar.clear()
-                    click.echo(message, err=True)
+                    click.echo(printable(message), err=True)
             yield row
 
     rows = (journal.verify_all if journal else verify_all)(

@@ -13,6 +13,7 @@ from starverify.analysis.batch import Task
 from starverify.analysis.counter_inputs import CounterInputs
 from starverify.analysis.ranges import Reach
 from starverify.analysis.surveys import Settings, UnfinishedError
+from starverify.cli.messages import warn
 from starverify.errors import InputError, InternalError
 from starverify.formats.fingerprints import fingerprint
 from starverify.formats.saved_sets import SetWriter, new_set
@@ -64,7 +65,3 @@ def build_and_print(
 
 def plot_title(task: Task) -> str:
     return f"{Path(task.network).name}, {Path(task.property).name}"
-
-
-def warn(message: str) -> None:
-    click.echo(f"Warning: {message}", err=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from starverify.errors import InputError
-from starverify.formats.text import read_text
+from starverify.formats.text import read_table_text
 
 MAX_BYTES = 20_000_000
 _LONGEST_EXCERPT = 200
@@ -71,7 +71,10 @@ def locate_networks(cell: str, folder: Path) -> Path | dict[str, Path]:
 
 def _filled_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     """Yield each row that is not blank, without its padding, and the line on which it starts."""
-    reader = csv.reader(io.StringIO(read_text(path, MAX_BYTES)), skipinitialspace=True)
+    text = read_table_text(path, MAX_BYTES)
+    first_line = text.lstrip().partition("\n")[0]
+    delimiter = next((mark for mark in ",;\t" if mark in first_line), ",")
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
         for row in reader:

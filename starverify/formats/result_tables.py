@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from itertools import islice
 from pathlib import Path
 
 from starverify.errors import InputError
 from starverify.formats.csv_rows import filled_rows
-from starverify.formats.text import read_text
+from starverify.formats.text import read_table_text
 
 LARGEST_TABLE = 2**28
+_MOST_TITLES = 100
 
 # The headings that each field may have, the best first.
 _HEADINGS = {
@@ -48,7 +50,7 @@ def result_rows(
     path: Path, required: Collection[str], usage: str
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's line and fields. `usage` is the message for a file that lacks required ones."""
-    text = read_text(path, LARGEST_TABLE)
+    text = read_table_text(path, LARGEST_TABLE)
     if text.lstrip().startswith("{"):
         return _json_rows(text, path)
     return _csv_rows(text, path, set(required), usage)
@@ -60,7 +62,7 @@ def parse_answer(word: str) -> tuple[str, str | None]:
         if re.fullmatch(words, word, re.I):
             return answer
     words = "SAFE, UNSAFE, UNKNOWN, unsat, sat, timeout or error"
-    raise ValueError(f"{word!r} is no verdict; write {words}")
+    raise ValueError(f"{word[:100]!r} is no verdict; write {words}")
 
 
 def _json_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
@@ -82,7 +84,9 @@ def _csv_rows(
     for delimiter in ",;\t":
         rows = filled_rows(text, path, delimiter)
         # A title has fewer cells than any header.
-        first = next((row for row in rows if sum(map(bool, row[1])) >= 3), (1, []))
+        first = next(
+            (row for row in islice(rows, _MOST_TITLES) if sum(map(bool, row[1])) >= 3), (1, [])
+        )
         if has_header := required <= (columns := _header(first[1])).keys():
             break
         if required <= (columns := _layout(first[1])).keys():

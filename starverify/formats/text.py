@@ -6,10 +6,23 @@ from starverify.errors import InputError
 from starverify.formats.files import read_bytes
 
 _NOT_TEXT = "not UTF-8 text; save it in UTF-8"
+_MOST_LINES = _MOST_COLUMNS = 1_000_000
 
 
 def read_text(path: str | Path, limit: int) -> str:
     return decode_text(read_bytes(path, limit), path)
+
+
+def read_table_text(path: str | Path, limit: int) -> str:
+    """Rows and cells cost far more than their bytes, so they are counted before any is made."""
+    text = read_text(path, limit)
+    if text.count("\n") > _MOST_LINES:
+        raise InputError.in_file(path, f"has more than the limit of {_MOST_LINES:,} lines")
+    for number, line in enumerate(text.split("\n"), start=1):
+        if len(line) > _MOST_COLUMNS and max(map(line.count, ",;\t ")) > _MOST_COLUMNS:
+            message = f"has more than the limit of {_MOST_COLUMNS:,} columns"
+            raise InputError.in_file(path, message, number)
+    return text
 
 
 def decode_text(content: bytes, path: str | Path) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from starverify.errors import printable
 from starverify.formats.csv_rows import csv_line
 from starverify.report.comparison import Comparison, improvement
 
@@ -17,7 +18,7 @@ def csv_lines(comparisons: Iterable[Comparison]) -> Iterator[str]:
                     words = (network, comparison.title, method, entry.verdict, entry.reason or "")
                     ratio = improvement([entry], [comparison.base[index]])
                     numbers = (_decimal(entry.seconds), _decimal(ratio), entry.stars, entry.lps)
-                    yield csv_line([*words, *numbers])
+                    yield csv_line([*map(printable, words), *numbers])
 
 
 def _decimal(number: float | None) -> str:

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from starverify.errors import InputError
+from starverify.errors import InputError, printable
 from starverify.formats.output_files import replacing
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def save_figure(figure: "Figure", path: Path) -> None:
 
 def plain(text: str) -> str:
     """A user's text as a label. matplotlib would read what lies between dollar signs as TeX."""
-    return text.encode(errors="backslashreplace").decode().replace("$", r"\$")
+    return printable(text).encode(errors="backslashreplace").decode().replace("$", r"\$")
 
 
 def _require_matplotlib() -> None:

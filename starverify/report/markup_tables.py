@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from starverify.errors import printable
 from starverify.report.comparison import Comparison
 
 # An underscore between two letters or digits is never emphasis.
@@ -83,4 +84,4 @@ def _latex_row(cells: Iterable[str]) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(text.split())
+    return printable(" ".join(text.split()))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from starverify.analysis.batch import Row
+from starverify.errors import printable
 from starverify.formats.expectations import Expectation, Names
 from starverify.report.wording import verdict_word
 from starverify.search.result import Result
@@ -54,4 +55,4 @@ def changes_text(checks: Sequence[Check]) -> str:
 
 
 def _names(check: Check) -> str:
-    return f"{check.row.task.network}  {check.row.task.property}"
+    return printable(f"{check.row.task.network}  {check.row.task.property}")

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from starverify.analysis.attacks import Attack, Brightening
 from starverify.analysis.robustness import Cell, Sample
 from starverify.analysis.subjects import Subjects
+from starverify.errors import printable
 from starverify.report.attacks import decimal_text, goal_text, scaling_text, setting_record
 from starverify.report.wording import seconds_text
 from starverify.search.result import Reason, Verdict
@@ -27,7 +28,7 @@ def robustness_text(cells: Sequence[Cell], network: str, subjects: Subjects) -> 
     first = next(iter(rows.values()))
     groups = list(dict.fromkeys(_place(cell.sample.attack)[1] for cell in first))
     methods = ["", *(cell.method for cell in first)]
-    parts = [f"{network}, {_attack_name(cells[0].sample.attack)} attack"]
+    parts = [f"{printable(network)}, {_attack_name(cells[0].sample.attack)} attack"]
     for title, figure in blocks.items():
         body = [[label, *map(figure, row)] for label, row in rows.items()]
         parts.append(f"{title}\n{_aligned(groups, [methods, *body])}")
@@ -99,7 +100,7 @@ def _percent(indices: Sequence[int], cell: Cell) -> str:
 def _notes(rows: dict[str, list[Cell]], subjects: Subjects) -> Iterator[str]:
     source = "the network's own" if subjects.images.labels is None else "given"
     goal = goal_text(subjects.goal) if subjects.goal else f"the labels are {source}"
-    yield f"{subjects.name}: {goal}; {scaling_text(subjects.scaling)}"
+    yield f"{printable(subjects.name)}: {goal}; {scaling_text(subjects.scaling)}"
     notes = {label: _sample_text(row[0].sample, len(subjects)) for label, row in rows.items()}
     if len(set(notes.values())) == 1:
         yield notes.popitem()[1]

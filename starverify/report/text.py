@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from starverify.analysis.batch import Row
+from starverify.errors import printable
 from starverify.report.wording import ERROR, seconds_text, share_text, verdict_word
 from starverify.search.result import Reason, Result, Verdict
 
@@ -23,7 +24,7 @@ def detailed_results(rows: Iterable[Row]) -> Iterator[str]:
     for row in rows:
         if isinstance(row.outcome, Result):
             details = (f"  {line}" for line in _details(row.outcome))
-            yield "\n".join([f"{row.outcome.verdict}  {row.task.property}", *details])
+            yield "\n".join([f"{row.outcome.verdict}  {printable(row.task.property)}", *details])
 
 
 def lines_and_summary(rows: Iterable[Row]) -> Iterator[str]:
@@ -44,7 +45,7 @@ def _line(row: Row) -> str:
     if isinstance(row.outcome, Result):
         time = f"{seconds_text(row.outcome.seconds.total)} s"
         reason = f"  ({row.outcome.reason})" if row.outcome.reason else ""
-    names = f"{row.task.network}  {row.task.property}"
+    names = printable(f"{row.task.network}  {row.task.property}")
     return f"{verdict_word(row.outcome):<7} {time:>10}  {names}{reason}"
 
 

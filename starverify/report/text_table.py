@@ -9,6 +9,7 @@ from rich.box import Box
 from rich.console import Console
 from rich.table import Table
 
+from starverify.errors import printable
 from starverify.report.comparison import Comparison
 
 # Only the rules under the header and over the footer, in ASCII so that any encoding has them.
@@ -30,7 +31,7 @@ def text_table(comparison: Comparison, width: int | None = None) -> str:
         sections = ([[line[0], *line[cells]] for line in section] for section in (body, footer))
         return _lines(methods[first:end], sections)
 
-    lines, first = [comparison.title], 0
+    lines, first = [printable(comparison.title)], 0
     while first < len(methods):
         end = len(methods)
         while max(map(len, fitted := part(first, end))) > width and end > first + 1:
@@ -42,12 +43,12 @@ def text_table(comparison: Comparison, width: int | None = None) -> str:
 def _lines(methods: Sequence[str], sections: Iterable[list[list[str]]]) -> list[str]:
     table = Table("\nID", box=_RULES, show_edge=False, pad_edge=False)
     for method in methods:
-        table.add_column(f"{method}\nRes.")
+        table.add_column(f"{printable(method)}\nRes.")
         table.add_column("VT", justify="right")
         table.add_column("Imp.", justify="right")
     for section in sections:
         for line in section:
-            table.add_row(*line)
+            table.add_row(*map(printable, line))
         table.add_section()
 
     text = io.StringIO()

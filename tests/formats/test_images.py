@@ -103,6 +103,10 @@ def test_the_labels_of_a_csv_file(saved, text):
         (f"{ROW}\n#N/A{ROW[1:]}", "line 2: column 1 holds '#N/A'"),
         (GRID.replace(",", ",5;").replace("254", "1.254"), "line 3: numbers hold both points and"),
         (NAMES.replace("pixel0", "label") + f"\n{ROW}", "holds 11 values"),
+        (
+            f"label,{NAMES}\n7,{ROW.rpartition(',')[0]}",
+            "the header has 13 names, but the rows have 12",
+        ),
         (GRID.encode("utf-16"), "UTF-8"),
         (f"{ROW},1,1", "holds 14 values, but the network takes images of 3x4"),
         (f"0.5,{ROW}", "the label 0.5 is not"),

@@ -109,3 +109,9 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
     path.write_text("".join(pieces), encoding="utf-8")
     with contextlib.suppress(InputError):
         assert all(each.network and each.property for each in read_instances(path))
+
+
+@pytest.mark.parametrize("mark", [";", "\t"])
+def test_a_spreadsheet_may_part_the_cells_otherwise(listing, mark):
+    listing.write_text("net,prop,seconds\na b.onnx,p.vnnlib,20\n".replace(",", mark))
+    assert read_instances(listing) == [Instance("a b.onnx", "p.vnnlib", 20)]

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from starverify.cli.exits import Status
+from starverify.cli.messages import warn
 from starverify.cli.options import FILE_NAME, json_option
 from starverify.cli.resource_options import resource_options
 from starverify.cli.set_options import (
@@ -63,7 +64,7 @@ def counterset(
     from starverify.analysis.batch import Task
     from starverify.analysis.counter_inputs import counter_inputs
     from starverify.analysis.projections import input_planes, parse_plane
-    from starverify.cli.set_printing import build_and_print, plot_title, warn
+    from starverify.cli.set_printing import build_and_print, plot_title
     from starverify.formats.queries import QueryReader
     from starverify.formats.saved_sets import COUNTER_INPUTS
     from starverify.report.set_text import counter_inputs_json, counter_inputs_text

@@ -7,6 +7,7 @@ import click
 
 from starverify.cli.exits import Status
 from starverify.cli.options import FILE_NAME
+from starverify.errors import printable
 
 
 @click.command()
@@ -27,11 +28,11 @@ def inspect(network: str, prop: str | None) -> None:
     found = inspect_files(Path(network), None if prop is None else Path(prop))
     paragraphs = []
     if found.network:
-        paragraphs.append("\n".join([f"Network {network}", *network_lines(found.network)]))
+        paragraphs.append([f"Network {network}", *network_lines(found.network)])
     if found.unsafe:
-        paragraphs.append("\n".join([f"Property {prop}", *property_lines(found.unsafe)]))
+        paragraphs.append([f"Property {prop}", *property_lines(found.unsafe)])
     if paragraphs:
-        click.echo("\n\n".join(paragraphs))
+        click.echo("\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs))
     for fault in found.faults:
-        click.echo(f"Error: {fault}", err=True)
+        click.echo(f"Error: {printable(fault)}", err=True)
     sys.exit(Status.BAD_INPUT if found.faults else Status.OK)

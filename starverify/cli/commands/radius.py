@@ -12,6 +12,7 @@ from starverify.cli.image_options import (
     positive,
     scale_option,
 )
+from starverify.cli.messages import warn
 from starverify.cli.options import (
     FILE_NAME,
     json_option,
@@ -99,7 +100,7 @@ def radius(
     goal = OutputRange(*output_range) if output_range else None if label is None else Label(label)
     subjects = Subjects.read(network, image, scale=scale, clip=clip, goal=goal)
     for warning in subjects.warnings:
-        click.echo(f"Warning: {warning}", err=True)
+        warn(warning)
     try:
         radii = largest_radius(
             subjects,

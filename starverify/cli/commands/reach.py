@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from starverify.cli.exits import Status
+from starverify.cli.messages import warn
 from starverify.cli.options import FILE_NAME, json_option, method_switches
 from starverify.cli.resource_options import resource_options
 from starverify.cli.set_options import (
@@ -71,7 +72,7 @@ def reach(
     from starverify.analysis import ranges
     from starverify.analysis.batch import Task
     from starverify.analysis.projections import output_planes, parse_plane
-    from starverify.cli.set_printing import build_and_print, plot_title, warn
+    from starverify.cli.set_printing import build_and_print, plot_title
     from starverify.formats.queries import QueryReader
     from starverify.formats.saved_sets import REACHABLE_SET
     from starverify.report.set_text import reach_json, reach_text

@@ -15,6 +15,7 @@ from starverify.cli.image_options import (
     positive,
     scale_option,
 )
+from starverify.cli.messages import warn
 from starverify.cli.options import (
     FILE_NAME,
     MethodChoice,
@@ -128,7 +129,7 @@ def robustness(
     subjects = Subjects.read(network, images, labels=labels, scale=scale, clip=clip, goal=goal)
     samples = [choose_sample(subjects, each, count) for each in attacks]
     for warning in (*subjects.warnings, *sample_warnings(subjects, samples)):
-        click.echo(f"Warning: {warning}", err=True)
+        warn(warning)
 
     bar = ProgressBar(len(methods) * sum(len(sample.goals) for sample in samples), sys.stderr)
     cells = []

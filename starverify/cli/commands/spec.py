@@ -13,6 +13,7 @@ from starverify.cli.image_options import (
     positive,
     scale_option,
 )
+from starverify.cli.messages import warn
 
 
 @click.command()
@@ -90,7 +91,7 @@ def spec(
         if not holds and (mistake := subjects.mistake(index)):
             warnings.append(f"{image}: the claim fails on the image itself: {mistake}")
         for warning in warnings:
-            click.echo(f"Warning: {warning}", err=True)
+            warn(warning)
         text = claim_around_image(subjects, index, radius, holds, assumed)
     else:
         text = claim_in_box(read_network(network), box, holds, assumed)

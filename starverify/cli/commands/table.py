@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 import click
 
 from starverify.cli.exits import reading_status
+from starverify.cli.messages import warn
 from starverify.cli.options import (
     FILE_NAME,
     MethodChoice,
@@ -144,5 +145,5 @@ def table(
     report = json_lines if as_json else tables
     outcomes = verify_and_print(tasks, report, resources=resources, whole_sets=True)
     for contradiction in contradictions:
-        click.echo(f"Warning: {contradiction}", err=True)
+        warn(contradiction)
     sys.exit(reading_status(outcomes))

@@ -5,6 +5,7 @@ from time import monotonic
 
 import click
 
+from starverify.cli.messages import warn
 from starverify.cli.options import method_option, method_switches, timeout_option
 from starverify.cli.resource_options import resource_options
 from starverify.parallel.resources import Resources
@@ -84,7 +85,7 @@ def verify(
     result = solve(strict, method, options, seconds_left, resources)
 
     for warning in result.warnings:
-        click.echo(f"Warning: {warning}", err=True)
+        warn(warning)
     lines = [answer_word(result, for_timeout="timed-out")]
     if result.counterexample and folder:
         serialise(folder, variables, result.counterexample)

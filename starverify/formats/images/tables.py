@@ -11,10 +11,9 @@ import numpy as np
 from starverify.arithmetic import Matrix, Vector
 from starverify.errors import InputError
 from starverify.formats.images.stored import LABEL_NAMES, Stored
-from starverify.formats.text import read_text
+from starverify.formats.text import read_table_text
 
 _MOST_BYTES = 2**27
-_MOST_LINES = _MOST_COLUMNS = 1_000_000
 # A first row that counts from 0 or 1 through this many cells is pandas' header, and no image.
 _LEAST_COUNT = 8
 _DIGITS = np.arange(10)
@@ -91,9 +90,6 @@ def _filled_rows(path: Path) -> Iterator[tuple[int, list[str], bool]]:
     last = max(lines, default=0)
     delimiter = next((mark for mark in ";\t," if mark in lines.get(last, "").strip()), " ")
     for number, line in lines.items():
-        if line.count(delimiter) > _MOST_COLUMNS:
-            message = f"has more than the limit of {_MOST_COLUMNS:,} columns; use .npy"
-            raise InputError.in_file(path, message, number)
         try:
             row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         except csv.Error as error:
@@ -105,10 +101,7 @@ def _filled_rows(path: Path) -> Iterator[tuple[int, list[str], bool]]:
 
 
 def _filled_lines(path: Path) -> dict[int, str]:
-    text = read_text(path, _MOST_BYTES)
-    if text.count("\n") > _MOST_LINES:
-        message = f"has more than the limit of {_MOST_LINES:,} lines; use .npy"
-        raise InputError.in_file(path, message)
+    text = read_table_text(path, _MOST_BYTES)
     # A comma parts the cells even where a tab follows it.
     lines = enumerate(text.replace(",\t", ",").split("\n"), start=1)
     return {

@@ -2,7 +2,8 @@
 
 MAX_BYTES = 100_000_000
 MAX_CONDITION_LENGTH = 100_000
-MAX_PARENTHESES = 100_000
+MAX_PARENTHESES = 20_000_000
+MAX_OPEN_PARENTHESES = 100_000
 # Each level takes up to three Python frames, which keeps well clear of the recursion limit.
 MAX_DEPTH = 100
 MAX_DIGITS = 1_000

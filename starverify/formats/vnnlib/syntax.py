@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import NamedTuple, TypeAlias
 from urllib.parse import quote
 
-from starverify.formats.vnnlib.limits import MAX_PARENTHESES, QueryError
+from starverify.formats.vnnlib.limits import MAX_OPEN_PARENTHESES, MAX_PARENTHESES, QueryError
 
 _COMMENT_OR_QUOTATION = re.compile(r';.*|"[^"]*"|\|[^|]*\|')
 # Brackets with a space before them or inside them.
@@ -81,6 +81,8 @@ def read_commands(text: str) -> Iterator[Form | PlainBound]:
     Brackets join the atom before them, so `X [0, 1]` and `X[0 1]` are the atom `X[0,1]`. A string
     is one atom, percent-encoded between its quotes.
     """
+    if len(text) > MAX_PARENTHESES and sum(map(text.count, "()")) > MAX_PARENTHESES:
+        raise QueryError(f"has more than the limit of {MAX_PARENTHESES:,} parentheses")
     text = _close_up_brackets(_COMMENT_OR_QUOTATION.sub(_without_delimiters, text))
     pieces, line = iter(_PLAIN_BOUND.split(text)), 1
     for before, relation, name, whole, decimals in zip_longest(*[pieces] * 5):
@@ -108,8 +110,9 @@ def _read_forms(text: str, line: int) -> Iterator[Form]:
         line += atoms.count("\n")
         if unclosed:
             unclosed[-1].append(form)
-            if len(unclosed) == MAX_PARENTHESES:
-                raise QueryError(f"more than {MAX_PARENTHESES:,} parentheses are open", form.line)
+            if len(unclosed) == MAX_OPEN_PARENTHESES:
+                message = f"more than {MAX_OPEN_PARENTHESES:,} parentheses are open"
+                raise QueryError(message, form.line)
         unclosed.append(form)
         for atoms in after_closings:
             if not unclosed:
