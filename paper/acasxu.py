@@ -12,6 +12,8 @@ from starverify.parallel.resources import usable_cores
 from starverify.report.figures import new_figure, save_figure
 
 _REPEATS = 5
+_STATE = "X_0=distance", "X_1=bearing", "X_2=heading", "X_3=own speed", "X_4=intruder speed"
+_SCORES = "Y_0=COC", "Y_1=weak left", "Y_2=weak right", "Y_3=strong left", "Y_4=strong right"
 
 
 def tables_1_and_2(workshop: Workshop) -> None:
@@ -46,14 +48,14 @@ def figure_4(workshop: Workshop) -> None:
 
 def figure_5(workshop: Workshop) -> None:
     methods = repeated("-m", "exact", "approx", "zonotope")
-    plot = ["--plot", workshop.output / "figure_5.png"]
+    plot = ["--plot", workshop.output / "figure_5.png", *_pairs(_SCORES, (0, 1), (0, 3), (0, 4))]
     ranges = starverify("reach", _network(workshop, "4_1"), _property(4), *methods, *plot)
     workshop.publish("figure_5.txt", ranges)
 
 
 def figure_6(workshop: Workshop) -> None:
     unsafe = workshop.write("prop_4_prime.vnnlib", property_4_prime())
-    plot = ["--plot", workshop.output / "figure_6.png"]
+    plot = ["--plot", workshop.output / "figure_6.png", *_pairs(_STATE, (0, 1), (2, 3), (3, 4))]
     summary = starverify("counterset", _network(workshop, "2_8"), unsafe, *plot)
     workshop.publish("figure_6.txt", summary)
 
@@ -73,6 +75,10 @@ def property_4_prime() -> str:
         unsafe=[[f"(>= Y_0 {high:.12f})", f"(<= Y_4 {low:.12f})"]],
     )
     return write_acasxu.to_vnnlib(4, variant)
+
+
+def _pairs(axes: tuple[str, ...], *pairs: tuple[int, int]) -> list[str]:
+    return [word for x, y in pairs for word in ("--pair", axes[x], axes[y])]
 
 
 def _property(number: int) -> Path:
