@@ -11,7 +11,7 @@ from starverify.formats.fingerprints import fingerprint
 from starverify.formats.instances import locate_networks
 from starverify.formats.queries import QueryReader
 from starverify.formats.saved_sets import SavedSet
-from starverify.methods.exact import NotPiecewiseLinearError
+from starverify.methods.exact import NotPiecewiseLinearError, first_curve
 from starverify.model.network import Network
 from starverify.model.property import Property
 from starverify.parallel.job import Job
@@ -56,16 +56,16 @@ def verify_all(
 
     With `whole_sets`, a counterexample does not end the reachability analysis. With `share_walks`,
     exact tasks on one network and region build one reachable set between them. A saved
-    `reachable_set` stands in for every method. `on_row` gets each row and its index without
-    waiting for the earlier ones.
+    `reachable_set` stands in for `auto`, and for the method that built it. `on_row` gets each row
+    and its index without waiting for the earlier ones.
     """
     try:
         saved = SavedCovers(SavedSet.open(reachable_set)) if reachable_set else None
+        if saved:
+            tasks = [replace(task, method=saved.method_for(task.method)) for task in tasks]
     except InputError as error:
         yield from (Row(task, error) for task in tasks)
         return
-    if saved:
-        tasks = [replace(task, method=saved.method) for task in tasks]
     starter = _Starter(tasks, whole_sets, saved, on_progress)
     # A task that shares an earlier one's job has no outcome until that has ended.
     in_order = share_walks or saved is not None
@@ -122,8 +122,8 @@ class _Starter:
             if (self._saved or task.method is Method.EXACT) and self._read(index):
                 network, unsafe = self._queries[index]
                 regions = None if self._saved else frozenset(case.region for case in unsafe.cases)
-                # Alone, a task has its tied inputs merged, which saves more than sharing does.
-                if not any(map(Ties, regions or ())):
+                # Alone, a task has its tied inputs merged and its last curves taken off.
+                if regions is None or not (any(map(Ties, regions)) or first_curve(network)):
                     key = network, regions, task.options, task.timeout
                     groups.setdefault(key, []).append(index)
         return {group[0]: group for group in groups.values()}

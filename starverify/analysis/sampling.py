@@ -74,11 +74,12 @@ class Reservoir:
             for index in np.flatnonzero(counts):
                 pick = picks[index]
                 for point in _wander(pick.polytope, counts[index], rng):
-                    if monotonic() > deadline:
-                        return list(found)
                     inputs = self._parts[pick.part].cover.inputs
-                    if counterexample := replays[pick.part].confirm(inputs.at(point)):
-                        found[counterexample] = None
+                    try:
+                        if counterexample := replays[pick.part].confirm(inputs.at(point), deadline):
+                            found[counterexample] = None
+                    except TimeoutError:
+                        return list(found)
         return list(found)
 
 

@@ -12,6 +12,8 @@ from starverify.kernel.star_walk import Pause, StarWalk
 from starverify.methods.batches import Batch
 from starverify.methods.problem import Findings, Problem
 from starverify.model.activations import PiecewiseLinear
+from starverify.model.curves import EXP, SOFTPLUS
+from starverify.model.network import Network
 from starverify.parallel.work import Budget
 from starverify.sets.star import Star
 from starverify.sets.stars import Polytopes, Stars
@@ -19,10 +21,19 @@ from starverify.sets.stars import Polytopes, Stars
 _ROOT = b""
 # A batch of this many numbers takes 2 MB, and far longer to make than to send.
 _BATCH_SIZE = 2**18
+# Users know these curves by the operators that are built from them.
+_OPERATORS = {SOFTPLUS.name: "softmax or softplus", EXP.name: "softmax or elu"}
 
 
 class NotPiecewiseLinearError(InputError):
     """The message does not name the network's file, which is not known here."""
+
+
+def first_curve(network: Network) -> str | None:
+    """The name of the first activation that the exact method cannot take."""
+    activations = (layer.activation for layer in network.layers)
+    curves = (each.name for each in activations if not isinstance(each, PiecewiseLinear))
+    return next((_OPERATORS.get(name, name) for name in curves), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +51,11 @@ class ExactStar:
     prefilter: bool = True
 
     def __post_init__(self) -> None:
-        for layer in self.problem.network.layers:
-            if not isinstance(layer.activation, PiecewiseLinear):
-                raise NotPiecewiseLinearError(
-                    "the exact method needs piecewise-linear activations, and this network has "
-                    f"{layer.activation.name}; `-m auto` can verify it"
-                )
+        if curve := first_curve(self.problem.network):
+            raise NotPiecewiseLinearError(
+                f"the exact method needs piecewise-linear activations, and this network has {curve}"
+                "; `run -m auto` can verify it, and `reach -m approx` can bound its outputs"
+            )
 
     def roots(self) -> list[bytes]:
         return [_ROOT]

@@ -45,12 +45,19 @@ class SavedCovers:
         if saved.method not in list(Method):
             message = f"was made by the unknown method {saved.method!r}; upgrade starverify"
             raise InputError.in_file(saved.path, message)
-        self.method = Method(saved.method)
         self._saved = saved
         self._covers = {
             each.region: Cover(_SavedStars(saved.archive, each.blocks), each.inputs)
             for each in saved.regions
         }
+
+    def method_for(self, asked: Method) -> Method:
+        """The set's own method, unless another was asked for."""
+        own = Method(self._saved.method)
+        if asked not in (Method.AUTO, own):
+            message = f"holds the set of -m {own}, not of -m {asked}; leave out -m to use it"
+            raise InputError.in_file(self._saved.path, message)
+        return own
 
     def check_network(self, network: Fingerprint, name: str) -> None:
         saved = self._saved

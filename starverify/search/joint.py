@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from starverify.errors import InputError
 from starverify.kernel.star_batches import Meetings
 from starverify.methods.batches import Cover, Examination, Examined
 from starverify.methods.problem import Problem
@@ -22,13 +23,13 @@ from starverify.sets.stars import Stars
 
 @dataclass
 class _Standing:
-    """How one property stands. `result` is fixed as soon as it has a counterexample."""
+    """How one property stands. `outcome` is fixed by a counterexample, or by a failed replay."""
 
     tensors: tuple[DeclaredTensor, ...]
     is_vacuous: bool = True
     doubt: Reason | None = None
     lps: int = 0
-    result: Result | None = None
+    outcome: Result | InputError | None = None
 
 
 class _Question(NamedTuple):
@@ -90,10 +91,15 @@ class JointVerification:
         self.job = Job(searches, self._record, timeout)
 
     def result(self, index: int) -> Result:
-        """SAFE needs every node to have been answered, and none of them left in doubt."""
+        """SAFE needs every node to have been answered, and none of them left in doubt.
+
+        Raises InputError if the user's file could not be run on a candidate.
+        """
         standing = self._standings[index]
-        if standing.result:
-            return standing.result
+        if isinstance(standing.outcome, InputError):
+            raise standing.outcome
+        if standing.outcome:
+            return standing.outcome
         reason = standing.doubt
         if self.job.ending is not Ending.EXHAUSTED:
             reason = Reason.MEMORY if self.job.ending is Ending.MEMORY else Reason.TIMEOUT
@@ -106,31 +112,36 @@ class JointVerification:
         start = monotonic()
         self._tally.add(examined)
         for question, meetings in zip(self._questions[index], examined.found, strict=True):
-            question.standing.lps += meetings.lps
-            if len(meetings.points) and not question.standing.result:
-                self._replay(question, meetings, examined.seconds, start)
-        return all(standing.result for standing in self._standings)
+            standing = question.standing
+            standing.lps += meetings.lps
+            if standing.outcome or not len(meetings.points):
+                continue
+            if not self._method.is_complete:
+                standing.doubt = Reason.IMPRECISE
+            elif found := self._replay(question, meetings, start + self.job.seconds_left):
+                # The job's clock does not yet count this slice.
+                elapsed = self.job.seconds + examined.seconds + monotonic() - start
+                standing.outcome = self._result(standing, Verdict.UNSAFE, None, found, elapsed)
+        return all(standing.outcome for standing in self._standings)
 
     def _replay(
-        self, question: _Question, meetings: Meetings, seconds: float, start: float
-    ) -> None:
-        standing, inputs = question.standing, question.check.inputs
-        if not self._method.is_complete:
-            standing.doubt = Reason.IMPRECISE
-            return
+        self, question: _Question, meetings: Meetings, deadline: float
+    ) -> Counterexample | None:
+        standing, inputs, start = question.standing, question.check.inputs, monotonic()
         standing.doubt = standing.doubt or Reason.NUMERICAL
-        for point in meetings.points[np.argsort(meetings.depths)]:
-            before = monotonic()
-            if before - start > self.job.seconds_left:
-                standing.doubt = Reason.TIMEOUT
-                return
-            found = question.replay.confirm(inputs.at(point[: inputs.variables]))
-            self._tally.add_checking(monotonic() - before)
-            if found:
-                # The job's clock does not yet count this slice.
-                elapsed = self.job.seconds + seconds + monotonic() - start
-                standing.result = self._result(standing, Verdict.UNSAFE, None, found, elapsed)
-                return
+        try:
+            for point in meetings.points[np.argsort(meetings.depths), : inputs.variables]:
+                if found := question.replay.confirm(inputs.at(point), deadline):
+                    return found
+        except TimeoutError:
+            standing.doubt = Reason.TIMEOUT
+        except MemoryError:
+            standing.doubt = Reason.MEMORY
+        except InputError as error:
+            standing.outcome = error
+        finally:
+            self._tally.add_checking(monotonic() - start)
+        return None
 
     def _result(
         self,

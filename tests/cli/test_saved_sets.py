@@ -57,6 +57,13 @@ def test_a_set_of_another_network_is_refused(cli, edge, saved, tmp_path):
     assert "another network than" in refusal(cli, saved, write_doubled(edge, tmp_path))
 
 
+def test_a_set_stands_in_for_auto_and_for_its_own_method_only(cli, saved):
+    command = "run pair.onnx nested_or.vnnlib --reachable-set"
+    runs = [cli(command, saved, "-m", method) for method in ("auto", "exact", "approx")]
+    assert [run.exit_code for run in runs] == [0, 0, 2]
+    assert "holds the set of -m exact, not of -m approx" in runs[2].stderr
+
+
 def test_a_set_of_another_version_is_refused(cli, tmp_path, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(archives, "VERSION", 2)

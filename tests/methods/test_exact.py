@@ -41,7 +41,7 @@ def test_the_prefilter_saves_lps_and_changes_nothing_else(activation, bound, is_
 def test_a_smooth_activation_is_refused_with_the_method_that_takes_it():
     rng = np.random.default_rng(0)
     problem = problem_of(random_network(rng, ACTIVATIONS["relu"], [2, 3, 2]))
-    with pytest.raises(InputError, match="has sigmoid; `-m auto`"):
+    with pytest.raises(InputError, match="has sigmoid; `run -m auto`"):
         ExactStar(replace(problem, network=random_network(rng, SIGMOID, [2, 3, 2])))
 
 

@@ -1,19 +1,26 @@
 import numpy as np
 import pytest
 
+from starverify.errors import InputError
 from starverify.model.activations import RELU
 from starverify.parallel.scheduler import run_jobs
 from starverify.search.covers import computed_covers
 from starverify.search.joint import JointVerification
 from starverify.search.result import DEFAULT_OPTIONS, Method, Reason, Verdict
 from starverify.search.verification import Verification
+from starverify.search.witness import Replay
 from tests.small_networks import constraint, random_network, unsafe_set
 
 
-def jointly(network, properties, timeout=None):
+def finished(network, properties, timeout=None):
     covers = computed_covers(network, Method.EXACT, DEFAULT_OPTIONS)
     joint = JointVerification(network, properties, Method.EXACT, covers, timeout=timeout)
     list(run_jobs([joint.job], 1))
+    return joint
+
+
+def jointly(network, properties, timeout=None):
+    joint = finished(network, properties, timeout)
     return [joint.result(index) for index in range(len(properties))]
 
 
@@ -38,3 +45,23 @@ def test_a_timeout_keeps_the_counterexamples_and_proves_nothing():
     properties = [unsafe_set(network, [constraint([1], bound)]) for bound in (-1000, 1000)]
     unproved, violated = jointly(network, properties, timeout=0.3)
     assert (unproved.reason, violated.verdict) == (Reason.TIMEOUT, Verdict.UNSAFE)
+
+
+def test_a_failed_replay_spoils_only_the_property_that_needed_it(monkeypatch):
+    def confirm(*_):
+        raise InputError("cannot be run")
+
+    monkeypatch.setattr(Replay, "confirm", confirm)
+    network = random_network(np.random.default_rng(0), RELU, [2, 4, 2])
+    properties = [unsafe_set(network, [constraint([1], bound)]) for bound in (-1000, 1000)]
+    joint = finished(network, properties)
+    assert joint.result(0).verdict is Verdict.SAFE
+    with pytest.raises(InputError, match="cannot be run"):
+        joint.result(1)
+
+
+def test_a_replay_that_runs_out_of_time_is_a_timeout(monkeypatch):
+    monkeypatch.setattr("starverify.search.witness.monotonic", lambda: np.inf)
+    network = random_network(np.random.default_rng(0), RELU, [2, 4, 2])
+    [result] = jointly(network, [unsafe_set(network, [constraint([1], 1000)])], timeout=60)
+    assert (result.verdict, result.reason) == (Verdict.UNKNOWN, Reason.TIMEOUT)

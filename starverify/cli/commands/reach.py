@@ -20,8 +20,6 @@ from starverify.cli.set_options import (
 from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options
 
-_METHODS = Method.EXACT, Method.APPROX, Method.ZONOTOPE, Method.ABSTRACT_DOMAIN
-
 
 @click.command()
 @click.argument("network", metavar="NET", type=FILE_NAME)
@@ -30,11 +28,11 @@ _METHODS = Method.EXACT, Method.APPROX, Method.ZONOTOPE, Method.ABSTRACT_DOMAIN
     "-m",
     "--method",
     "methods",
-    type=click.Choice([method.value for method in _METHODS], case_sensitive=False),
+    type=click.Choice([method.value for method in Method], case_sensitive=False),
     multiple=True,
     default=[Method.EXACT.value],
     show_default=True,
-    help="How to build the set; repeat it to compare methods.",
+    help="How to build the set; repeat it to compare. auto is exact if it applies, else approx.",
 )
 @method_switches
 @resource_options
@@ -64,8 +62,7 @@ def reach(
     Example:
       starverify reach net.onnx prop.vnnlib -m exact -m approx --plot set.png --pair Y_0 Y_4
     """
-    chosen = list(map(Method, dict.fromkeys(methods)))
-    if save and len(chosen) > 1:
+    if save and len(set(methods)) > 1:
         raise click.UsageError("--save holds one set, so give one method.")
     check_files([network, property_name], save, plot, pairs)
 
@@ -75,9 +72,12 @@ def reach(
     from starverify.cli.set_printing import build_and_print, plot_title
     from starverify.formats.queries import QueryReader
     from starverify.formats.saved_sets import REACHABLE_SET
+    from starverify.methods.exact import first_curve
     from starverify.report.set_text import reach_json, reach_text
 
     model, unsafe = QueryReader().read(Path(network), Path(property_name))
+    tightest = Method.APPROX if first_curve(model) else Method.EXACT
+    chosen = dict.fromkeys(tightest if name == Method.AUTO else Method(name) for name in methods)
     planes = [parse_plane(pair, "Y", unsafe) for pair in pairs] or output_planes(unsafe)
     build = partial(ranges.reach, model, unsafe, planes=planes if plot else ())
     report = reach_json if as_json else reach_text

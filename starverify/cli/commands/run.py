@@ -42,7 +42,7 @@ from starverify.search.result import Method, Options, Result, Verdict
     "--reachable-set",
     type=click.Path(readable=False, path_type=Path),
     metavar="FILE",
-    help="Check against this set from `starverify reach --save`, in place of any method.",
+    help="Check against this set from `starverify reach --save`, and build none.",
 )
 def run(
     network: str,
