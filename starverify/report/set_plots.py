@@ -95,7 +95,7 @@ def counter_inputs_figure(
             axes.add_patch(Rectangle(tuple(box.lower), *2 * box.radius, zorder=0, **_BOX_STYLE))
         _draw(axes, polygons, _COUNTER_COLOURS, view)
         _frame(axes, plane, view)
-    label = f"counter-inputs, {_count(found.polytopes, 'polytope')}"
+    label = f"counter-inputs, projected: {_count(found.polytopes, 'polytope')}"
     if found.share:
         label += f", {volume_text(found.share)} of the volume"
     _legend(figure, [Patch(label="input box", **_BOX_STYLE), _handle(_COUNTER_COLOURS, label)])
