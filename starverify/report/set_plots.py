@@ -39,6 +39,7 @@ _UNSAFE_STYLE: dict[str, Any] = {"facecolor": "#d6272822", "edgecolor": "#d62728
 _BOX_STYLE: dict[str, Any] = {"facecolor": "#eef1f5", "edgecolor": "#3b4654"}
 
 _PANEL_INCHES, _MOST_COLUMNS = 3.6, 4
+_KEY_INCHES, _LETTER_INCHES = 0.7, 0.075
 _MARGIN = 0.06
 # A set that spans less than this share of its panel gets a close-up, or else a ring around it.
 _CLOSE_UP, _RING = 0.2, 0.01
@@ -127,7 +128,9 @@ def _frame(axes: Axes, plane: Plane, view: Box, title: str = "") -> None:
 
 
 def _legend(figure: Figure, handles: list[Patch]) -> None:
-    columns = min(len(handles), int(figure.get_figwidth() / 2.6))
+    longest = max(len(str(handle.get_label())) for handle in handles)
+    fitting = int(figure.get_figwidth() / (_KEY_INCHES + longest * _LETTER_INCHES))
+    columns = min(len(handles), max(fitting, 1))
     figure.legend(handles=handles, loc="outside lower center", ncols=columns, frameon=False)
 
 

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from starverify.report.figures import save_figure
+
 
 def test_text_and_json_give_the_ranges_and_their_inputs(cli):
     text = cli("reach pair.onnx two_ors.vnnlib").stdout.splitlines()
@@ -15,7 +17,12 @@ def test_text_and_json_give_the_ranges_and_their_inputs(cli):
 
 
 @pytest.mark.parametrize("command", ["reach -m exact -m zonotope", "counterset"])
-def test_a_plot_is_written(cli, tmp_path, command):
+def test_a_plot_is_written_with_its_legend_in_sight(cli, tmp_path, monkeypatch, command):
+    def save_and_measure(figure, path):
+        save_figure(figure, path)
+        assert figure.legends[0].get_window_extent().width < figure.bbox.width
+
+    monkeypatch.setattr("starverify.report.figures.save_figure", save_and_measure)
     run = cli(f"{command} pair.onnx two_ors.vnnlib --pair X_0 Y_1=Gap --plot", tmp_path / "a.svg")
     assert run.exit_code == 0
     assert "Gap (Y_1)" in (tmp_path / "a.svg").read_text()
