@@ -56,14 +56,17 @@ class Bracket:
     def _plan(self, is_complete: bool) -> Iterator[tuple[int, float]]:
         allowance = _FIRST_ALLOWANCE if is_complete else inf
         while True:
-            is_last_round = allowance >= self._seconds_left
             yield from self._push(+1, allowance)
             if is_complete:
                 yield from self._find_a_counterexample(allowance * _HUNT_SHARE)
                 yield from self._push(-1, allowance * _HUNT_SHARE)
-            if is_last_round or self.reason is not Reason.TIMEOUT:
+            if allowance == inf or self.reason is not Reason.TIMEOUT or self._seconds_left <= 0:
                 return
             allowance *= _GROWTH
+            # A probe that is cut short starts anew, so a round that no longer one can follow
+            # takes all the time that is left.
+            if allowance * _GROWTH > self._seconds_left:
+                allowance = inf
 
     @property
     def _ceiling(self) -> int:

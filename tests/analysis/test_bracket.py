@@ -80,6 +80,14 @@ def test_the_last_open_step_gets_all_the_time():
     assert (bracket.safe, bracket.unsafe) == (40, 41)
 
 
+@pytest.mark.parametrize("timeout", [30, 60, 100, 200, 600])
+def test_a_hard_step_gets_most_of_the_time_in_one_piece(timeout):
+    def cost(step):
+        return 0.01 if step <= 100 or step > 200 else 0.55 * timeout if step == 101 else inf
+
+    assert World(150, cost).search(timeout=timeout).safe == 101
+
+
 def test_a_step_in_numerical_doubt_ends_the_search():
     def probe(step, seconds):
         return unknown(Reason.NUMERICAL) if step == 8 else SAFE if step < 8 else UNSAFE, step
