@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -23,9 +24,11 @@ def test_a_plot_is_written_with_its_legend_in_sight(cli, tmp_path, monkeypatch, 
         assert figure.legends[0].get_window_extent().width < figure.bbox.width
 
     monkeypatch.setattr("starverify.report.figures.save_figure", save_and_measure)
-    run = cli(f"{command} pair.onnx two_ors.vnnlib --pair X_0 Y_1=Gap --plot", tmp_path / "a.svg")
+    monkeypatch.chdir(Path(__file__).parents[2])
+    files = "networks/cruise_control.onnx specs/never_speeds_up_when_close.vnnlib"
+    run = cli(f"{command} {files} --pair X_0=Gap Y_0 --plot", tmp_path / "a.svg")
     assert run.exit_code == 0
-    assert "Gap (Y_1)" in (tmp_path / "a.svg").read_text()
+    assert "Gap (X_0)" in (tmp_path / "a.svg").read_text()
 
 
 @pytest.mark.parametrize("command", ["reach", "counterset"])
