@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from onnx import ModelProto, TensorProto, numpy_helper
+from onnx import TensorProto, numpy_helper
 
 from starverify.formats.lowering.tensors import Array
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, standard_opset
+from starverify.formats.onnx.sparse_weights import with_dense_weights
 
 # From the names of outputs and the inputs by name, to those outputs.
 Session: TypeAlias = Callable[[list[str], dict[str, Array]], list[Array]]
@@ -50,7 +51,7 @@ def _start_reference(model: bytes) -> Session:
     from onnx.reference import ReferenceEvaluator
     from onnx.version_converter import convert_version
 
-    proto = ModelProto.FromString(model)
+    proto = with_dense_weights(model)
     if standard_opset(proto) < _OLDEST_REFERENCE_OPSET:
         proto = convert_version(proto, _OLDEST_REFERENCE_OPSET)
     evaluator = ReferenceEvaluator(proto)
@@ -64,7 +65,7 @@ def _start_reference(model: bytes) -> Session:
 
 def _start_plain_copy(model: bytes) -> Session:
     """onnxruntime has no float64 convolution, and lags behind the newest opsets."""
-    proto = ModelProto.FromString(model)
+    proto = with_dense_weights(model)
     proto.ir_version = min(proto.ir_version, _PLAIN_IR_VERSION)
     for entry in proto.opset_import:
         if entry.domain in STANDARD_DOMAINS:

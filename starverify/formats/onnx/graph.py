@@ -79,7 +79,9 @@ class Graph:
         unread = self.initializers.keys() - read
         part.graph.input.extend(value for value in whole.input if value.name not in unread)
         part.graph.initializer.extend(t for t in whole.initializer if t.name in read)
-        part.graph.sparse_initializer.extend(whole.sparse_initializer)
+        part.graph.sparse_initializer.extend(
+            t for t in whole.sparse_initializer if t.values.name in read
+        )
         part.graph.output.add(name=name)
         return bytes(part.SerializeToString())
 

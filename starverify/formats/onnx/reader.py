@@ -14,6 +14,7 @@ from starverify.formats.onnx.agreement import check_agreement
 from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
 from starverify.formats.onnx.interpreter import Interpreter
 from starverify.formats.onnx.runtime import OnnxRuntime
+from starverify.formats.onnx.sparse_weights import with_sparse_weights
 from starverify.formats.onnx.storage import OnnxSource, load_model
 from starverify.model.network import Network, Port
 
@@ -26,7 +27,7 @@ def read_onnx(
 ) -> Network:
     """Lower an ONNX model to layers, or raise an `InputError` that says why it cannot be."""
     with _reading(source):
-        graph = Graph(load_model(source), inputs, outputs)
+        graph = Graph(with_sparse_weights(load_model(source)), inputs, outputs)
         interpreter = Interpreter(graph)
         if faults := list(interpreter.run({})):
             raise ModelError(_summary(faults))

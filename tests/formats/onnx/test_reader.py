@@ -85,6 +85,24 @@ def test_large_weights_that_are_mostly_zero_stay_sparse(new_graph):
     assert not layer.weight_error.any()
 
 
+@pytest.mark.parametrize(
+    ("dtype", "ir_version", "engine"),
+    [(np.float32, 8, "onnxruntime"), (np.float32, 3, "onnxruntime"), (np.float64, 999, "onnx.")],
+)
+def test_a_network_does_not_keep_its_file_s_zeros(new_graph, dtype, ir_version, engine):
+    graph = new_graph((1, 1024), dtype=dtype)
+    graph.add("MatMul", "x", np.eye(1024, k=1))
+    model = graph.model()
+    model.ir_version = ir_version
+    [stored] = graph.initializers
+    model.graph.input.append(helper.make_tensor_value_info("c0", stored.data_type, stored.dims))
+    content = pickle.dumps(graph.read(model))
+    assert len(content) < 1e5
+    runtime = pickle.loads(content).runtime
+    assert runtime.run(np.arange(1.0, 1025)).tolist() == list(range(1024))
+    assert runtime.name.startswith(engine)
+
+
 def test_a_large_tensor_needs_no_dense_identity(new_graph):
     graph = new_graph((1, 3, 100, 100))
     hidden = graph.add("Relu", graph.add("Mul", "x", graph.weights(3, 1, 1)))
