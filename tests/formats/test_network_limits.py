@@ -73,9 +73,9 @@ def filled(graph, *shape):
     return graph.add("ConstantOfShape", shape, value=one)
 
 
-def sparse_weights(graph):
+def sparse(graph, *shape):
     parts = map(numpy_helper.from_array, (np.float32([1]), np.array([0])))
-    graph.add("Constant", sparse_value=helper.make_sparse_tensor(*parts, [2**20, 2**20]))
+    return graph.add("Constant", sparse_value=helper.make_sparse_tensor(*parts, shape))
 
 
 ELEMENTS, COMPUTED = "at once; the limit is 134,217,728", "elements; the limit is 8,388,608"
@@ -91,7 +91,11 @@ CASES = {
     "input.onnx": (node((2**12, 2**12), lambda g: g.add("Relu", "x")), COMPUTED),
     "axes.onnx": (node((1,) * 10**4, lambda g: g.add("Relu", "x")), "the limit is 64"),
     "list.onnx": (node((1,), lambda g: g.add("Tile", "x", [9] * 10**5)), "the limit is 8,192"),
-    "sparse.onnx": (node((1,), sparse_weights), ELEMENTS),
+    "sparse.onnx": (node((1,), lambda g: sparse(g, 2**20, 2**20)), ELEMENTS),
+    "many_sparse.onnx": (
+        node((1,), lambda g: [g.add("Gather", sparse(g, 2**27), [0]) for _ in range(99)]),
+        "sparse tensors pass the limit of 268,435,456",
+    ),
     "expand.onnx": (node((1,), lambda g: g.add("Expand", "x", [2**27])), COMPUTED),
     "tile.onnx": (node((1,), lambda g: g.add("Tile", "x", [2**27])), COMPUTED),
     "pad.onnx": (node((1,), lambda g: g.add("Pad", "x", [2**26, 0])), COMPUTED),

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from onnx import ModelProto, shape_inference
+from onnx import ModelProto, SparseTensorProto, shape_inference
 
 from starverify.errors import InputError
 from starverify.formats.lowering.limits import MOST_NEURONS, ModelError, Shape
@@ -41,6 +41,8 @@ def read_onnx(
         runtime = OnnxRuntime(graph.excerpt(), graph.inputs, graph.results)
         network = Network(interpreter.input_size, layers, runtime, graph.inputs, ports)
         check_agreement(network, graph, runtime)
+        if any(isinstance(tensor, SparseTensorProto) for tensor in graph.initializers.values()):
+            runtime.release()  # Its session holds them dense.
         return network
 
 

@@ -61,6 +61,10 @@ class OnnxRuntime:
         _, outputs = self._first_that_runs(model, names, self.feed(point))
         return dict(zip(names, outputs, strict=True))
 
+    def release(self) -> None:
+        """Give up the session's memory until the next run."""
+        self._session = None
+
     def abandon_reference(self) -> bool:
         """Go on to the next engine if onnx.reference is in use, which gets some pools wrong."""
         if self._engines[0] != REFERENCE:

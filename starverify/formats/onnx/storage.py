@@ -10,7 +10,7 @@ from onnx import ModelProto, SparseTensorProto, TensorProto, external_data_helpe
 from onnx.checker import ValidationError
 
 from starverify.formats.files import read_bytes
-from starverify.formats.lowering.limits import ModelError, checked_size
+from starverify.formats.lowering.limits import MOST_NUMBERS, LimitError, ModelError, checked_size
 from starverify.formats.lowering.tensors import Array
 from starverify.formats.onnx.parsing import parse_model
 
@@ -24,9 +24,13 @@ def load_model(source: OnnxSource) -> ModelProto:
     """A copy of the model with its external data inside it, so that no file is needed again."""
     content = _content(source)
     model = parse_model(content)
-    attached = (attribute.t for node in model.graph.node for attribute in node.attribute)
+    attributes = [attribute for node in model.graph.node for attribute in node.attribute]
+    # A runtime unpacks them all, whether they are used or not.
+    sparse = (*model.graph.sparse_initializer, *(each.sparse_tensor for each in attributes))
+    if sum(checked_size(tuple(tensor.dims)) for tensor in sparse) > MOST_NUMBERS:
+        raise LimitError(f"its sparse tensors pass the limit of {MOST_NUMBERS:,} elements")
     room = LARGEST_MODEL - len(content)
-    for tensor in (*model.graph.initializer, *attached):
+    for tensor in (*model.graph.initializer, *(each.t for each in attributes)):
         if tensor.data_location == TensorProto.EXTERNAL:
             if isinstance(source, ModelProto):
                 raise ModelError(f"the external data of {tensor.name!r} has not been loaded")
