@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from starverify.errors import InputError
+from starverify.analysis.allowance import Allowance
+from starverify.errors import InputError, LimitError
 from starverify.formats.fingerprints import fingerprint
 from starverify.formats.instances import locate_networks
 from starverify.formats.queries import QueryReader
@@ -66,7 +67,7 @@ def verify_all(
     except InputError as error:
         yield from (Row(task, error) for task in tasks)
         return
-    starter = _Starter(tasks, whole_sets, saved, on_progress)
+    starter = _Starter(tasks, resources, whole_sets, saved, on_progress)
     # A task that shares an earlier one's job has no outcome until that has ended.
     in_order = share_walks or saved is not None
     waiting: dict[int, Row] = {}
@@ -88,6 +89,7 @@ class _Starter:
     def __init__(
         self,
         tasks: Sequence[Task],
+        resources: Resources,
         whole_sets: bool,
         saved: SavedCovers | None,
         on_progress: Callable[[Task, Progress], None] | None,
@@ -95,6 +97,7 @@ class _Starter:
         self._tasks, self._whole_sets, self._saved = tasks, whole_sets, saved
         self._on_progress = on_progress
         self.indices: dict[Job, int] = {}
+        self._allowances = [Allowance(task.timeout, resources) for task in tasks]
         self._reader = QueryReader()
         self._fingerprint = cache(fingerprint)
         self._queries: dict[int, tuple[Network, Property]] = {}
@@ -131,21 +134,35 @@ class _Starter:
     def _read(self, index: int) -> bool:
         if index in self._queries:
             return True
-        task = self._tasks[index]
+        task, allowance = self._tasks[index], self._allowances[index]
         try:
-            files = locate_networks(task.network, task.folder)
-            network, unsafe = self._reader.read(files, task.folder / task.property)
-            if self._saved:
-                held = self._fingerprint(task.folder / task.network, network)
-                self._saved.check_network(held, task.network)
-                self._saved.check_property(unsafe, task.property)
+            self._queries[index] = allowance.spend(partial(self._query, task))
         except InputError as error:
             self._outcomes[index] = error
-            return False
-        self._queries[index] = network, unsafe
-        return True
+        except LimitError as error:
+            self._outcomes[index] = partial(allowance.unknown, task.method, error)
+        return index in self._queries
+
+    def _query(self, task: Task) -> tuple[Network, Property]:
+        files = locate_networks(task.network, task.folder)
+        network, unsafe = self._reader.read(files, task.folder / task.property)
+        if self._saved:
+            held = self._fingerprint(task.folder / task.network, network)
+            self._saved.check_network(held, task.network)
+            self._saved.check_property(unsafe, task.property)
+        return network, unsafe
 
     def _start(self, group: list[int]) -> Job:
+        method, allowance = self._tasks[group[0]].method, self._allowances[group[0]]
+        try:
+            job = allowance.spend(partial(self._job, group))
+        except LimitError as error:
+            self._outcomes |= dict.fromkeys(group, partial(allowance.unknown, method, error))
+            return Job.nothing()
+        job.timeout = allowance.seconds_left
+        return job
+
+    def _job(self, group: list[int]) -> Job:
         task = self._tasks[group[0]]
         (network, *_), properties = zip(*map(self._queries.pop, group), strict=True)
 
@@ -163,7 +180,6 @@ class _Starter:
                     self._saved.cover_of
                     if self._saved
                     else computed_covers(network, task.method, task.options),
-                    timeout=task.timeout,
                     on_progress=on_progress,
                 )
                 self._outcomes |= {index: partial(joint.result, k) for k, index in enumerate(group)}
@@ -173,7 +189,6 @@ class _Starter:
                 properties[0],
                 task.method,
                 options=task.options,
-                timeout=task.timeout,
                 whole_set=self._whole_sets,
                 on_progress=on_progress,
             )

@@ -77,7 +77,7 @@ def largest_radius(
     def probe(step: int, seconds: float) -> tuple[Result, int]:
         region = regions_of(Linf(step * spacing), scaling)(pixels)
         verification = subjects.verification(goal, region, method, options, seconds)
-        result = subjects.confirmed(verification.run(resources), goal)  # type: ignore[arg-type]
+        result = subjects.confirmed(verification.run(resources), goal)
         probes.append(Probe(step * spacing, result))
         if found := result.counterexample:
             distance = max(abs(Fraction(x) - y) for x, y in zip(found.input, center, strict=True))

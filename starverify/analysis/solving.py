@@ -1,25 +1,22 @@
 """Answer one query for the standard's `verify`."""
 
 from dataclasses import replace
+from functools import partial
 
+from starverify.analysis.allowance import Allowance
 from starverify.formats.strict_queries import StrictQuery
-from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options, Reason, Result, Verdict
 from starverify.search.verification import Verification
 
 _UNBOUNDED = "the input region is unbounded, so it was only searched for a counterexample"
 
 
-def solve(
-    query: StrictQuery,
-    method: Method,
-    options: Options,
-    timeout: float | None,
-    resources: Resources,
-) -> Result:
-    result = Verification(
-        query.network, query.unsafe, method, options=options, timeout=timeout
-    ).run(resources)  # type: ignore[arg-type]
+def solve(query: StrictQuery, method: Method, options: Options, allowance: Allowance) -> Result:
+    """Raises LimitError if the search cannot begin."""
+    start = partial(Verification, query.network, query.unsafe, method, options=options)
+    verification = allowance.spend(start)
+    verification.job.timeout = allowance.seconds_left
+    result = verification.run(allowance.resources)
     if query.is_windowed and result.verdict is Verdict.SAFE:
         result = replace(
             result,

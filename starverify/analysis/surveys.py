@@ -1,11 +1,12 @@
 """Go once through the whole reachable set of a property's input region."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
-from starverify.errors import StarverifyError
+from starverify.analysis.allowance import Allowance, reason_for
+from starverify.errors import LimitError, StarverifyError
 from starverify.methods.batches import Cover, Examination, Examined, Found
 from starverify.methods.problem import Problem
 from starverify.model.network import Network
@@ -54,6 +55,18 @@ class Part:
     cover: Cover
 
 
+def _parts(network: Network, unsafe: Property, settings: Settings) -> Iterator[Part]:
+    alternatives: dict[Region, list[tuple[Constraint, ...]]] = {}
+    for case in unsafe.cases:
+        alternatives.setdefault(case.region, []).extend(case.alternatives)
+    cover_of = computed_covers(network, settings.method, settings.options)
+    for region, listed in alternatives.items():
+        case = Case(region, tuple(listed))
+        problem = Problem.from_case(network, case)
+        if not problem.is_empty():
+            yield Part(case, problem, cover_of(region))
+
+
 class Survey:
     """The property's `parts`, and one clock for all the work on them."""
 
@@ -61,21 +74,13 @@ class Survey:
         self._settings, self._warnings = settings, network.warnings
         self._tally = Tally(1, None)
         self._start = monotonic()
-        alternatives: dict[Region, list[tuple[Constraint, ...]]] = {}
-        for case in unsafe.cases:
-            alternatives.setdefault(case.region, []).extend(case.alternatives)
-        cover_of = computed_covers(network, settings.method, settings.options)
-        self.parts: list[Part] = []
+        allowance = Allowance(settings.timeout, settings.resources)
         try:
-            for region, listed in alternatives.items():
-                case = Case(region, tuple(listed))
-                problem = Problem.from_case(network, case)
-                if not problem.is_empty():
-                    self.parts.append(Part(case, problem, cover_of(region)))
+            self.parts = allowance.spend(lambda: list(_parts(network, unsafe, settings)))
         except OverflowError:
             raise UnfinishedError(Reason.NUMERICAL, self.effort()) from None
-        except MemoryError:
-            raise UnfinishedError(Reason.MEMORY, self.effort()) from None
+        except LimitError as error:
+            raise UnfinishedError(reason_for(error), self.effort()) from None
         self._tally = Tally(len(self.parts), settings.on_progress)
 
     @property

@@ -41,9 +41,18 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def appending(path: Path) -> Iterator[BinaryIO]:
-    """What the block adds to the file outlives the process, however that ends."""
-    with _failures_named(path), path.open("ab") as file:
-        yield file
+    """What the block adds to the file outlives the process, however that ends.
+
+    If there is no room for all of it, none of it stays.
+    """
+    with _failures_named(path):
+        size = path.stat().st_size
+        try:
+            with path.open("ab") as file:
+                yield file
+        except OSError:
+            os.truncate(path, size)
+            raise
 
 
 def _draft_of(path: Path) -> Path:

@@ -22,9 +22,9 @@ from starverify.parallel.work import (
     OutOfMemory,
     Search,
     Slice,
-    pack_answer,
+    answer_in,
     perform,
-    unpack_answer,
+    reply_with,
     use_one_thread,
 )
 
@@ -88,7 +88,7 @@ class Cluster:
             # What Dask advises in place of a large task, `scatter`, is lost with its worker.
             warnings.filterwarnings("ignore", "Sending large graph")
             parcel = self._parcel_of(work.search, place)
-            task = self._tasks.submit(pack_answer, _perform_parcel, parcel, rest, **place)
+            task = self._tasks.submit(_reply_to, parcel, rest, **place)
         self._placed[task] = _Placed(work, address)
 
     def collect(self, timeout: float) -> list[tuple[Slice, Answer]]:
@@ -157,10 +157,14 @@ def _answer_of(task: futures.Future[bytes]) -> Answer:
     except Exception as error:
         advice = "its scheduler and workers need the same starverify as this machine"
         raise InternalError(f"the cluster cannot run the work ({error}); {advice}") from error
-    return unpack_answer(message)
+    return answer_in(pickle.loads(message))
 
 
 _of_this_thread = threading.local()
+
+
+def _reply_to(parcel: _Parcel, rest: bytes) -> bytes:
+    return pickle.dumps(reply_with(_perform_parcel, parcel, rest), pickle.HIGHEST_PROTOCOL)
 
 
 def _perform_parcel(parcel: _Parcel, rest: bytes) -> Answer:

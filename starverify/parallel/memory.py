@@ -66,9 +66,10 @@ def share_in_use(max_memory: int | None) -> float:
     The default limit is nine tenths of what they hold and what the machine or container has free.
     """
     import psutil
-    from multiprocess import active_children
 
-    processes = [os.getpid(), *(child.pid for child in active_children())]
+    # There are no workers until it has been imported, which is slow.
+    workers = sys.modules["multiprocess"].active_children() if "multiprocess" in sys.modules else []
+    processes = [os.getpid(), *(worker.pid for worker in workers)]
 
     def share_of(used: int) -> float:
         if max_memory:

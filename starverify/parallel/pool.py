@@ -50,12 +50,15 @@ class Pool:
             max(idle, key=lambda worker: id(work.search) in worker.searches).begin(work)
         except MemoryError:
             self._answers.append((work, OutOfMemory()))
+        except TimeoutError:
+            self._answers.append((work, GivenBack()))
         except OSError as error:
             # The system allows no more processes or pipes.
             if not self._crew:
                 raise InternalError(f"no worker can be started: {error.strerror}") from error
             self.workers = self._most_workers = len(self._crew)
             self._answers.append((work, GivenBack()))
+        self._drop_killed()
 
     def collect(self, timeout: float) -> list[tuple[Slice, Answer]]:
         busy = self._busy()
@@ -67,7 +70,7 @@ class Pool:
                 self._report(worker.work, worker.kill_at, worker.finish())
             elif monotonic() > worker.kill_at:
                 worker.kill()
-        self._crew = [worker for worker in self._crew if not worker.is_killed()]
+        self._drop_killed()
         if monotonic() > self._next_look:
             self._fit_into_memory()
             self._next_look = monotonic() + SECONDS_BETWEEN_LOOKS
@@ -80,7 +83,8 @@ class Pool:
                 worker.kill_at = monotonic() + _GRACE_SECONDS
 
     def close(self) -> None:
-        crew, self._crew = [worker for worker in self._crew if not worker.is_killed()], []
+        self._drop_killed()
+        crew, self._crew = self._crew, []
         # They all die side by side before the first is waited for.
         for worker in crew:
             worker.process.kill()
@@ -103,6 +107,9 @@ class Pool:
     def _report(self, work: Slice | None, kill_at: float, answer: Answer) -> None:
         if work and kill_at == inf:
             self._answers.append((work, answer))
+
+    def _drop_killed(self) -> None:
+        self._crew = [worker for worker in self._crew if not worker.is_killed()]
 
     def _busy(self) -> list[Worker]:
         return [worker for worker in self._crew if worker.work is not None]

@@ -14,23 +14,23 @@ from starverify.parallel.resources import Resources, usable_cores
 from starverify.parallel.watch import watched
 from starverify.parallel.work import Executor, GivenBack
 
-__all__ = ["run_jobs", "usable_cores"]
-
 # Work that ends sooner than this would gain less from a pool than it costs to start one.
 _SECONDS_BEFORE_POOL = 0.03
 # In a larger job, one product of matrices can keep the coordinator from a deadline or a Ctrl-C.
 _MOST_BYTES_IN_PROCESS = 16_000_000
 _LONGEST_WAIT = 0.5
+# While the next job's files are read, the workers finish their slices and then stand idle.
+_LONGEST_CHARGE_FOR_READING = 0.1
 
 
 def run_jobs(
-    jobs: Iterable[Job | None], resources: Resources | int, *, in_order: bool = True
+    jobs: Iterable[Job], resources: Resources | int, *, in_order: bool = True
 ) -> Generator[Job, None, None]:
     """Yield each job once it has ended. A number stands for so many processes.
 
     The oldest job gets every worker that it has nodes for, and the rest start on later jobs. So a
     hard job has all the cores and easy ones run side by side. A job's clock stands still while it
-    waits for a worker. A None in `jobs` says that the next job is not ready yet.
+    waits for a worker.
     """
     scheduler = _Scheduler(jobs, Resources(resources) if isinstance(resources, int) else resources)
     try:
@@ -43,12 +43,11 @@ def run_jobs(
 
 
 class _Scheduler:
-    def __init__(self, jobs: Iterable[Job | None], resources: Resources) -> None:
+    def __init__(self, jobs: Iterable[Job], resources: Resources) -> None:
         self.executor: Executor = InProcess(resources.max_memory)
         self._resources = resources
         self._processes = resources.jobs or usable_cores()
-        self._upcoming: Iterator[Job | None] | None = iter(jobs)
-        self._is_next_job_late = False
+        self._upcoming: Iterator[Job] | None = iter(jobs)
         self._admitted: deque[Job] = deque()
         self._worked = 0.0
 
@@ -57,17 +56,19 @@ class _Scheduler:
 
     def deal(self) -> None:
         """Give each free worker a slice of the oldest job that has one."""
-        before, ongoing = monotonic(), self._running()
-        self._is_next_job_late = False
-        while self.executor.has_room():
+        while self.executor.has_room() and all(job.seconds_left > 0 for job in self._running()):
+            before = monotonic()
             if job := next((job for job in self._admitted if job.has_nodes()), None):
                 if isinstance(self.executor, InProcess) and self._needs_workers(job):
                     self.executor = self._start_workers()
                 self.executor.submit(job.next_slice(self.executor.workers, self.executor.pace))
-            elif self._has_result() or not self._admit():
+                seconds = monotonic() - before
+            elif not self._has_result() and self._admit():
+                seconds = min(monotonic() - before, _LONGEST_CHARGE_FOR_READING)
+            else:
                 break
-        for job in ongoing:
-            job.seconds += monotonic() - before
+            for job in self._running():
+                job.seconds += seconds
 
     def take_answers(self) -> None:
         """Wait for some answers, and hand them to their jobs."""
@@ -75,7 +76,7 @@ class _Scheduler:
             return
         before, jobs = monotonic(), self._running()
         patience = min([_LONGEST_WAIT, *(job.seconds_left for job in jobs)])
-        for work, answer in self.executor.collect(0 if self._is_next_job_late else patience):
+        for work, answer in self.executor.collect(patience):
             job = next(job for job in jobs if work in job.running)
             seconds_left = job.seconds_left - (monotonic() - before)
             try:
@@ -117,14 +118,10 @@ class _Scheduler:
         return Pool(self._processes, self._resources.max_memory)
 
     def _admit(self) -> bool:
-        try:
-            job = next(self._upcoming or iter(()))
-        except StopIteration:
-            self._upcoming = None
-            return False
-        self._is_next_job_late = job is None
-        if job:
+        if job := next(self._upcoming or iter(()), None):
             self._admitted.append(job)
+        else:
+            self._upcoming = None
         return job is not None
 
     def _has_result(self) -> bool:

@@ -18,6 +18,8 @@ Value = TypeVar("Value")
 
 # Work that knows its deadline gets this long to end by itself.
 _GRACE_SECONDS = 0.05
+# Python drops an exception that is raised in a finaliser, so the interruption is repeated.
+_SECONDS_TO_UNWIND = 1.0
 
 
 class _Interruption(BaseException):
@@ -41,13 +43,16 @@ def _with_timer(work: Callable[[], Value], seconds: float, max_memory: int | Non
     deadline = monotonic() + max(seconds, 0) + _GRACE_SECONDS
     is_working = True
 
+    def overrun() -> LimitError | None:
+        if monotonic() > deadline:
+            return OutOfTimeError()
+        return OutOfMemoryError() if share_in_use(max_memory) > 1 else None
+
     def look(number: int, frame: FrameType | None) -> None:
         # A library that is half imported could not be used for the next instance.
-        if is_working and not _is_importing(frame):
-            if monotonic() > deadline:
-                raise _Interruption(OutOfTimeError())
-            if share_in_use(max_memory) > 1:
-                raise _Interruption(OutOfMemoryError())
+        if is_working and not _is_importing(frame) and (error := overrun()):
+            signal.setitimer(signal.ITIMER_REAL, _SECONDS_TO_UNWIND)
+            raise _Interruption(error)
         if is_working:
             signal.setitimer(signal.ITIMER_REAL, SECONDS_BETWEEN_LOOKS)
 

@@ -1,14 +1,13 @@
 """The unit of work that searches and executors agree on."""
 
 import os
-import pickle
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from starverify.errors import InputError, InternalError
+from starverify.errors import InputError, InternalError, StarverifyError
 from starverify.parallel.resources import THREAD_VARIABLES
 
 # A worker keeps this many searches, so that a slice need not bring its network along.
@@ -96,23 +95,22 @@ def perform(work: Slice) -> Answer:
         return OutOfMemory()
 
 
-def pack_answer(answer_of: Callable[..., Answer], *arguments: Any) -> bytes:
-    """The worker's answer as a message, or else its failure, which `unpack_answer` raises."""
+def reply_with(answer_of: Callable[..., Answer], *arguments: Any) -> Answer | StarverifyError:
+    """A worker's answer, or else its failure in a form that pickles. `answer_in` raises that."""
     try:
-        return pickle.dumps(answer_of(*arguments), pickle.HIGHEST_PROTOCOL)
+        return answer_of(*arguments)
     except MemoryError:
-        return pickle.dumps(OutOfMemory())
+        return OutOfMemory()
     except InputError as error:
-        return pickle.dumps(InputError(str(error)))
+        return InputError(str(error))
     except Exception:
-        return pickle.dumps(InternalError(f"a worker failed:\n{traceback.format_exc()}"))
+        return InternalError(f"a worker failed:\n{traceback.format_exc()}")
 
 
-def unpack_answer(message: bytes) -> Answer:
-    answer: Answer | Exception = pickle.loads(message)
-    if isinstance(answer, Exception):
-        raise answer
-    return answer
+def answer_in(reply: Answer | StarverifyError) -> Answer:
+    if isinstance(reply, StarverifyError):
+        raise reply
+    return reply
 
 
 def use_one_thread() -> None:

@@ -3,10 +3,13 @@
 import os
 import pickle
 import signal
+import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from math import inf
+from time import monotonic
+from types import SimpleNamespace
 from typing import Any
 
 import multiprocess
@@ -18,13 +21,17 @@ from starverify.parallel.work import (
     OutOfMemory,
     Search,
     Slice,
-    pack_answer,
+    answer_in,
     perform,
-    unpack_answer,
+    reply_with,
     use_one_thread,
 )
 
 _OUT_OF_MEMORY_EXIT_CODE = 12
+# A slice with no time left still gets this long to be sent, which is cheaper than a new process.
+_GRACE_SECONDS = 0.1
+_LONGEST_WRITE = 10**6
+_BROKEN_OFF = EOFError, OSError, pickle.UnpicklingError
 
 
 class Worker:
@@ -35,37 +42,42 @@ class Worker:
         self.kill_at = inf
         # Holding the searches here keeps their ids from being used again.
         self.searches: dict[int, Search] = {}
-        self.pipe, far_end = context.Pipe()
+        self.pipe, far_end = socket.socketpair()
         self.process = context.Process(target=_serve, args=(far_end,), daemon=True)
         with _ctrl_c_held(context), far_end:
             self.process.start()
 
     def begin(self, work: Slice) -> None:
+        """Raises TimeoutError if the slice's time runs out while it is being sent."""
         key = id(work.search)
         news = {} if key in self.searches else {key: work.search}
         keys = [*(other for other in self.searches if other != key), key][-KEPT_SEARCHES:]
-        message = (news, keys, work.nodes, work.seconds, work.limit)
-        packed = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
         self.searches = {each: (self.searches | news)[each] for each in keys}
         self.work, self.kill_at = work, inf
-        # If the worker has died, its sentinel says so.
-        with suppress(ConnectionError):
-            self.pipe.send_bytes(packed)
+        try:
+            _send(self.pipe, (news, keys, work.nodes, work.seconds, work.limit), work.limit)
+        except ConnectionError:
+            # The worker has died, and its sentinel says so.
+            pass
+        except BaseException:
+            # Half a message is in the pipe.
+            self.kill()
+            raise
 
     def finish(self) -> Answer:
         """The answer, once the pipe or the sentinel is ready."""
         self.work = None
         try:
-            return unpack_answer(self.pipe.recv_bytes())
+            return answer_in(_receive(self.pipe))
         except MemoryError:
             self.kill()
             return OutOfMemory()
-        except (EOFError, OSError):
+        except _BROKEN_OFF:
             exit_code = self.kill()
             return OutOfMemory() if exit_code == _OUT_OF_MEMORY_EXIT_CODE else Lost(exit_code)
 
     def is_killed(self) -> bool:
-        return bool(self.pipe.closed)
+        return self.pipe.fileno() < 0
 
     def kill(self) -> int | None:
         self.process.kill()
@@ -74,6 +86,24 @@ class Worker:
         exit_code: int | None = self.process.exitcode
         self.process.close()
         return exit_code
+
+
+def _send(pipe: socket.socket, message: object, seconds: float = inf) -> None:
+    """As a stream, so that large arrays are not copied, and a signal can come in between."""
+    deadline = monotonic() + max(seconds, 0) + _GRACE_SECONDS
+
+    def write(piece: bytes) -> None:
+        pipe.settimeout(min(max(deadline - monotonic(), 0.001), _LONGEST_WRITE))
+        pipe.sendall(piece)
+
+    pickle.dump(message, SimpleNamespace(write=write), pickle.HIGHEST_PROTOCOL)
+    pipe.settimeout(None)
+
+
+def _receive(pipe: socket.socket) -> Any:
+    """The two ends take turns, so the buffer never holds a part of the next message."""
+    with pipe.makefile("rb") as stream:
+        return pickle.load(stream)
 
 
 @contextmanager
@@ -94,7 +124,7 @@ def _ctrl_c_held(context: Any) -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, former)
 
 
-def _serve(pipe: Any) -> None:
+def _serve(pipe: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     _end_with_coordinator()
@@ -102,13 +132,13 @@ def _serve(pipe: Any) -> None:
     searches: dict[int, Search] = {}
     try:
         while True:
-            news, keys, *work = pickle.loads(pipe.recv_bytes())
+            news, keys, *work = _receive(pipe)
             searches = {key: (searches | news)[key] for key in keys}
-            pipe.send_bytes(pack_answer(perform, Slice(searches[keys[-1]], *work)))
+            _send(pipe, reply_with(perform, Slice(searches[keys[-1]], *work)))
     except MemoryError:
         # Half a message may be left in the pipe, so there is no going on.
         os._exit(_OUT_OF_MEMORY_EXIT_CODE)
-    except (EOFError, OSError):
+    except _BROKEN_OFF:
         return
 
 

@@ -10,6 +10,7 @@ from starverify.methods.problem import Findings, Problem
 from starverify.model.network import Network
 from starverify.model.property import Property
 from starverify.parallel.job import Ending, Job
+from starverify.parallel.resources import Resources
 from starverify.parallel.scheduler import run_jobs
 from starverify.search.dispatch import search_for
 from starverify.search.last_curves import without_last_curves
@@ -66,8 +67,8 @@ class Verification:
                 self._doubt = Reason.MEMORY
         self.job = Job(searches, self._record, timeout)
 
-    def run(self, workers: int = 1) -> Result:
-        list(run_jobs([self.job], workers))
+    def run(self, resources: Resources | int = 1) -> Result:
+        list(run_jobs([self.job], resources))
         return self.result()
 
     def result(self) -> Result:

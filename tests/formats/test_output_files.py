@@ -1,7 +1,9 @@
+import resource
+
 import pytest
 
 from starverify.errors import InputError
-from starverify.formats.output_files import check_outputs, replacing
+from starverify.formats.output_files import appending, check_outputs, replacing
 
 
 @pytest.fixture
@@ -41,6 +43,18 @@ def test_a_failure_leaves_the_old_file_and_no_draft(tmp_path, old):
 
     with pytest.raises(KeyboardInterrupt):
         interrupted()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("writing", [replacing, appending])
+def test_a_full_disk_leaves_the_old_file(tmp_path, old, writing):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+    try:
+        with pytest.raises(InputError, match="old: cannot be written"), writing(old) as file:
+            file.write(b"more than ten bytes")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 

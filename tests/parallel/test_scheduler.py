@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from starverify.errors import InputError, InternalError
 from starverify.formats.networks import read_network
+from starverify.parallel.errands import in_a_worker
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.pool import Pool
 from starverify.parallel.scheduler import run_jobs
@@ -116,17 +117,27 @@ def test_findings_that_were_not_taken_in_leave_the_job_unfinished():
     assert [job.ending for job in run_jobs([job], 1)] == [Ending.TIMEOUT]
 
 
-def test_a_job_goes_on_while_the_next_is_not_ready():
-    first = Job([Leaves(6)], lambda index, leaves: False)
+def test_a_job_does_not_pay_for_the_slow_reading_of_the_next(monkeypatch):
+    clock = [0]
+    monkeypatch.setattr("starverify.parallel.scheduler.monotonic", lambda: clock[0])
 
     def stream():
-        yield first
-        while not first.ending:
-            time.sleep(0.001)
-            yield None
+        yield Job([Leaves(6, ballast=np.zeros(3_000_000))], lambda index, leaves: False, 60)
+        clock[0] += 600
         yield Job.nothing()
 
     assert [job.ending for job in run_jobs(stream(), 2)] == [Ending.EXHAUSTED] * 2
+
+
+def test_a_worker_that_takes_no_message_holds_up_no_timeout(monkeypatch):
+    monkeypatch.setattr("starverify.parallel.worker._serve", lambda pipe: hang())
+    assert explore([Leaves(0, ballast=np.zeros(3_000_000))], 1, timeout=0.05)[0] is Ending.TIMEOUT
+
+
+def test_arrays_of_any_layout_reach_a_worker_and_come_back():
+    square = np.arange(90_000.0).reshape(300, 300)
+    arrays = square, square.T, square[::2]
+    assert all(map(np.array_equal, in_a_worker(partial(tuple, arrays)), arrays))
 
 
 def test_losses_of_different_nodes_do_not_add_up():

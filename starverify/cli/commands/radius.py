@@ -2,6 +2,7 @@
 
 import sys
 from fractions import Fraction
+from functools import partial
 
 import click
 
@@ -84,6 +85,7 @@ def radius(
     if label is not None and output_range:
         raise click.UsageError("Give --label or --output-range, but not both.")
 
+    from starverify.analysis.allowance import Allowance
     from starverify.analysis.attacks import Label, OutputRange
     from starverify.analysis.radius import Radii, largest_radius
     from starverify.analysis.subjects import Subjects
@@ -98,7 +100,9 @@ def radius(
             click.echo(probe_text(radii.probes[-1]), err=True)
 
     goal = OutputRange(*output_range) if output_range else None if label is None else Label(label)
-    subjects = Subjects.read(network, image, scale=scale, clip=clip, goal=goal)
+    allowance = Allowance(timeout, resources)
+    read = partial(Subjects.read, network, image, scale=scale, clip=clip, goal=goal)
+    subjects = allowance.spend(read)
     for warning in subjects.warnings:
         warn(warning)
     try:
@@ -108,7 +112,7 @@ def radius(
             index=index,
             options=options,
             tolerance=tolerance,
-            timeout=timeout,
+            timeout=allowance.seconds_left,
             resources=resources,
             on_probe=show,
         )

@@ -67,27 +67,29 @@ def reach(
     check_files([network, property_name], save, plot, pairs)
 
     from starverify.analysis import ranges
+    from starverify.analysis.allowance import Allowance
     from starverify.analysis.batch import Task
     from starverify.analysis.projections import output_planes, parse_plane
-    from starverify.cli.set_printing import build_and_print, plot_title
-    from starverify.formats.queries import QueryReader
+    from starverify.cli.set_printing import build_and_print, plot_title, read_or_exit
     from starverify.formats.saved_sets import REACHABLE_SET
     from starverify.methods.exact import first_curve
     from starverify.report.set_text import reach_json, reach_text
 
-    model, unsafe = QueryReader().read(Path(network), Path(property_name))
+    task_of = partial(Task, network, property_name, options=options)
+    asked = [task_of(Method(name)) for name in dict.fromkeys(methods)]
+    report = reach_json if as_json else reach_text
+    allowance = Allowance(timeout, resources)
+    model, unsafe = read_or_exit(asked, report, allowance)
     tightest = Method.APPROX if first_curve(model) else Method.EXACT
     chosen = dict.fromkeys(tightest if name == Method.AUTO else Method(name) for name in methods)
     planes = [parse_plane(pair, "Y", unsafe) for pair in pairs] or output_planes(unsafe)
     build = partial(ranges.reach, model, unsafe, planes=planes if plot else ())
-    report = reach_json if as_json else reach_text
     sets = {}
-    for method in chosen:
-        task = Task(network, property_name, method, timeout, options=options)
-        if built := build_and_print(task, model, build, report, resources, save, REACHABLE_SET):
-            sets[method] = built
+    for task in map(task_of, chosen):
+        if built := build_and_print(task, model, build, report, allowance, save, REACHABLE_SET):
+            sets[task.method] = built
         elif plot:
-            warn(f"the set of -m {method} is unfinished, and is not drawn")
+            warn(f"the set of -m {task.method} is unfinished, and is not drawn")
     if plot and sets:
         from starverify.report.figures import save_figure
         from starverify.report.set_plots import reach_figure

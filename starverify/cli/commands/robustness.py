@@ -111,6 +111,7 @@ def robustness(
     if labels and output_range:
         raise click.UsageError("Give --labels or --output-range, but not both.")
 
+    from starverify.analysis.allowance import Allowance
     from starverify.analysis.attacks import Attack, Brightening, Linf, OutputRange
     from starverify.analysis.batch import Task
     from starverify.analysis.robustness import certify, choose_sample
@@ -126,8 +127,12 @@ def robustness(
     methods = tuple(dict.fromkeys(methods))
 
     goal = OutputRange(*output_range) if output_range else None
-    subjects = Subjects.read(network, images, labels=labels, scale=scale, clip=clip, goal=goal)
-    samples = [choose_sample(subjects, each, count) for each in attacks]
+    # The files serve every image, so their reading may take the time of all.
+    allowance = Allowance(timeout and timeout * count, resources)
+    subjects = allowance.spend(
+        partial(Subjects.read, network, images, labels=labels, scale=scale, clip=clip, goal=goal)
+    )
+    samples = [allowance.spend(partial(choose_sample, subjects, each, count)) for each in attacks]
     for warning in (*subjects.warnings, *sample_warnings(subjects, samples)):
         warn(warning)
 

@@ -1,5 +1,6 @@
 """`starverify verify`: the solver command of the VNN-LIB 2.0 standard."""
 
+from functools import partial
 from pathlib import Path
 from time import monotonic
 
@@ -8,6 +9,7 @@ import click
 from starverify.cli.messages import warn
 from starverify.cli.options import method_option, method_switches, timeout_option
 from starverify.cli.resource_options import resource_options
+from starverify.errors import LimitError
 from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options
 
@@ -67,6 +69,7 @@ def verify(
     """
     start = monotonic()
 
+    from starverify.analysis.allowance import Allowance
     from starverify.analysis.solving import solve
     from starverify.formats.strict_queries import read_strictly
     from starverify.report.assignments import (
@@ -77,12 +80,15 @@ def verify(
     )
     from starverify.report.result_file import answer_word
 
-    strict = read_strictly(query, files)
-    variables = variables_of(strict.unsafe)
-    if folder:
-        prepare_folder(folder, variables, [query, *files.values()])
-    seconds_left = timeout and max(timeout - (monotonic() - start), 0.0)
-    result = solve(strict, method, options, seconds_left, resources)
+    allowance = Allowance(timeout and timeout - (monotonic() - start), resources)
+    try:
+        strict = allowance.spend(partial(read_strictly, query, files))
+        variables = variables_of(strict.unsafe)
+        if folder:
+            prepare_folder(folder, variables, [query, *files.values()])
+        result = solve(strict, method, options, allowance)
+    except LimitError as error:
+        result = allowance.unknown(method, error)
 
     for warning in result.warnings:
         warn(warning)
