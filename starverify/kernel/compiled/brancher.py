@@ -12,7 +12,6 @@ ON_GRAPH = cython.declare(double, 1e-11)
 TRIALS = cython.declare(Index, 24)
 SCORE_SHARE = cython.declare(double, 0.01)
 # Each proof counts for this much more than the one before.
-
 RECENCY = cython.declare(double, 1.02)
 
 
@@ -54,18 +53,11 @@ class Brancher:
         cython.cast(p_double, PyBytes_AS_STRING(upper))[2 * best] = point
         return (upper, lower) if lower_last else (lower, upper)
 
-    def give_credit(self, star: RelaxedStar) -> None:
-        """To each neuron whose narrowed range the last proof needed."""
-        simplex = star.simplex
-        self.locate(simplex)
-        proof = simplex.tableau + simplex.proof * simplex.stride
-        for k in range(star.count):
-            for r in range(star.bends[k].first_row, star.bends[k].end_row):
-                place, widest = self.place_of[simplex.columns + r], star.rows[r].widest
-                if place < 0 and fabs(proof[-1 - place]) > 1e-9:
-                    limit = simplex.position[-1 - place]
-                    if widest.low + 1e-9 < limit < widest.high - 1e-9:
-                        self.credit[star.bends[k].neuron] += self.award
+    def give_credit(self, star: RelaxedStar, bends: list) -> None:
+        """To the neurons whose splits a proof needed."""
+        k: Index
+        for k in bends:
+            self.credit[star.bends[k].neuron] += self.award
         self.award *= RECENCY
         if self.award > 1e100:
             scale(self.credit, 1 / self.award, self.neurons)

@@ -17,7 +17,6 @@ cdef struct Bend:
 # A row holds `f(z) - slope * z - shift`, within `error`.
 cdef struct Row:
     double slope, shift, error
-    Interval widest
 
 # For one bend: its pieces, and two edges on each side.
 cdef enum:

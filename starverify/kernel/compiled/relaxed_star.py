@@ -75,8 +75,6 @@ class RelaxedStar:
                 bend.size = fabs(bend.center) + absolute_sum(form, self.stride)
                 self.add_rows(k, envelope)
                 self.narrow(k, ranges.low[neuron], ranges.high[neuron])
-                for r in range(bend.first_row, bend.end_row):
-                    self.rows[r].widest = self.row_bounds(r, layer, envelope)
                 self.count += 1
         return 0
 

@@ -45,8 +45,6 @@ cdef class Simplex:
     cdef readonly double bound
     cdef readonly Outcome outcome
     cdef double* point
-    # The row of the tableau whose multipliers proved the bound.
-    cdef Py_ssize_t proof
 
     cdef int reserve(self, Py_ssize_t capacity) except -1
     cdef int add_row(self, const double* coefficients, double upper) except -1

@@ -148,7 +148,7 @@ class Simplex:
             column = self.choose_column(row, shortfall)
             if column < 0:
                 if self.proves_empty(row, -1.0 if shortfall > 0 else 1.0):
-                    self.outcome, self.bound, self.proof = Outcome.INFEASIBLE, INFINITY, row
+                    self.outcome, self.bound = Outcome.INFEASIBLE, INFINITY
                     return
                 break
             self.pivot(row, column, target)
@@ -157,7 +157,7 @@ class Simplex:
         if self.outcome == Outcome.STALLED:
             self.read_point()
         copy(self.residual, self.objective, self.stride)
-        self.bound, self.proof = self.certify(cost, 1.0, 0.0, self.objective_size), self.rows
+        self.bound = self.certify(cost, 1.0, 0.0, self.objective_size)
 
     def choose_row(self) -> Index:
         """The row that is furthest out of bounds for its length, or -1."""

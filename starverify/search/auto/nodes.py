@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from starverify.arithmetic import Vector
 from starverify.kernel.parts import Alternatives
+from starverify.search.auto.trails import Trail
 
 
 class Effort(NamedTuple):
@@ -23,14 +24,14 @@ AFTER_SPLIT = Effort(3, 5, by_lp=True)
 class Node(NamedTuple):
     """A part of the region, in which `alternatives` are not yet refuted.
 
-    `task` is the effort with which to bound the part, or else a node of its relaxed star to solve.
+    `task` is the effort with which to bound the part, a node of its relaxed star, or a trail there.
     `share` is the node's weight in the whole tree, and `bound` is proved for the largest margin of
     each alternative. Nodes in different queues take turns.
     """
 
     state: bytes
     alternatives: Alternatives
-    task: Effort | bytes
+    task: Effort | bytes | Trail
     share: float
     bound: float
     queue: int

@@ -5,6 +5,7 @@ from time import monotonic
 from starverify.arithmetic import Vector
 from starverify.kernel.parts import Alternatives, Part, RelaxedStar, new_brancher, new_relaxed_star
 from starverify.search.auto.nodes import AFTER_SPLIT, Node, Tally
+from starverify.search.auto.trails import Lessons, Trail, is_empty
 from starverify.search.auto.variables import OverVariables
 
 # With no more bent neurons than this, fresh ranges are not worth a fresh LP.
@@ -23,6 +24,7 @@ class StarBounder:
         self._subject, self._part, self._tries_points = subject, part, tries_points
         self._brancher = new_brancher(part)
         self._warm: tuple[bytes, Alternatives, RelaxedStar] | None = None
+        self._lessons: Lessons | None = None
         self.latest_point: Vector | None = None
 
     def expand(self, node: Node, tally: Tally) -> list[Node]:
@@ -30,12 +32,14 @@ class StarBounder:
         star = self._star_of(node)
         if star is None:
             return []
+        if isinstance(node.task, Trail):
+            return self._follow(star, node, node.task, tally)
         splits = min(1 + star.count // _NEURONS_A_SPLIT, _MOST_SPLITS)
         return self._descend(star, node, splits, tally)
 
     def _star_of(self, node: Node) -> RelaxedStar | None:
         if self._warm is None or self._warm[:2] != (node.state, node.alternatives):
-            self._warm = None
+            self._warm = self._lessons = None
             self._part.load(node.state)
             if self._part.relax() < 0:
                 return None
@@ -50,7 +54,6 @@ class StarBounder:
         tally.stars += bool(node.task)
         bound = star.solve(node.task or star.whole, self._part.deadline)
         if bound > 0:
-            self._brancher.give_credit(star)
             return []
         node = node._replace(bound=max(node.bound, bound))
         if monotonic() > self._part.deadline:
@@ -59,16 +62,53 @@ class StarBounder:
             self.latest_point = star.point()
             self._subject.offer(self.latest_point, tally)
         # Where there is no gap to close, only an empty LP ends a node, and ranges do not help.
-        is_level = bound > -star.resolution()
-        if splits == 0 and not is_level:
+        if bound > -star.resolution():
+            return [node._replace(task=Trail(node.task or star.whole, node.share))]
+        if splits == 0:
             return [self._as_part(star, node)]
-        children = self._split(star, node, is_level, tally)
-        if is_level or star.count <= _SMALL_STAR:
+        halves = self._split(star, tally, is_level=False)
+        children = [node._replace(task=half, share=node.share / 2) for half in halves]
+        if star.count <= _SMALL_STAR:
             return children
         below = [self._descend(star, child, splits - 1, tally) for child in children]
         return sorted((each for nodes in below for each in nodes), key=lambda each: -each.bound)
 
-    def _split(self, star: RelaxedStar, node: Node, is_level: bool, tally: Tally) -> list[Node]:
+    def _follow(self, star: RelaxedStar, node: Node, trail: Trail, tally: Tally) -> list[Node]:
+        """One step down the trail, or one jump back."""
+
+        def is_refuted(task: bytes) -> bool:
+            tally.lps += 1
+            deadline = self._part.deadline
+            return is_empty(task) or (monotonic() <= deadline and star.solve(task, deadline) > 0)
+
+        tally.stars += 1
+        if self._lessons is None or self._lessons.start != trail.start:
+            self._lessons = Lessons(trail.start)
+        trail, needed = self._lessons.apply(trail)
+        if needed is None:
+            if is_refuted(trail.node()):
+                needed = trail.needed_steps(is_refuted)
+                self._lessons.learn(trail.steps[place] for place in needed)
+            elif monotonic() > self._part.deadline:
+                return [node]
+            elif halves := self._split(star, tally, is_level=True):
+                return [node._replace(task=trail.down_to(halves[-1]))]
+            else:
+                # This node is given up and not refuted, so it teaches nothing.
+                after = trail.jump_back(range(len(trail.steps)))
+                return [node._replace(task=after)] if after else []
+        after = trail.jump_back(needed)
+        if after is None:
+            return []
+        last = after.steps[-1]
+        lesson = [last._replace(end=last.end ^ 1), *(after.steps[i] for i in last.reasons or ())]
+        self._lessons.learn(lesson)
+        involved = [*lesson, *(trail.steps[place] for place in needed)]
+        self._brancher.give_credit(star, list({step.end // 2 for step in involved}))
+        share = min(node.share, after.share_left())
+        return [node._replace(task=after.start_over_if_due(), share=share)]
+
+    def _split(self, star: RelaxedStar, tally: Tally, *, is_level: bool) -> tuple[bytes, ...]:
         halves = self._brancher.split(star, is_level, False)
         if not halves and self._subject.margin_at(star.point()) > _CLEARLY_SAFE * star.resolution():
             halves = self._brancher.split(star, is_level, True)
@@ -76,7 +116,7 @@ class StarBounder:
             # The relaxation is exact at its optimum, so no split can refute this node.
             tally.candidates.append(star.point())
             tally.undecided = True
-        return [node._replace(task=half, share=node.share / 2) for half in halves]
+        return halves
 
     def _as_part(self, star: RelaxedStar, node: Node) -> Node:
         self._part.load(node.state)

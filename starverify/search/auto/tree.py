@@ -13,7 +13,7 @@ from starverify.kernel.parts import new_part
 from starverify.methods.problem import Findings, Problem
 from starverify.parallel.work import Budget
 from starverify.search.auto.falsifier import Falsifier
-from starverify.search.auto.nodes import QUICK, Node, Tally
+from starverify.search.auto.nodes import QUICK, Effort, Node, Tally
 from starverify.search.auto.parts import PartBounder
 from starverify.search.auto.stars import StarBounder
 from starverify.search.auto.variables import OverVariables
@@ -47,7 +47,7 @@ class BranchAndBound:
         findings = Findings(
             stars=tally.stars,
             lps=tally.lps,
-            settled=share - sum(node.share for node in stack),
+            settled=max(share - sum(node.share for node in stack), 0),
             seconds=monotonic() - start,
             undecided=tally.undecided,
             candidates=tuple(map(explorer.subject.input_at, tally.candidates)),
@@ -92,7 +92,7 @@ class _Explorer:
                 now = monotonic()
                 self._attack_seconds += now - before
             else:
-                bounder = self._stars if isinstance(node.task, bytes) else self._parts
+                bounder = self._parts if isinstance(node.task, Effort) else self._stars
                 stack[-1:] = bounder.expand(node, tally)
                 now = monotonic()
                 self._proof_seconds += now - before
