@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -18,6 +18,11 @@ EPSILON = 2.0**-52
 
 # Far above all that underflow can lose, and far enough from it to breed no slow subnormals.
 UNDERFLOW = 2.0**-600
+
+
+def floats(values: ArrayLike) -> Matrix:
+    """In float64, which the bounds on rounding assume. Such an array is not copied."""
+    return np.asarray(values, np.float64)
 
 
 def rounding_error(magnitude: Vector, terms: int) -> Vector:

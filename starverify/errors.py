@@ -29,6 +29,10 @@ class InputError(StarverifyError):
         return cls(f"{place}: {message}")
 
 
+class ShapeError(StarverifyError, ValueError):
+    """Arrays that do not fit a set, a network or each other."""
+
+
 class InternalError(StarverifyError):
     """A failure of the tool or of its installation, and no fault of the input."""
 

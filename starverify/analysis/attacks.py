@@ -33,7 +33,7 @@ def above_zero(name: str, number: object) -> Fraction:
     return value
 
 
-def _interval(name: str, ends: Any) -> Interval:
+def interval(name: str, ends: Any) -> Interval:
     if np.shape(ends) != (2,) or exact(name, ends[0]) >= exact(name, ends[1]):
         raise InputError(f"{name} must be two numbers, of which the first is the lower")
     return exact(name, ends[0]), exact(name, ends[1])
@@ -47,7 +47,7 @@ class Scaling:
     clip: Interval | None = None
 
     def __post_init__(self) -> None:
-        clip = None if self.clip is None else _interval("clip", self.clip)
+        clip = None if self.clip is None else interval("clip", self.clip)
         vars(self).update(scale=above_zero("scale", self.scale), clip=clip)
 
     def inputs(self, pixels: Matrix) -> Matrix:
@@ -126,7 +126,7 @@ class OutputRange:
     upper: Fraction
 
     def __post_init__(self) -> None:
-        lower, upper = _interval("the output range", (self.lower, self.upper))
+        lower, upper = interval("the output range", (self.lower, self.upper))
         vars(self).update(lower=lower, upper=upper)
 
     def holds(self, outputs: Vector) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from starverify.analysis.allowance import Allowance
 from starverify.errors import InputError, LimitError
 from starverify.formats.fingerprints import fingerprint
 from starverify.formats.instances import locate_networks
-from starverify.formats.queries import QueryReader
+from starverify.formats.queries import Networks, PropertySource, QueryReader
 from starverify.formats.saved_sets import SavedSet
 from starverify.methods.exact import NotPiecewiseLinearError, first_curve
 from starverify.model.network import Network
@@ -35,6 +35,8 @@ class Task:
     timeout: float | None = None
     folder: Path = Path()
     options: Options = DEFAULT_OPTIONS
+    # From Python, these stand in for the files that the names would lead to.
+    given: tuple[Networks, PropertySource] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,8 @@ class _Starter:
         return index in self._queries
 
     def _query(self, task: Task) -> tuple[Network, Property]:
+        if task.given:
+            return self._reader.read(*task.given)
         files = locate_networks(task.network, task.folder)
         network, unsafe = self._reader.read(files, task.folder / task.property)
         if self._saved:

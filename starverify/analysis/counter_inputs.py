@@ -1,7 +1,7 @@
 """The complete counter-input set of Theorem 3.2: every input of the region that is unsafe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from starverify.methods.safety_check import SafetyCheck
 from starverify.model.network import Network
 from starverify.model.property import Property
 from starverify.search.result import Counterexample
+from starverify.sets.star import Star
 from starverify.sets.stars import Polytopes, Stars
 from starverify.sets.zonotope import Zonotope
 
@@ -34,7 +35,8 @@ _STRICTLY = 1e-9
 class CounterInputs:
     """There is a polytope for each star and each alternative of the unsafe set that it meets.
 
-    `share` is None where the region has no volume.
+    `share` is None where the region has no volume. `stars` holds each polytope as a star of
+    inputs, if they were to be kept.
     """
 
     effort: Effort
@@ -42,8 +44,9 @@ class CounterInputs:
     polytopes: int
     share: Share | None
     samples: list[Counterexample]
-    polygons: dict[Plane, list[Polygons]]
+    polygons: dict[Plane, list[Polygons]] = field(repr=False)
     warnings: tuple[str, ...]
+    stars: tuple[Star, ...] | None = field(default=None, repr=False)
 
 
 def counter_inputs(
@@ -53,6 +56,7 @@ def counter_inputs(
     *,
     samples: int = 0,
     planes: Sequence[Plane] = (),
+    keep_stars: bool = False,
     writer: SetWriter | None = None,
 ) -> CounterInputs:
     """The unsafe inputs, up to rounding. Raises UnfinishedError."""
@@ -62,6 +66,7 @@ def counter_inputs(
     parts, is_exact = survey.parts, has_exact_volumes(survey.parts)
     polygons: dict[Plane, list[Polygons]] = {plane: [] for plane in planes}
     reservoir, volumes = Reservoir(parts, samples), np.zeros(len(parts))
+    stars: list[Star] = []
     unsafe_stars = polytopes = borderline = 0
 
     def record(index: int, found: _Found | None) -> None:
@@ -74,12 +79,15 @@ def counter_inputs(
             reservoir.add(index, found.picks)
             for plane, pieces in found.polygons.items():
                 polygons[plane].append(pieces)
-            if writer and found.saved:
-                writer.add_polytopes(index, found.saved)
+            inputs = parts[index].cover.inputs
+            if writer and found.kept:
+                writer.add_polytopes(index, _over_inputs(found.kept, inputs))
+            if keep_stars and found.kept:
+                stars.extend(Star(inputs, found.kept[k]) for k in range(len(found.kept)))
 
     examiners = []
     for part in parts:
-        examiners.append(_Examiner.of(part, is_exact, samples, planes, bool(writer)))
+        examiners.append(_Examiner.of(part, is_exact, samples, planes, keep_stars or bool(writer)))
         if writer:
             writer.add_region(part.case.region, part.cover.inputs)
     survey.examine(examiners, record)
@@ -98,7 +106,10 @@ def counter_inputs(
     if polytopes and len(drawn) < samples:
         cause = "in the time" if survey.seconds_left <= 0 else "that differ and replay"
         warnings.append(f"found only {len(drawn)} of {samples} samples {cause}")
-    return CounterInputs(effort, unsafe_stars, polytopes, share, drawn, polygons, tuple(warnings))
+    kept = tuple(stars) if keep_stars else None
+    return CounterInputs(
+        effort, unsafe_stars, polytopes, share, drawn, polygons, tuple(warnings), kept
+    )
 
 
 class _Found(NamedTuple):
@@ -108,7 +119,7 @@ class _Found(NamedTuple):
     volume: float
     picks: list[Pick]
     polygons: dict[Plane, Polygons]
-    saved: Polytopes | None
+    kept: Polytopes | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,17 +131,17 @@ class _Examiner:
     measures: bool
     samples: int
     planes: Sequence[Plane]
-    saves: bool
+    keeps: bool
 
     @classmethod
     def of(
-        cls, part: Part, measures: bool, samples: int, planes: Sequence[Plane], saves: bool
+        cls, part: Part, measures: bool, samples: int, planes: Sequence[Plane], keeps: bool
     ) -> "_Examiner":
         strict = [
             [k for k, row in enumerate(rows) if row.strict] for rows in part.case.alternatives
         ]
         check = SafetyCheck.of(part.problem, part.cover.inputs)
-        return cls(check, strict, measures, samples, planes, saves)
+        return cls(check, strict, measures, samples, planes, keeps)
 
     def __call__(self, stars: Stars, deadline: float) -> _Found | None:
         check, margins = self.check, self.check.margins(stars.variables)
@@ -162,7 +173,7 @@ class _Examiner:
             volume=volumes.sum(),
             picks=picks_from(polytopes, volumes, self.samples),
             polygons={each: project(pieces, check.inputs, each, deadline) for each in self.planes},
-            saved=_over_inputs(polytopes, check.inputs) if self.saves else None,
+            kept=polytopes if self.keeps else None,
         )
 
 

@@ -1,7 +1,7 @@
 """The largest L-infinity radius around an image that a method certifies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from math import ceil
 from time import monotonic
@@ -48,8 +48,9 @@ class Radii:
     falsified: Fraction | None
     counterexample: Counterexample | None
     reason: Reason | None
-    probes: tuple[Probe, ...]
+    probes: tuple[Probe, ...] = field(repr=False)
     seconds: float
+    warnings: tuple[str, ...] = ()
 
 
 def largest_radius(
@@ -97,6 +98,7 @@ def largest_radius(
             reason=bracket.reason,
             probes=tuple(probes),
             seconds=monotonic() - start,
+            warnings=subjects.warnings,
         )
 
     widest = scaling.clip[1] - scaling.clip[0] if scaling.clip else _WIDEST_RADIUS
@@ -111,5 +113,6 @@ def _checked_index(subjects: Subjects, index: int | None) -> int:
     index = subjects.chosen(index)
     if mistake := subjects.mistake(index):
         scale = f"--scale {float(subjects.scaling.scale):g}"
-        raise InputError.in_file(subjects.name, f"no radius is safe: with {scale}, {mistake}")
+        lines = [f"no radius is safe: with {scale}, {mistake}", *subjects.warnings]
+        raise InputError.in_file(subjects.name, "\n".join(lines))
     return index

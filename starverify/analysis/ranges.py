@@ -1,7 +1,7 @@
 """The range of each output over an input region, and the reachable set that gives it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from starverify.kernel.star_batches import Polygons
 from starverify.model.network import Network
 from starverify.model.property import Property
 from starverify.sets.box import Box
+from starverify.sets.star import Star
 from starverify.sets.stars import Extremes, Stars
 from starverify.sets.zonotope import Zonotope
 
@@ -24,14 +25,16 @@ class Reach:
 
     With the exact method, row i of `lowest_at` and of `highest_at` is an input at which output i
     attains its bound, but for rounding. `polygons` holds the set's pieces in each plane.
+    `stars` is the set itself, if it was to be kept.
     """
 
     effort: Effort
     ranges: Box | None
     lowest_at: Matrix | None
     highest_at: Matrix | None
-    polygons: dict[Plane, list[Polygons]]
+    polygons: dict[Plane, list[Polygons]] = field(repr=False)
     warnings: tuple[str, ...]
+    stars: tuple[Star, ...] | None = field(default=None, repr=False)
 
 
 def reach(
@@ -40,12 +43,14 @@ def reach(
     settings: Settings,
     *,
     planes: Sequence[Plane] = (),
+    keep_stars: bool = False,
     writer: SetWriter | None = None,
 ) -> Reach:
     """The reachable set over the property's input region. Raises UnfinishedError."""
     survey = Survey(network, unsafe, settings)
     polygons: dict[Plane, list[Polygons]] = {plane: [] for plane in planes}
     extremes: Extremes | None = None
+    stars: list[Star] = []
 
     def record(index: int, found: _Found) -> None:
         nonlocal extremes
@@ -54,10 +59,12 @@ def reach(
             polygons[plane].append(pieces)
         if writer and found.stars:
             writer.add_stars(index, found.stars)
+        if keep_stars and found.stars:
+            stars.extend(found.stars)
 
-    examiners = []
+    examiners, needs_stars = [], keep_stars or bool(writer)
     for part in survey.parts:
-        examiners.append(_Examiner(part.cover.inputs, part.problem.box, planes, bool(writer)))
+        examiners.append(_Examiner(part.cover.inputs, part.problem.box, planes, needs_stars))
         if writer:
             writer.add_region(part.case.region, part.cover.inputs)
     survey.examine(examiners, record)
@@ -67,7 +74,8 @@ def reach(
         ranges = extremes.ranges
         if settings.method.is_complete and np.isfinite(extremes.values).all():
             lowest_at, highest_at = np.split(extremes.points, 2)
-    return Reach(survey.effort(1.0), ranges, lowest_at, highest_at, polygons, survey.warnings)
+    kept = tuple(stars) if keep_stars else None
+    return Reach(survey.effort(1.0), ranges, lowest_at, highest_at, polygons, survey.warnings, kept)
 
 
 class _Found(NamedTuple):

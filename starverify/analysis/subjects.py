@@ -4,16 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from starverify.analysis.attacks import Goal, Interval, Label, OutputRange, Scaling, unsafe_set
+from starverify.analysis.attacks import (
+    Goal,
+    Label,
+    OutputRange,
+    Scaling,
+    above_zero,
+    interval,
+    unsafe_set,
+)
 from starverify.arithmetic import Vector
 from starverify.errors import InputError
 from starverify.formats.images import ARRAY_NAME, Images, images_from, read_images
-from starverify.formats.networks import read_network
+from starverify.formats.networks import NetworkSource, read_network
 from starverify.formats.onnx.logits import read_logits
 from starverify.model.network import Network
 from starverify.model.property import Region
@@ -42,12 +50,12 @@ class Subjects:
     @classmethod
     def read(
         cls,
-        network: str | Path,
+        network: NetworkSource,
         images: str | Path | Sequence[str | Path] | ArrayLike,
         *,
         labels: str | Path | ArrayLike | None = None,
-        scale: Fraction | None = None,
-        clip: Interval | None = None,
+        scale: SupportsFloat | None = None,
+        clip: tuple[SupportsFloat, SupportsFloat] | None = None,
         goal: Goal | None = None,
     ) -> Self:
         """The images and labels are files, or both are arrays.
@@ -63,8 +71,11 @@ class Subjects:
                 f"{name}: the pixels run up to {found.pixels.max():g} and are taken as they are;"
                 " give --scale 255 to divide them, or --scale 1 to keep them"
             )
-        scaling = Scaling(Fraction(found.white or 1) if scale is None else scale, clip)
-        logits = None if isinstance(goal, OutputRange) else read_logits(network, model)
+        divisor = Fraction(found.white or 1) if scale is None else above_zero("scale", scale)
+        scaling = Scaling(divisor, None if clip is None else interval("clip", clip))
+        logits = None
+        if not isinstance(goal, OutputRange) and not isinstance(network, Network):
+            logits = read_logits(network, model)
         return cls(name, model, found, scaling, goal, logits, tuple(warnings))
 
     def __len__(self) -> int:

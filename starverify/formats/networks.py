@@ -14,6 +14,9 @@ from starverify.model.network import Network
 
 NetworkSource: TypeAlias = str | Path | ModelProto | Network
 
+_CHECKPOINTS = (".ckpt", ".h5", ".keras", ".pt", ".pt2", ".pth", ".safetensors")
+_EXPORT = "export the model to ONNX first, as with torch.onnx.export"
+
 
 def read_network(
     source: NetworkSource,
@@ -28,11 +31,19 @@ def read_network(
     """
     if not isinstance(source, NetworkSource):
         found = type(source).__name__
-        raise InputError(f"a network must be a path, an ONNX model or a Network, not a {found}")
+        advice = f"; {_EXPORT}" * hasattr(source, "state_dict")
+        raise InputError(
+            f"a network must be a path, an ONNX model or a Network, not a {found}{advice}"
+        )
     if isinstance(source, Network):
         network, name = source, "the network"
     elif isinstance(source, ModelProto) or format_suffix(source) != ".nnet":
-        return read_onnx(source, inputs=inputs, outputs=outputs)
+        try:
+            return read_onnx(source, inputs=inputs, outputs=outputs)
+        except InputError as error:
+            if isinstance(source, ModelProto) or format_suffix(source) not in _CHECKPOINTS:
+                raise
+            raise InputError(f"{error}; {_EXPORT}") from error
     else:
         network, name = read_nnet(source), str(source)
     for wanted, ports in ((inputs, network.inputs), (outputs, network.outputs)):

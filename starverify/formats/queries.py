@@ -2,20 +2,50 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
 from starverify.errors import InputError
-from starverify.formats.networks import read_network
+from starverify.formats.files import format_suffix
+from starverify.formats.networks import NetworkSource, read_network
 from starverify.formats.nnet import in_units_of
 from starverify.formats.vnnlib import read_vnnlib
+from starverify.formats.vnnlib.making import make_property
 from starverify.model.joining import side_by_side
 from starverify.model.network import Network, Port
 from starverify.model.property import DeclaredNetwork, DeclaredTensor, Property
+from starverify.sets.box import Box
 
-# One file, or a file for each network that the query declares, by its name there.
-NetworkFiles: TypeAlias = Path | Mapping[str, Path]
+# One network, or one for each that the query declares, by its name there.
+Networks: TypeAlias = NetworkSource | Mapping[str, NetworkSource]
+PropertySource: TypeAlias = str | Path | Property
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """A network and a property that fit each other. `file` is the network's, if it has just one."""
+
+    network: Network
+    property: Property
+    file: Path | None = None
+
+
+def read_query(network: Networks, property: PropertySource | Box) -> Query:
+    """A box stands for a property with that input region, and with nothing unsafe."""
+    file = _located(network) if isinstance(network, str | Path) else None
+    if isinstance(property, Box):
+        if isinstance(network, Mapping):
+            raise InputError("a box goes with one network")
+        network = read_network(file or network)
+        property = make_property(property.lower, property.upper, outputs=network.output_size)
+    return Query(*QueryReader().read(network, property), file)
+
+
+def name_of(source: object, otherwise: str) -> str:
+    """What messages call a file, or something that is given in memory."""
+    return str(source) if isinstance(source, str | Path) else otherwise
 
 
 class QueryReader:
@@ -25,24 +55,39 @@ class QueryReader:
         self._network_at = lru_cache(2)(read_network)
         self._property_at = lru_cache(16)(read_property)
 
-    def read(self, files: NetworkFiles, property_path: Path) -> tuple[Network, Property]:
+    def read(self, given: Networks, source: PropertySource) -> tuple[Network, Property]:
         """The networks of a query that declares several are joined, side by side."""
-        property_path = or_packed(property_path)
-        unsafe = self._property_at(property_path)
-        paths = [or_packed(path) for path in _file_of_each(unsafe.networks, files, property_path)]
+        if not isinstance(source, PropertySource):
+            found = type(source).__name__
+            raise InputError(f"a property must be a path or a Property, not a {found}")
+        source = source if isinstance(source, Property) else _located(source)
+        if isinstance(source, Path) and format_suffix(source) in (".onnx", ".nnet"):
+            raise InputError.in_file(
+                source, "not a property; give one network, and then the properties"
+            )
+        unsafe = source if isinstance(source, Property) else self._property_at(source)
+        query = name_of(source, "the property")
+        sources = [
+            _located(each) if isinstance(each, str | Path) else each
+            for each in _source_of_each(unsafe.networks, given, query)
+        ]
         if not unsafe.networks:
-            network = self._network_at(paths[0])
-            _check_count("input", unsafe.input_size, network.input_size, paths[0], property_path)
-            _check_count("output", unsafe.output_size, network.output_size, paths[0], property_path)
+            network, name = self._network(sources[0]), name_of(sources[0], "the network")
+            _check_count("input", unsafe.input_size, network.input_size, name, query)
+            _check_count("output", unsafe.output_size, network.output_size, name, query)
             return side_by_side(in_units_of(unsafe, [network])), unsafe
         networks = [
-            self._as_declared(declared, path, property_path)
-            for declared, path in zip(unsafe.networks, paths, strict=True)
+            self._as_declared(declared, each, query)
+            for declared, each in zip(unsafe.networks, sources, strict=True)
         ]
         return side_by_side(in_units_of(unsafe, networks)), unsafe
 
-    def _as_declared(self, declared: DeclaredNetwork, path: Path, query: Path) -> Network:
-        network = self._network_at(path)
+    def _network(self, source: NetworkSource, outputs: tuple[str, ...] | None = None) -> Network:
+        read = self._network_at if isinstance(source, Path) else read_network
+        return read(source, outputs=outputs)
+
+    def _as_declared(self, declared: DeclaredNetwork, source: NetworkSource, query: str) -> Network:
+        network, path = self._network(source), name_of(source, "the network")
         _check_count("input tensor", len(declared.inputs), len(network.inputs), path, query)
         _check_count("output tensor", len(declared.outputs), len(network.outputs), path, query)
         computed = [tensor for tensor in declared.tensors if tensor.is_output]
@@ -52,7 +97,7 @@ class QueryReader:
                 next(own).name if tensor.hidden_name is None else tensor.hidden_name
                 for tensor in computed
             ]
-            network = self._network_at(path, outputs=tuple(names))
+            network = self._network(source, tuple(names))
         ports = network.inputs + network.outputs
         for tensor, port in zip(declared.inputs + computed, ports, strict=True):
             _check_shape(tensor, port, path, query)
@@ -65,17 +110,21 @@ def or_packed(path: Path) -> Path:
     return packed if not os.access(path, os.F_OK) and os.access(packed, os.F_OK) else path
 
 
-def _file_of_each(
-    networks: Sequence[DeclaredNetwork], files: NetworkFiles, query: Path
-) -> list[Path]:
+def _located(name: str | Path) -> Path:
+    return or_packed(Path(name))
+
+
+def _source_of_each(
+    networks: Sequence[DeclaredNetwork], files: Networks, query: str
+) -> list[NetworkSource]:
     if not networks:
-        paths = [files] if isinstance(files, Path) else list(files.values())
+        paths = list(files.values()) if isinstance(files, Mapping) else [files]
         if len(paths) != 1:
             raise InputError.in_file(query, f"needs one network, but {len(paths)} are given")
         return paths
     needed = [network.name for network in networks if network.equal_to is None]
     usage = f"use: starverify verify {query} " + " ".join(f"--network {n}=FILE" for n in needed)
-    if isinstance(files, Path):
+    if not isinstance(files, Mapping):
         if len(needed) > 1:
             raise InputError.in_file(query, f"needs a file for each of its networks; {usage}")
         files = {needed[0]: files}
@@ -92,13 +141,13 @@ def _file_of_each(
     return [files[network.equal_to or network.name] for network in networks]
 
 
-def _check_count(noun: str, declared: int, actual: int, path: Path, query: Path) -> None:
+def _check_count(noun: str, declared: int, actual: int, path: str, query: str) -> None:
     if declared != actual:
         count = f"{declared} {noun}" + "s" * (declared != 1)
         raise InputError.in_file(query, f"declares {count}, but {path} has {actual}")
 
 
-def _check_shape(tensor: DeclaredTensor, port: Port, path: Path, query: Path) -> None:
+def _check_shape(tensor: DeclaredTensor, port: Port, path: str, query: str) -> None:
     """Queries drop axes of length 1, or flatten. Any other difference may be a wrong order."""
     declared, actual = ([n for n in shape if n != 1] for shape in (tensor.shape, port.shape))
     is_flattened = min(len(declared), len(actual)) == 1 and len(tensor.positions) == port.size

@@ -8,7 +8,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from starverify.arithmetic import LinearMap, Matrix, Vector
+from starverify.arithmetic import LinearMap, Matrix, Vector, floats
+from starverify.errors import ShapeError
 from starverify.model.activations import IDENTITY, Activation
 from starverify.model.given_layers import checked_layers, named
 
@@ -145,9 +146,13 @@ class Network:
     def output_size(self) -> int:
         return self.layers[-1].width
 
-    def evaluate(self, points: Matrix) -> Matrix:
+    def evaluate(self, points: ArrayLike) -> Matrix:
         """The float64 output for one point, or for a point a row."""
-        values = [points]
+        values = [floats(points)]
+        if values[0].shape[-1:] != (self.input_size,):
+            raise ShapeError(
+                f"a point has {self.input_size} inputs, but these are {values[0].shape}"
+            )
         for layer in self.layers:
             values.append(layer.activation.evaluate(layer.affine(values)))
         return values[-1]

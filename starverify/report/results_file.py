@@ -6,6 +6,7 @@ Later versions must still read what this one writes. Columns may be added before
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
+from math import isfinite
 from pathlib import Path
 from typing import TypeAlias
 
@@ -85,7 +86,8 @@ def read_results(path: Path) -> list[tuple[Record, StoredResult]]:
     rows = filled_rows(decode_text(whole_lines, path), path)
     _, headings = next(rows, (1, list(_COLUMNS)))
     if "format" not in headings or "version" not in headings:
-        raise InputError.in_file(path, "not a file as --output writes it, so it cannot be resumed")
+        message = "cannot be resumed: it must start with the header of --output, with commas"
+        raise InputError.in_file(path, message)
     results: list[tuple[Record, StoredResult]] = []
     for line, cells in rows:
         record = dict(zip(headings, cells, strict=False))
@@ -106,6 +108,8 @@ def read_results(path: Path) -> list[tuple[Record, StoredResult]]:
 def _stored(record: Mapping[str, str]) -> StoredResult:
     verdict = Verdict(record["verdict"])
     total, check = float(record["seconds"]), float(record["check_seconds"])
+    if not isfinite(total + check):
+        raise ValueError(f"the time is {total}")
     sides = (tuple(map(float, json.loads(record[side]))) for side in ("input", "output"))
     if verdict is not Verdict.UNSAFE and record["input"]:
         raise ValueError(f"{verdict} with a counterexample")

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from starverify.arithmetic import LinearMap, Matrix, Vector, rounding_error
+from starverify.arithmetic import LinearMap, Vector, floats, rounding_error
+from starverify.errors import ShapeError
+from starverify.sets.operands import checked_map, checked_point
 
 if TYPE_CHECKING:
     from starverify.sets.star import Star
@@ -15,16 +18,17 @@ if TYPE_CHECKING:
 class Box:
     """The points x with `lower <= x <= upper`.
 
-    >>> Box(np.array([0.0, 0.0]), np.array([1.0, 2.0])).contains(np.array([1.0, 1.5]))
+    >>> Box([0, 0], [1, 2]).contains([1, 1.5])
     True
     """
 
     lower: Vector
     upper: Vector
 
-    def __post_init__(self) -> None:
+    def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
+        vars(self).update(lower=floats(lower), upper=floats(upper))
         if self.lower.ndim != 1 or self.lower.shape != self.upper.shape:
-            raise ValueError("a box needs two vectors of one size")
+            raise ShapeError("a box needs two vectors of one size")
 
     @property
     def dimension(self) -> int:
@@ -45,21 +49,23 @@ class Box:
     def is_empty(self) -> bool:
         return bool(np.any(self.lower > self.upper))
 
-    def contains(self, point: Vector) -> bool:
+    def contains(self, point: ArrayLike) -> bool:
+        point = checked_point(point, self.dimension)
         return bool(np.all((self.lower <= point) & (point <= self.upper)))
 
     def ranges(self) -> "Box":
         return self
 
-    def affine_map(self, matrix: LinearMap, offset: Vector) -> "Box":
+    def affine_map(self, matrix: "ArrayLike | LinearMap", offset: ArrayLike) -> "Box":
         """The smallest box around the image, rounded outward."""
+        matrix, offset = checked_map(matrix, offset, self.dimension)
         absolute = abs(matrix)
         center = matrix @ self.center + offset
         error = rounding_error(absolute @ self.magnitude + np.abs(offset), self.dimension + 2)
         radius = absolute @ self.radius + error
         return Box(center - radius, center + radius)
 
-    def intersect_halfspaces(self, normals: Matrix, offsets: Vector) -> "Star":
+    def intersect_halfspaces(self, normals: ArrayLike, offsets: ArrayLike) -> "Star":
         """The part where `normals @ x <= offsets`, which is a star."""
         from starverify.sets.zonotope import Zonotope
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from starverify.arithmetic import Matrix, Vector
+from starverify.errors import ShapeError
 from starverify.kernel.linear_program import LinearProgram
 from starverify.sets.box import Box
 
@@ -21,7 +22,7 @@ class Polytope:
 
     def __post_init__(self) -> None:
         if self.matrix.shape != (len(self.bound), self.box.dimension):
-            raise ValueError("the matrix needs a row for each bound and a column for each variable")
+            raise ShapeError("the matrix needs a row for each bound and a column for each variable")
 
     @classmethod
     def unit_box(cls, variables: int) -> Self:

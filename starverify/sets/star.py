@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from starverify.arithmetic import LinearMap, Matrix, Vector
+from starverify.arithmetic import LinearMap, Matrix, Vector, floats
+from starverify.errors import ShapeError
 from starverify.sets.box import Box
+from starverify.sets.operands import checked_point
 from starverify.sets.polytope import Polytope
 from starverify.sets.zonotope import Zonotope
 
@@ -27,7 +30,7 @@ class Star:
 
     def __post_init__(self) -> None:
         if self.zonotope.variables != self.predicate.variables:
-            raise ValueError("the basis and the predicate must be over the same variables")
+            raise ShapeError("the basis and the predicate must be over the same variables")
 
     @property
     def center(self) -> Vector:
@@ -41,12 +44,12 @@ class Star:
     def dimension(self) -> int:
         return self.zonotope.dimension
 
-    def affine_map(self, matrix: LinearMap, offset: Vector) -> "Star":
+    def affine_map(self, matrix: "ArrayLike | LinearMap", offset: ArrayLike) -> "Star":
         return Star(self.zonotope.affine_map(matrix, offset), self.predicate)
 
-    def intersect_halfspaces(self, normals: Matrix, offsets: Vector) -> "Star":
+    def intersect_halfspaces(self, normals: ArrayLike, offsets: ArrayLike) -> "Star":
         """The part where `normals @ x <= offsets`."""
-        return self.where_nonpositive(self.zonotope.affine_map(normals, -offsets))
+        return self.where_nonpositive(self.zonotope.affine_map(normals, -floats(offsets)))
 
     def where_nonpositive(self, margins: Zonotope) -> "Star":
         """The part where all these functions of the star's own variables are at most zero."""
@@ -57,9 +60,9 @@ class Star:
         """True only with a proof; a star that is empty by a hair counts as not empty."""
         return self.predicate.is_empty()
 
-    def contains(self, point: Vector) -> bool:
+    def contains(self, point: ArrayLike) -> bool:
         """False only with a proof; a point that is outside by a hair counts as inside."""
-        ones = np.ones(self.dimension)
+        point, ones = checked_point(point, self.dimension), np.ones(self.dimension)
         not_above = self.where_nonpositive(self.zonotope.scale(ones, -point))
         return not not_above.where_nonpositive(self.zonotope.scale(-ones, point)).is_empty()
 

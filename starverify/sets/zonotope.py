@@ -5,9 +5,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from starverify.arithmetic import Indices, LinearMap, Matrix, Vector, rounding_error
+from starverify.arithmetic import Indices, LinearMap, Matrix, Vector, floats, rounding_error
+from starverify.errors import ShapeError
 from starverify.sets.box import Box
+from starverify.sets.operands import checked_map
 
 if TYPE_CHECKING:
     from starverify.sets.star import Star
@@ -29,16 +32,21 @@ class Zonotope:
     basis: Matrix
     error: Vector
 
-    def __post_init__(self) -> None:
-        if self.basis.ndim != 2 or not len(self.center) == len(self.basis) == len(self.error):
-            raise ValueError("center, basis and error need one row for each coordinate")
+    def __init__(self, center: ArrayLike, basis: ArrayLike, error: ArrayLike | None = None) -> None:
+        error = np.zeros_like(center) if error is None else error
+        vars(self).update(center=floats(center), basis=floats(basis), error=floats(error))
+        if (
+            self.basis.ndim != 2
+            or not self.center.shape == self.basis.shape[:1] == self.error.shape
+        ):
+            raise ShapeError("center, basis and error need one row for each coordinate")
 
     @classmethod
     def from_box(cls, box: Box) -> Self:
         """One variable for each side that has a width. The error also covers the rounding of
         the box's own bounds to the nearest floats."""
         if box.is_empty():
-            raise ValueError("an empty box is no zonotope")
+            raise ShapeError("an empty box is no zonotope")
         free = np.flatnonzero(box.lower < box.upper)
         basis = np.zeros((box.dimension, len(free)))
         basis[free, np.arange(len(free))] = box.radius[free]
@@ -71,14 +79,15 @@ class Zonotope:
     def is_empty(self) -> bool:
         return False
 
-    def contains(self, point: Vector) -> bool:
+    def contains(self, point: ArrayLike) -> bool:
         return self.to_star().contains(point)
 
     def ranges(self) -> Box:
         reach = self.radius + self.slack
         return Box(self.center - reach, self.center + reach)
 
-    def affine_map(self, matrix: LinearMap, offset: Vector) -> "Zonotope":
+    def affine_map(self, matrix: "ArrayLike | LinearMap", offset: ArrayLike) -> "Zonotope":
+        matrix, offset = checked_map(matrix, offset, self.dimension)
         absolute = abs(matrix)
         rounding = rounding_error(absolute @ self.magnitude + np.abs(offset), self.dimension + 1)
         basis = _product(matrix, self.basis)
@@ -127,7 +136,7 @@ class Zonotope:
             self.error + other.error + rounding_error(self.magnitude + other.magnitude, terms=1),
         )
 
-    def intersect_halfspaces(self, normals: Matrix, offsets: Vector) -> "Star":
+    def intersect_halfspaces(self, normals: ArrayLike, offsets: ArrayLike) -> "Star":
         """The part where `normals @ x <= offsets`, which is a star."""
         return self.to_star().intersect_halfspaces(normals, offsets)
 

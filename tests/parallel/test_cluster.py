@@ -4,6 +4,7 @@ import pytest
 from distributed import Client
 
 from benchmarks.loopback_cluster import loopback_cluster
+from starverify import verify
 from starverify.errors import InputError, InternalError
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.resources import Resources
@@ -35,6 +36,14 @@ def test_one_search_is_spread_over_all_workers(cluster, resources):
     ending, found = explore([Leaves(9)], resources)
     assert (ending, every_leaf_once(found, 9)) == (Ending.EXHAUSTED, True)
     assert {pid for *_, pid in found} - {COORDINATOR} == {each.pid for each in cluster.workers}
+
+
+def test_the_api_takes_a_client(resources, edge, monkeypatch):
+    monkeypatch.setattr("starverify.parallel.scheduler._SECONDS_BEFORE_POOL", -1)
+    monkeypatch.setattr("starverify.parallel.in_process.InProcess.submit", None)
+    monkeypatch.setattr("starverify.parallel.pool.Pool.submit", None)
+    result = verify(edge / "pair.onnx", edge / "two_ors.vnnlib", client=resources.client)
+    assert result.verdict == "UNSAFE"
 
 
 @pytest.mark.parametrize(

@@ -61,21 +61,21 @@ def counterset(
     """
     check_files([network, property_name], save, plot, pairs)
 
+    from starverify import api
     from starverify.analysis.allowance import Allowance
     from starverify.analysis.batch import Task
-    from starverify.analysis.counter_inputs import counter_inputs
     from starverify.analysis.projections import input_planes, parse_plane
     from starverify.cli.set_printing import build_and_print, plot_title, read_or_exit
-    from starverify.formats.saved_sets import COUNTER_INPUTS
     from starverify.report.set_text import counter_inputs_json, counter_inputs_text
 
     task = Task(network, property_name, Method.EXACT)
     report = counter_inputs_json if as_json else counter_inputs_text
     allowance = Allowance(timeout, resources)
-    model, unsafe = read_or_exit([task], report, allowance)
+    query = read_or_exit([task], report, allowance)
+    unsafe = query.property
     planes = [parse_plane(pair, "X", unsafe) for pair in pairs] or input_planes(unsafe)
-    build = partial(counter_inputs, model, unsafe, samples=samples, planes=planes if plot else ())
-    found = build_and_print(task, model, build, report, allowance, save, COUNTER_INPUTS)
+    build = partial(api.counterset, query, samples=samples, planes=planes if plot else ())
+    found = build_and_print(task, build, report, allowance, save)
     if plot and found:
         from starverify.report.figures import save_figure
         from starverify.report.set_plots import counter_inputs_figure

@@ -2,7 +2,6 @@
 
 import sys
 from fractions import Fraction
-from functools import partial
 
 import click
 
@@ -85,36 +84,35 @@ def radius(
     if label is not None and output_range:
         raise click.UsageError("Give --label or --output-range, but not both.")
 
-    from starverify.analysis.allowance import Allowance
-    from starverify.analysis.attacks import Label, OutputRange
-    from starverify.analysis.radius import Radii, largest_radius
-    from starverify.analysis.subjects import Subjects
+    from starverify import api
+    from starverify.analysis.radius import Radii
     from starverify.report.radius import bracket_text, probe_text, radii_json, radii_text
 
     so_far: Radii | None = None
 
     def show(radii: Radii) -> None:
         nonlocal so_far
+        for warning in () if so_far else radii.warnings:
+            warn(warning)
         so_far = radii
         if sys.stderr.isatty():
             click.echo(probe_text(radii.probes[-1]), err=True)
 
-    goal = OutputRange(*output_range) if output_range else None if label is None else Label(label)
-    allowance = Allowance(timeout, resources)
-    read = partial(Subjects.read, network, image, scale=scale, clip=clip, goal=goal)
-    subjects = allowance.spend(read)
-    for warning in subjects.warnings:
-        warn(warning)
     try:
-        radii = largest_radius(
-            subjects,
-            method,
+        radii = api.radius(
+            network,
+            image,
+            label=label,
+            output_range=output_range,
+            scale=scale,
+            clip=clip,
             index=index,
-            options=options,
             tolerance=tolerance,
-            timeout=allowance.seconds_left,
-            resources=resources,
+            method=method,
+            options=options,
+            timeout=timeout,
             on_probe=show,
+            **vars(resources),
         )
     except KeyboardInterrupt:
         if so_far:

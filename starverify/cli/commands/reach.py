@@ -66,27 +66,27 @@ def reach(
         raise click.UsageError("--save holds one set, so give one method.")
     check_files([network, property_name], save, plot, pairs)
 
-    from starverify.analysis import ranges
+    from starverify import api
     from starverify.analysis.allowance import Allowance
     from starverify.analysis.batch import Task
     from starverify.analysis.projections import output_planes, parse_plane
+    from starverify.analysis.set_building import method_for
     from starverify.cli.set_printing import build_and_print, plot_title, read_or_exit
-    from starverify.formats.saved_sets import REACHABLE_SET
-    from starverify.methods.exact import first_curve
     from starverify.report.set_text import reach_json, reach_text
 
     task_of = partial(Task, network, property_name, options=options)
     asked = [task_of(Method(name)) for name in dict.fromkeys(methods)]
     report = reach_json if as_json else reach_text
     allowance = Allowance(timeout, resources)
-    model, unsafe = read_or_exit(asked, report, allowance)
-    tightest = Method.APPROX if first_curve(model) else Method.EXACT
-    chosen = dict.fromkeys(tightest if name == Method.AUTO else Method(name) for name in methods)
+    query = read_or_exit(asked, report, allowance)
+    unsafe = query.property
+    chosen = dict.fromkeys(method_for(query, task.method) for task in asked)
     planes = [parse_plane(pair, "Y", unsafe) for pair in pairs] or output_planes(unsafe)
-    build = partial(ranges.reach, model, unsafe, planes=planes if plot else ())
+    build = partial(api.reach, query, options=options, planes=planes if plot else ())
     sets = {}
     for task in map(task_of, chosen):
-        if built := build_and_print(task, model, build, report, allowance, save, REACHABLE_SET):
+        by_method = partial(build, method=task.method)
+        if built := build_and_print(task, by_method, report, allowance, save):
             sets[task.method] = built
         elif plot:
             warn(f"the set of -m {task.method} is unfinished, and is not drawn")

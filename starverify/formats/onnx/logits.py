@@ -1,17 +1,15 @@
 """A classifier without its final Softmax, or whatever else keeps the order of the outputs."""
 
-from pathlib import Path
-
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph
 from starverify.formats.onnx.reader import read_onnx
 from starverify.formats.onnx.runtime import OnnxRuntime
-from starverify.formats.onnx.storage import load_model
+from starverify.formats.onnx.storage import OnnxSource, load_model
 from starverify.model.network import Network
 
 _KEEP_ORDER = ("Identity", "LogSoftmax", "Sigmoid", "Softmax", "Tanh")
 
 
-def read_logits(source: str | Path, network: Network) -> Network | None:
+def read_logits(source: OnnxSource, network: Network) -> Network | None:
     """`network` is the one that was read from `source`. With nothing to leave out, None.
 
     Over the real numbers the two rank their outputs alike, unless the Softmax runs along an axis of

@@ -43,6 +43,8 @@ class _Translator:
 
     def expression(self, node: ast.expr) -> Expression:
         match node:
+            case ast.Name(name) if not name.startswith(("X_", "Y_")):
+                raise QueryError(f"{name!r} is no variable; write X_0, X_1, ... and Y_0, Y_1, ...")
             case ast.Name() | ast.Constant():
                 return self._text(node)
             case ast.Subscript(ast.Name(letter), ast.Constant(int(index))):

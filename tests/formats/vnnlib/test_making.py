@@ -76,6 +76,7 @@ def test_the_example_runs():
         ({"unsafe": Inequalities([1, np.inf], 1)}, "the matrix cannot hold inf"),
         ({"must_hold": []}, "never holds"),
         ({"assume": "Y_0 > 0"}, "assume: 'Y_0' is not a declared variable"),
+        ({"must_hold": "steering > 0"}, "'steering' is no variable; write X_0"),
         ({"must_hold": "Y_2 > 0"}, "must_hold: 'Y_2' is not a declared variable"),
         ({"must_hold": "Y_0 = 1"}, "cannot read 'Y_0 = 1'"),
         ({"must_hold": "Y_0 > 0  # low\n and Y_1 > 0"}, "cannot hold '#'"),

@@ -1,0 +1,224 @@
+"""The public Python API. docs/api.md describes it, and the arguments that its functions share."""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from fractions import Fraction
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, SupportsFloat
+
+from numpy.typing import ArrayLike
+
+from starverify.analysis import arguments, batch, counter_inputs, ranges, set_building
+from starverify.analysis.allowance import Allowance
+from starverify.analysis.counter_inputs import CounterInputs
+from starverify.analysis.projections import Plane
+from starverify.analysis.radius import DEFAULT_TOLERANCE, Radii, largest_radius
+from starverify.analysis.ranges import Reach
+from starverify.analysis.subjects import Subjects
+from starverify.analysis.surveys import Settings, UnfinishedError
+from starverify.errors import InputError, InternalError, LimitError, ShapeError, StarverifyError
+from starverify.formats.networks import NetworkSource, read_network
+from starverify.formats.queries import Networks, PropertySource, Query, read_query
+from starverify.formats.saved_sets import COUNTER_INPUTS, REACHABLE_SET
+from starverify.formats.vnnlib.making import Inequalities, make_property
+from starverify.model.network import Network
+from starverify.model.property import Property
+from starverify.search.result import (
+    DEFAULT_OPTIONS,
+    Counterexample,
+    Method,
+    Options,
+    Progress,
+    Reason,
+    Result,
+    Verdict,
+)
+from starverify.sets.box import Box
+from starverify.sets.polytope import Polytope
+from starverify.sets.star import Star
+from starverify.sets.zonotope import Zonotope
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+__all__ = [
+    "Box",
+    "CounterInputs",
+    "Counterexample",
+    "Inequalities",
+    "InputError",
+    "InternalError",
+    "LimitError",
+    "Method",
+    "Network",
+    "Options",
+    "Polytope",
+    "Progress",
+    "Property",
+    "Query",
+    "Radii",
+    "Reach",
+    "Reason",
+    "Result",
+    "ShapeError",
+    "Star",
+    "StarverifyError",
+    "UnfinishedError",
+    "Verdict",
+    "Zonotope",
+    "counterset",
+    "make_property",
+    "radius",
+    "reach",
+    "read_network",
+    "read_query",
+    "verify",
+    "verify_all",
+]
+
+
+def verify(
+    network: Networks,
+    property: PropertySource,
+    *,
+    method: Method | str = "auto",
+    options: Options = DEFAULT_OPTIONS,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    max_memory: int | None = None,
+    client: "Client | None" = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Result:
+    """Prove that no input of the property's region is unsafe, or find one that is.
+
+    A limit that is reached gives the verdict UNKNOWN, and no error.
+    """
+    task = arguments.task(network, property, method, options, timeout)
+    (row,) = batch.verify_all(
+        [task],
+        resources=arguments.resources(jobs, max_memory, client),
+        on_progress=on_progress and (lambda _, progress: on_progress(progress)),
+    )
+    if isinstance(row.outcome, InputError):
+        raise row.outcome
+    return row.outcome
+
+
+def verify_all(
+    instances: Iterable[tuple[Networks, PropertySource]],
+    *,
+    method: Method | str = "auto",
+    options: Options = DEFAULT_OPTIONS,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    max_memory: int | None = None,
+    client: "Client | None" = None,
+) -> Generator[Result | InputError, None, None]:
+    """Yield the result of each pair in order, or the error of one that cannot be used.
+
+    Easy instances run side by side, and a hard one gets every core. `timeout` is for each.
+    """
+    tasks = [
+        arguments.task(network, unsafe, method, options, timeout) for network, unsafe in instances
+    ]
+    resources = arguments.resources(jobs, max_memory, client)
+    with closing(batch.verify_all(tasks, resources=resources)) as rows:
+        yield from (row.outcome for row in rows)
+
+
+def reach(
+    network: Networks | Query,
+    property: PropertySource | Box | None = None,
+    *,
+    method: Method | str = "exact",
+    keep_stars: bool = False,
+    save: str | PathLike[str] | None = None,
+    planes: Sequence[Plane] = (),
+    options: Options = DEFAULT_OPTIONS,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    max_memory: int | None = None,
+    client: "Client | None" = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Reach:
+    """The range of each output over a box, or over the input region of a property.
+
+    With `keep_stars`, the result also holds the reachable set. Raises UnfinishedError at a limit.
+    """
+    resources = arguments.resources(jobs, max_memory, client)
+    settings = Settings(
+        arguments.method(method), options, resources, arguments.seconds(timeout), on_progress
+    )
+    build = partial(ranges.reach, planes=planes, keep_stars=keep_stars)
+    return set_building.build(build, network, property, settings, save, REACHABLE_SET)
+
+
+def counterset(
+    network: Networks | Query,
+    property: PropertySource | None = None,
+    *,
+    samples: int = 0,
+    keep_stars: bool = False,
+    save: str | PathLike[str] | None = None,
+    planes: Sequence[Plane] = (),
+    timeout: float | None = None,
+    jobs: int | None = None,
+    max_memory: int | None = None,
+    client: "Client | None" = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> CounterInputs:
+    """All the inputs that violate a property: their share of the region, and `samples` of them.
+
+    With `keep_stars`, the result also holds the set itself. Raises UnfinishedError at a limit.
+    """
+    if isinstance(property, Box):
+        raise InputError("a box says nothing of what is unsafe; see make_property")
+    resources = arguments.resources(jobs, max_memory, client)
+    settings = Settings(
+        Method.EXACT, DEFAULT_OPTIONS, resources, arguments.seconds(timeout), on_progress
+    )
+    samples = arguments.whole("samples", samples, least=0)
+    build = partial(
+        counter_inputs.counter_inputs, samples=samples, planes=planes, keep_stars=keep_stars
+    )
+    return set_building.build(build, network, property, settings, save, COUNTER_INPUTS)
+
+
+def radius(
+    network: NetworkSource,
+    image: str | Path | ArrayLike,
+    *,
+    label: int | None = None,
+    output_range: tuple[SupportsFloat, SupportsFloat] | None = None,
+    scale: SupportsFloat | None = None,
+    clip: tuple[SupportsFloat, SupportsFloat] | None = None,
+    index: int | None = None,
+    tolerance: Fraction | float = DEFAULT_TOLERANCE,
+    method: Method | str = "auto",
+    options: Options = DEFAULT_OPTIONS,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    max_memory: int | None = None,
+    client: "Client | None" = None,
+    on_probe: Callable[[Radii], None] | None = None,
+) -> Radii:
+    """The largest L-infinity radius around `image / scale` in which the network is proved robust.
+
+    Robust means that `label` stays the highest output, or that all stay in `output_range`.
+    The search ends at `timeout` with the radii that it has, which `on_probe` gets as they come.
+    """
+    allowance = Allowance(arguments.seconds(timeout), arguments.resources(jobs, max_memory, client))
+    goal = arguments.goal(label, output_range)
+    read = partial(Subjects.read, network, image, scale=scale, clip=clip, goal=goal)
+    return largest_radius(
+        allowance.spend(read),
+        arguments.method(method),
+        index=index,
+        options=options,
+        tolerance=tolerance,
+        timeout=allowance.seconds_left,
+        resources=allowance.resources,
+        on_probe=on_probe,
+    )
