@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from enum import IntEnum
+from threading import Timer
 from typing import Any, NoReturn
 
 import click
@@ -33,6 +34,7 @@ _SIGNAL_EXITS = {
     signal.SIGINT: KeyboardInterrupt(),
     signal.SIGTERM: SystemExit(Status.TERMINATED),
 }
+_SECONDS_TO_REPEAT = 0.05
 _OUTPUT_FAILURES = errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO
 
 
@@ -81,6 +83,16 @@ def unwind_on_signals() -> None:
             signal.signal(each, signal.SIG_DFL)
         raise _SIGNAL_EXITS[signal.Signals(number)]
 
+    def repeat_if_dropped(dropped: "sys.UnraisableHookArgs") -> None:
+        """Python drops an exception that is raised in a finaliser, or just after a fork."""
+        for each in wanted:
+            if dropped.exc_value is _SIGNAL_EXITS[each]:
+                signal.signal(each, unwind)
+                Timer(_SECONDS_TO_REPEAT, os.kill, [os.getpid(), each]).start()
+                return
+        sys.__unraisablehook__(dropped)
+
+    sys.unraisablehook = repeat_if_dropped
     for each in wanted:
         signal.signal(each, unwind)
 

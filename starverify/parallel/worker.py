@@ -44,8 +44,14 @@ class Worker:
         self.searches: dict[int, Search] = {}
         self.pipe, far_end = socket.socketpair()
         self.process = context.Process(target=_serve, args=(far_end,), daemon=True)
-        with _ctrl_c_held(context), far_end:
-            self.process.start()
+        try:
+            with _signals_held(context), far_end:
+                self.process.start()
+        except BaseException:
+            if self.process.pid:
+                self.kill()
+            self.pipe.close()
+            raise
 
     def begin(self, work: Slice) -> None:
         """Raises TimeoutError if the slice's time runs out while it is being sent."""
@@ -107,17 +113,19 @@ def _receive(pipe: socket.socket) -> Any:
 
 
 @contextmanager
-def _ctrl_c_held(context: Any) -> Iterator[None]:
-    """A terminal interrupts the workers too, and one that is starting would print a traceback."""
+def _signals_held(context: Any) -> Iterator[None]:
+    """A worker that is starting would lose a signal, or answer it with a traceback."""
     if sys.platform == "win32":
         yield
         return
     if context.get_start_method() != "fork":
         from multiprocess import resource_tracker
 
-        # Its own start lets the signal through again.
+        # Its own start lets the signals through again.
         resource_tracker.ensure_running()
-    former = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    former = signal.pthread_sigmask(
+        signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM, signal.SIGALRM]
+    )
     try:
         yield
     finally:
@@ -127,7 +135,9 @@ def _ctrl_c_held(context: Any) -> Iterator[None]:
 def _serve(pipe: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    _end_with_coordinator()
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        _end_with_coordinator()
     use_one_thread()
     searches: dict[int, Search] = {}
     try:
@@ -144,8 +154,6 @@ def _serve(pipe: socket.socket) -> None:
 
 def _end_with_coordinator() -> None:
     """The coordinator's death closes a pipe, and the system then sends this process SIGIO."""
-    if sys.platform == "win32":
-        return
     import fcntl
 
     coordinator = multiprocess.parent_process()

@@ -1,17 +1,24 @@
 """On a real `dask scheduler` and `dask worker`s. The last tests use up the shared cluster."""
 
+import json
+import signal
+from pathlib import Path
+
 import pytest
+from click.testing import CliRunner
 from distributed import Client
 
 from benchmarks.loopback_cluster import loopback_cluster
 from starverify import verify
+from starverify.cli import starverify
 from starverify.errors import InputError, InternalError
+from starverify.parallel.cluster import Cluster
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.resources import Resources
 from starverify.parallel.scheduler import run_jobs
+from tests.cli.long_instances import BRIEF, save_instance
 from tests.parallel.searches import (
     COORDINATOR,
-    DieOnce,
     Leaves,
     every_leaf_once,
     exhaust_memory,
@@ -65,10 +72,28 @@ def test_workers_of_another_release_are_refused(resources, monkeypatch):
         explore([Leaves(20)], resources)
 
 
-def test_the_nodes_of_a_killed_worker_run_again(cluster, resources, tmp_path):
-    ending, found = explore([Leaves(9, DieOnce(tmp_path / "died"))], resources)
-    assert (ending, every_leaf_once(found, 9)) == (Ending.EXHAUSTED, True)
-    assert (tmp_path / "died").exists()
+def test_a_batch_needs_no_shared_files_and_outlives_a_killed_worker(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_instance(tmp_path, BRIEF)
+    Path("list.csv").write_text("net.onnx,prop.vnnlib\n" * 2)
+    Path("one.csv").write_text("net.onnx,prop.vnnlib\n")
+    places, submit = [], Cluster.submit
+
+    def submit_and_kill(executor, work):
+        submit(executor, work)
+        places.append(list(executor._placed.values())[-1].address)
+        if len(set(places)) == 2 and len(set(places[:-1])) == 1:
+            cluster.workers[0].kill()
+
+    def answers(line):
+        run = CliRunner().invoke(starverify, f"batch {line} -m exact --json".split())
+        return [(row["verdict"], row["stars"]) for row in map(json.loads, run.stdout.splitlines())]
+
+    (alone,) = answers("one.csv -j 1")
+    monkeypatch.setattr("starverify.parallel.scheduler._SECONDS_BEFORE_POOL", -1)
+    monkeypatch.setattr(Cluster, "submit", submit_and_kill)
+    assert answers(f"list.csv --scheduler {cluster.address}") == [alone, alone]
+    assert (alone[0], cluster.workers[0].poll()) == ("SAFE", -signal.SIGKILL)
 
 
 def test_a_timeout_holds_with_no_workers(cluster, resources):
