@@ -21,7 +21,9 @@ class PartBounder:
         self._advisor = new_advisor(part)
         self._variables = subject.network.input_size
         self._has_few_variables = self._variables <= _FEW_VARIABLES
-        self._few_neurons = 0 if subject.has_curves else _FEW_NEURONS
+        # The more variables there are, the more bisections it takes to narrow a neuron's range.
+        few_neurons = self._variables**2 // 3 if self._has_few_variables else 0
+        self._few_neurons = 0 if subject.has_curves else max(few_neurons, _FEW_NEURONS)
 
     def expand(self, node: Node, tally: Tally) -> list[Node]:
         """The children that are still in doubt, the most promising last."""

@@ -52,7 +52,8 @@ class StarBounder:
         assert isinstance(node.task, bytes)
         tally.lps += 1
         tally.stars += bool(node.task)
-        bound = star.solve(node.task or star.whole, self._part.deadline)
+        ranges = node.task or star.whole
+        bound = star.solve(ranges, self._part.deadline)
         if bound > 0:
             return []
         node = node._replace(bound=max(node.bound, bound))
@@ -63,7 +64,7 @@ class StarBounder:
             self._subject.offer(self.latest_point, tally)
         # Where there is no gap to close, only an empty LP ends a node, and ranges do not help.
         if bound > -star.resolution():
-            return [node._replace(task=Trail(node.task or star.whole, node.share))]
+            return [node._replace(task=Trail(ranges, node.share))]
         if splits == 0:
             return [self._as_part(star, node)]
         halves = self._split(star, tally, is_level=False)
