@@ -1,0 +1,27 @@
+from fractions import Fraction
+
+from tests.soundness.oracle import Dense, Inequality, can_meet, linear_cells
+from tests.soundness.trials import trials
+
+
+def test_the_oracle_on_a_case_that_is_known():
+    """|x| + |y| - |x + y| is 0 on two quadrants, and 2 at the corners of the other two."""
+    sums = Dense({0: [[1, 0], [0, 1], [1, 1]]}, [0, 0, 0], (0,), abs)
+    total = Dense({1: [[1, 1, -1]]}, [0], (), lambda z: z)
+    cells = linear_cells([Fraction(-1)] * 2, [Fraction(1)] * 2, [sums, total])
+
+    def is_reached(sign, bound, strict, *more):
+        return can_meet(cells, [Inequality([0, 0], [sign], sign * bound, strict), *more])
+
+    assert len(cells) == 6
+    assert [is_reached(1, 0, False), is_reached(1, 0, True)] == [True, False]
+    assert [is_reached(-1, 2, False), is_reached(-1, 2, True)] == [True, False]
+    near_diagonal = [Inequality([side, -side], [0], Fraction(1, 3), False) for side in (1, -1)]
+    assert is_reached(-1, Fraction(1, 3), False, *near_diagonal)
+    assert not is_reached(-1, Fraction(1, 3), True, *near_diagonal)
+
+
+def test_no_verdict_is_wrong_and_the_complete_methods_decide(tmp_path):
+    sample = list(trials(range(2, 10), tmp_path))
+    assert [each for each in sample if each.is_wrong or each.falls_short] == []
+    assert {each.result.verdict for each in sample} == {"SAFE", "UNSAFE", "UNKNOWN"}

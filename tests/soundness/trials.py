@@ -1,0 +1,80 @@
+"""Compare every method with the oracle: `python -m tests.soundness.trials QUESTIONS [SEED]`."""
+
+import sys
+from collections import Counter
+from itertools import count, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from starverify.search.result import Method, Options, Reason, Result, Verdict
+from starverify.search.verification import Verification
+from tests.soundness.posing import network_of, property_of
+from tests.soundness.puzzles import Puzzle, Question
+
+SETTINGS = {
+    "auto": (Method.AUTO, Options()),
+    "auto --no-falsify": (Method.AUTO, Options(falsify=False)),
+    "exact": (Method.EXACT, Options()),
+    "exact --no-prefilter": (Method.EXACT, Options(prefilter=False)),
+    "approx": (Method.APPROX, Options()),
+    "zonotope": (Method.ZONOTOPE, Options()),
+    "abstract-domain": (Method.ABSTRACT_DOMAIN, Options()),
+}
+_TIMEOUT = 10
+
+
+class Trial(NamedTuple):
+    seed: int
+    setting: str
+    question: Question
+    is_merged: bool
+    result: Result
+
+    @property
+    def is_wrong(self):
+        return self.result.verdict is (Verdict.SAFE if self.question.is_unsafe else Verdict.UNSAFE)
+
+    @property
+    def falls_short(self):
+        """Whether it is undecided where it should not be.
+
+        A violation may have no witness in floats, and a margin may be within an inexact merge.
+        """
+        question, result = self.question, self.result
+        is_decidable = question.is_clear or not (question.is_unsafe or self.is_merged)
+        is_owed = result.method.is_complete and is_decidable
+        return result.reason is Reason.TIMEOUT or (is_owed and result.verdict is Verdict.UNKNOWN)
+
+
+def trials(seeds, folder, settings=SETTINGS):
+    for seed in seeds:
+        puzzle = Puzzle(seed)
+        network = network_of(puzzle, folder)
+        is_merged = not all(layer.is_exact for layer in network.layers)
+        for question in puzzle.questions():
+            unsafe = property_of(puzzle, question, network, folder)
+            for setting in settings:
+                method, options = SETTINGS[setting]
+                run = Verification(network, unsafe, method, options=options, timeout=_TIMEOUT)
+                yield Trial(seed, setting, question, is_merged, run.run())
+
+
+def main(questions, first_seed=0):
+    tally = Counter()
+    with TemporaryDirectory() as folder:
+        try:
+            for trial in islice(trials(count(first_seed), Path(folder)), questions * len(SETTINGS)):
+                truth = "unsafe" if trial.question.is_unsafe else "safe"
+                answer = trial.result.reason or trial.result.verdict
+                tally[trial.setting, truth, answer, trial.is_wrong] += 1
+                if trial.is_wrong or trial.falls_short:
+                    print(f"seed {trial.seed}, {trial.setting}: {truth}, but {answer}", flush=True)
+        finally:
+            for (setting, truth, answer, is_wrong), times in sorted(tally.items()):
+                print(f"{setting:22}{truth:8}{answer:11}{times:7}{'  WRONG' * is_wrong}")
+    return any(is_wrong for *_, is_wrong in tally)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
