@@ -19,13 +19,18 @@ class Pause(IntEnum):
 
 
 class Tally(NamedTuple):
-    """`suspects` has a point for each star and alternative that may meet, the deepest first."""
+    """`suspects` has a point for each star and alternative that may meet, the deepest first.
+
+    `lowers` and `uppers` have the boxes of those stars.
+    """
 
     stars: int
     lps: int
     settled: float
     check_seconds: float
     suspects: Matrix
+    lowers: Matrix
+    uppers: Matrix
 
 
 class StarArrays(NamedTuple):
@@ -76,4 +81,5 @@ class StarWalk:
     def take_tally(self) -> Tally:
         """What the walk has done since the last call."""
         stars, lps, settled, check_seconds, suspects = self._walk.take_tally()
-        return Tally(stars, lps, settled, check_seconds, suspects[suspects[:, 0].argsort(), 1:])
+        ordered = suspects[suspects[:, 0].argsort(), 1:].reshape(len(suspects), 3, self._variables)
+        return Tally(stars, lps, settled, check_seconds, *ordered.swapaxes(0, 1))

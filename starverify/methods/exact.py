@@ -15,6 +15,7 @@ from starverify.model.activations import PiecewiseLinear
 from starverify.model.curves import EXP, SOFTPLUS
 from starverify.model.network import Network
 from starverify.parallel.work import Budget
+from starverify.sets.box import Box
 from starverify.sets.star import Star
 from starverify.sets.stars import Polytopes, Stars
 
@@ -78,6 +79,7 @@ class ExactStar:
             check_seconds=tally.check_seconds,
             undecided=has_suspects,
             candidates=tuple(inputs.center + tally.suspects @ inputs.basis.T),
+            doubtful=Box(tally.lowers.min(0), tally.uppers.max(0)) if has_suspects else None,
         )
         return findings, unfinished
 

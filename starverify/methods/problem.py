@@ -15,8 +15,9 @@ from starverify.sets.box import Box
 from starverify.sets.star import Star
 from starverify.sets.zonotope import Zonotope
 
-# Below this, no product of two of the methods' numbers overflows.
-_LARGEST_MAGNITUDE = 1e150
+# Below this, no product of two of the methods' numbers overflows, and none magnifies what underflow
+# has lost to more than UNDERFLOW.
+_LARGEST_MAGNITUDE = 1e130
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +65,9 @@ class Problem:
 class Findings:
     """What a method found in one slice of work.
 
-    `undecided` says that some part was given up without a proof. `candidates` are inputs that may
-    be unsafe. `check_seconds` is the part of `seconds` that went on the safety check.
+    `undecided` says that some part was given up without a proof, and `doubtful`, if it is given,
+    holds that part's variables in `Problem.inputs`. `candidates` are inputs that may be unsafe.
+    `check_seconds` is the part of `seconds` that went on the safety check.
     """
 
     stars: int = 0
@@ -75,6 +77,7 @@ class Findings:
     check_seconds: float = 0.0
     undecided: bool = False
     candidates: tuple[Vector, ...] = ()
+    doubtful: Box | None = None
 
 
 def pre_activation(layer: Layer, values: Sequence[Zonotope]) -> Zonotope:

@@ -165,7 +165,7 @@ class PiecewiseLinear:
         )
 
     def band(self, lower: Vector, upper: Vector) -> Band:
-        piece = self.piece_at((lower + upper) / 2)
+        piece = self.piece_at(upper)
         slope = np.take(self.slopes, piece)
         least = np.take(self.intercepts, piece)
         most = least.copy()

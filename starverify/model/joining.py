@@ -66,6 +66,7 @@ def side_by_side(networks: Sequence[Network]) -> Network:
         tuple(port for network in networks for port in network.inputs),
         tuple(port for network in networks for port in network.outputs),
         tuple(dict.fromkeys(warning for network in networks for warning in network.warnings)),
+        tuple(networks),
     )
 
 

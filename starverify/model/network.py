@@ -49,6 +49,10 @@ class Layer:
         return len(self.bias)
 
     @property
+    def is_exact(self) -> bool:
+        return not (self.weight_error.any() or self.bias_error.any())
+
+    @property
     def fan_in(self) -> int:
         return sum(matrix.shape[1] for matrix in self.weights.values())
 
@@ -104,6 +108,8 @@ class Network:
     inputs: tuple[Port, ...] = ()
     outputs: tuple[Port, ...] = ()
     warnings: tuple[str, ...] = ()
+    # The networks that this one runs side by side, if it was joined from several.
+    parts: tuple["Network", ...] = ()
 
     def __post_init__(self) -> None:
         if not self.layers:

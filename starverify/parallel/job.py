@@ -32,8 +32,9 @@ class Job:
     """Searches that take turns under one clock, as do the queues within each.
 
     `on_findings` gets the index of a search and what it found, and returns True to stop the job.
-    A job is EXHAUSTED only when every node of every search has been answered. Once it has
-    ended otherwise, `bound` is the least of those that its unanswered nodes have.
+    When every node has been answered, `sequel` may give more searches, which take the next indices.
+    Only if it gives none is the job EXHAUSTED. Once a job has ended otherwise, `bound` is the least
+    of those that its unanswered nodes have.
     """
 
     def __init__(
@@ -41,19 +42,19 @@ class Job:
         searches: Sequence[Search],
         on_findings: Callable[[int, Any], bool],
         timeout: float | None = None,
+        sequel: Callable[[], Sequence[Search]] = tuple,
     ) -> None:
         self.seconds = 0.0
         self.bound = -inf
         self.running: dict[Slice, int] = {}
         self.ending = None if searches else Ending.EXHAUSTED
-        self._searches = searches
-        self._on_findings = on_findings
+        self._searches: list[Search] = []
+        self._on_findings, self._sequel = on_findings, sequel
         self.timeout = inf if timeout is None else timeout
         self._stacks: defaultdict[tuple[int, int], list[Any]] = defaultdict(list)
         self._turns: deque[tuple[int, int]] = deque()
         self._lost_nodes: list[Any] = []
-        for index, search in enumerate(searches):
-            self._put_back(index, search.roots())
+        self._add(searches)
 
     @classmethod
     def nothing(cls) -> "Job":
@@ -99,7 +100,8 @@ class Job:
             case Advanced() if self._on_findings(index, answer.findings):
                 self.ending = Ending.STOPPED
             case Advanced() if not self._turns and not self.running:
-                self.ending = Ending.EXHAUSTED
+                self._add(self._sequel())
+                self.ending = None if self._turns else Ending.EXHAUSTED
 
     def check_clock(self) -> None:
         if self.ending is None and self.seconds_left <= 0:
@@ -111,6 +113,11 @@ class Job:
         self.bound = min((getattr(node, "bound", -inf) for node in nodes), default=-inf)
         self._stacks.clear()
         self._lost_nodes.clear()
+
+    def _add(self, searches: Sequence[Search]) -> None:
+        for search in searches:
+            self._put_back(len(self._searches), search.roots())
+            self._searches.append(search)
 
     def _put_back(self, index: int, nodes: list[Any]) -> None:
         for node in nodes:

@@ -64,8 +64,7 @@ def _before_curve(network: Network, case: Case) -> Question | None:
 def _before_scaling(network: Network, case: Case) -> Question | None:
     """The outputs may scale and shift a curve's values, as a controller's do."""
     last = network.layers[-1]
-    is_exact = not (last.weight_error.any() or last.bias_error.any())
-    if not (last.activation.is_identity and is_exact and len(last.weights) == 1):
+    if not (last.activation.is_identity and last.is_exact and len(last.weights) == 1):
         return None
     [(source, matrix)] = last.weights.items()
     if not _is_curve(network, source) or (matrix != 0).sum(axis=1).max() > 1:

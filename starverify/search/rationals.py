@@ -1,4 +1,4 @@
-"""Vectors of fractions, and their exact products with float matrices at the speed of BLAS."""
+"""Arrays of fractions, and their exact products with float matrices at the speed of BLAS."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -67,6 +67,9 @@ class Rationals:
 
     def __mul__(self, factor: Fraction) -> "Rationals":
         return Rationals(self.numerators * factor.numerator, self.denominator * factor.denominator)
+
+    def __matmul__(self, other: "Rationals") -> "Rationals":
+        return Rationals(self.numerators @ other.numerators, self.denominator * other.denominator)
 
     def mapped(self, matrix: LinearMap, check_clock: Callable[[], None]) -> "Rationals":
         """`matrix @ self` by long multiplication, with a matrix product for each digit."""

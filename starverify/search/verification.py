@@ -8,12 +8,14 @@ from starverify.arithmetic import Vector
 from starverify.errors import InputError
 from starverify.methods.problem import Findings, Problem
 from starverify.model.network import Network
-from starverify.model.property import Property
+from starverify.model.property import Case, Property
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.resources import Resources
 from starverify.parallel.scheduler import run_jobs
+from starverify.parallel.work import Search
 from starverify.search.dispatch import search_for
 from starverify.search.last_curves import without_last_curves
+from starverify.search.rational.doubts import Doubt
 from starverify.search.result import (
     DEFAULT_OPTIONS,
     Counterexample,
@@ -25,7 +27,9 @@ from starverify.search.result import (
     Seconds,
     Verdict,
 )
+from starverify.search.saturation import without_unreachable
 from starverify.search.ties import without_ties
+from starverify.search.twins import without_twins
 from starverify.search.witness import Replay
 
 
@@ -53,19 +57,19 @@ class Verification:
         self._doubt: Reason | None = None
         self._counterexample: Counterexample | None = None
         self._fault: InputError | None = None
+        self._has_inputs = False
+        # A replay for each search, and a doubt for each search in floats.
         self._replays: list[Replay] = []
+        self._doubts: list[Doubt] = []
         searches = []
         for case in unsafe.cases:
             try:
-                problem = Problem.from_case(*without_ties(*without_last_curves(network, case)))
-                if not problem.is_empty():
-                    searches.append(search_for(problem, method, options, whole_set=whole_set))
-                    self._replays.append(Replay(network, case, problem))
+                searches += self._searches_for(network, case, options)
             except OverflowError:
                 self._doubt = Reason.NUMERICAL
             except MemoryError:
                 self._doubt = Reason.MEMORY
-        self.job = Job(searches, self._record, timeout)
+        self.job = Job(searches, self._record, timeout, self._rational_walks)
 
     def run(self, resources: Resources | int = 1) -> Result:
         list(run_jobs([self.job], resources))
@@ -77,9 +81,10 @@ class Verification:
             raise self._fault
         verdict, reason = self._verdict()
         checking = self._check_seconds / self._work_seconds if self._work_seconds else 0.0
-        is_vacuous = verdict is Verdict.SAFE and not self._replays
+        is_vacuous = verdict is Verdict.SAFE and not self._has_inputs
         # A part that was given up has left no bound.
-        has_bound = self.job.ending is Ending.TIMEOUT and not self._doubt and self.job.bound > -inf
+        has_bound = self.job.ending is Ending.TIMEOUT and self.job.bound > -inf
+        has_bound &= not (self._doubt or any(doubt.box for doubt in self._doubts))
         has_bound &= verdict is Verdict.UNKNOWN
         return Result(
             method=self._method,
@@ -96,6 +101,29 @@ class Verification:
             bound=self.job.bound if has_bound else None,
         )
 
+    def _searches_for(self, network: Network, case: Case, options: Options) -> list[Search]:
+        """One search, or none if the case is plainly safe."""
+        possible = without_unreachable(network, without_twins(network, case))
+        searched, restated = without_ties(*without_last_curves(network, possible))
+        problem = Problem.from_case(searched, restated)
+        if problem.is_empty():
+            return []
+        self._has_inputs = True
+        search = search_for(problem, self._method, options, whole_set=self._whole_set)
+        if case.alternatives and not (restated.alternatives or self._whole_set):
+            return []
+        self._replays.append(Replay(network, case, problem))
+        self._doubts.append(Doubt(problem, restated))
+        return [search]
+
+    def _rational_walks(self) -> list[Search]:
+        """Once, when the searches in floats have ended, one for each case that is in doubt."""
+        if self._counterexample or len(self._replays) > len(self._doubts):
+            return []
+        doubted = [index for index, doubt in enumerate(self._doubts) if doubt.box]
+        self._replays += [self._replays[index] for index in doubted]
+        return [self._doubts[index].walk() for index in doubted]
+
     def _verdict(self) -> tuple[Verdict, Reason | None]:
         """SAFE needs every node to have been answered, and none of them left in doubt."""
         if self._counterexample:
@@ -109,11 +137,11 @@ class Verification:
     def _record(self, index: int, findings: Findings) -> bool:
         self._stars += findings.stars
         self._lps += findings.lps
-        self._settled += findings.settled / len(self._replays)
+        self._settled += findings.settled / len(self._doubts)
         self._work_seconds += findings.seconds
         self._check_seconds += findings.check_seconds
         if findings.undecided:
-            self._doubt = Reason.NUMERICAL if self._method.is_complete else Reason.IMPRECISE
+            self._note_doubt(index, findings)
         try:
             self._replay(index, findings.candidates)
         except TimeoutError:
@@ -126,6 +154,14 @@ class Verification:
         if self._on_progress:
             self._on_progress(Progress(min(self._settled, 1.0), self._stars, self._lps))
         return self._counterexample is not None and not self._whole_set
+
+    def _note_doubt(self, index: int, findings: Findings) -> None:
+        if not self._method.is_complete:
+            self._doubt = Reason.IMPRECISE
+        elif index < len(self._doubts):
+            self._doubts[index].add(findings.doubtful)
+        else:
+            self._doubt = Reason.NUMERICAL
 
     def _replay(self, index: int, candidates: tuple[Vector, ...]) -> None:
         start = monotonic()

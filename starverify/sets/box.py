@@ -1,7 +1,8 @@
 """Axis-aligned boxes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +30,11 @@ class Box:
         vars(self).update(lower=floats(lower), upper=floats(upper))
         if self.lower.ndim != 1 or self.lower.shape != self.upper.shape:
             raise ShapeError("a box needs two vectors of one size")
+
+    @classmethod
+    def around(cls, boxes: Sequence["Box"]) -> Self:
+        lowers, uppers = [box.lower for box in boxes], [box.upper for box in boxes]
+        return cls(np.min(lowers, axis=0), np.max(uppers, axis=0))
 
     @property
     def dimension(self) -> int:

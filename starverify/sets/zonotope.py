@@ -86,6 +86,11 @@ class Zonotope:
         reach = self.radius + self.slack
         return Box(self.center - reach, self.center + reach)
 
+    def ranges_over(self, variables: Box) -> Box:
+        """The ranges of the part whose variables are in this box."""
+        inner = variables.affine_map(self.basis, self.center)
+        return Box(inner.lower - self.slack, inner.upper + self.slack)
+
     def affine_map(self, matrix: "ArrayLike | LinearMap", offset: ArrayLike) -> "Zonotope":
         matrix, offset = checked_map(matrix, offset, self.dimension)
         absolute = abs(matrix)

@@ -188,6 +188,8 @@ class Walk:
             suspect = True
             self.suspects.push(depth)
             self.suspects.add(unsafe.simplex.point, forms.variables)
+            self.suspects.add(predicate.lower, forms.variables)
+            self.suspects.add(predicate.upper, forms.variables)
         return suspect
 
     def save(self) -> bytes:
@@ -234,13 +236,13 @@ class Walk:
         self.ready = index + 1
 
     def take_tally(self) -> tuple:
-        """The counts since the last call, and the depth and deepest point of each suspect."""
+        """The counts since the last call, and the depth, deepest point and box of each suspect."""
         tally = (
             self.stars,
             self.cell.simplex.solves + self.unsafe.simplex.solves,
             self.settled,
             self.check_seconds,
-            self.suspects.array().reshape(-1, 1 + self.forms.variables),
+            self.suspects.array().reshape(-1, 1 + 3 * self.forms.variables),
         )
         self.stars = self.cell.simplex.solves = self.unsafe.simplex.solves = 0
         self.settled = self.check_seconds = 0

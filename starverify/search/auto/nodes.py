@@ -6,6 +6,7 @@ from typing import NamedTuple
 from starverify.arithmetic import Vector
 from starverify.kernel.parts import Alternatives
 from starverify.search.auto.trails import Trail
+from starverify.sets.box import Box
 
 
 class Effort(NamedTuple):
@@ -39,9 +40,12 @@ class Node(NamedTuple):
 
 @dataclass
 class Tally:
-    """`candidates` are values of the variables at which the network seems to be unsafe."""
+    """`candidates` are values of the variables at which the network seems to be unsafe.
+
+    `doubts` are the boxes of the parts that were given up.
+    """
 
     stars: int = 0
     lps: int = 0
-    undecided: bool = False
+    doubts: list[Box] = field(default_factory=list)
     candidates: list[Vector] = field(default_factory=list)

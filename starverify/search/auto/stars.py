@@ -7,6 +7,7 @@ from starverify.kernel.parts import Alternatives, Part, RelaxedStar, new_branche
 from starverify.search.auto.nodes import AFTER_SPLIT, Node, Tally
 from starverify.search.auto.trails import Lessons, Trail, is_empty
 from starverify.search.auto.variables import OverVariables
+from starverify.sets.box import Box
 
 # With no more bent neurons than this, fresh ranges are not worth a fresh LP.
 _SMALL_STAR = 8
@@ -67,7 +68,7 @@ class StarBounder:
             return [node._replace(task=Trail(ranges, node.share))]
         if splits == 0:
             return [self._as_part(star, node)]
-        halves = self._split(star, tally, is_level=False)
+        halves = self._split(star, node, tally, is_level=False)
         children = [node._replace(task=half, share=node.share / 2) for half in halves]
         if star.count <= _SMALL_STAR:
             return children
@@ -92,7 +93,7 @@ class StarBounder:
                 self._lessons.learn(trail.steps[place] for place in needed)
             elif monotonic() > self._part.deadline:
                 return [node]
-            elif halves := self._split(star, tally, is_level=True):
+            elif halves := self._split(star, node, tally, is_level=True):
                 return [node._replace(task=trail.down_to(halves[-1]))]
             else:
                 # This node is given up and not refuted, so it teaches nothing.
@@ -109,14 +110,17 @@ class StarBounder:
         share = min(node.share, after.share_left())
         return [node._replace(task=after.start_over_if_due(), share=share)]
 
-    def _split(self, star: RelaxedStar, tally: Tally, *, is_level: bool) -> tuple[bytes, ...]:
+    def _split(
+        self, star: RelaxedStar, node: Node, tally: Tally, *, is_level: bool
+    ) -> tuple[bytes, ...]:
         halves = self._brancher.split(star, is_level, False)
         if not halves and self._subject.margin_at(star.point()) > _CLEARLY_SAFE * star.resolution():
             halves = self._brancher.split(star, is_level, True)
         if not halves:
             # The relaxation is exact at its optimum, so no split can refute this node.
             tally.candidates.append(star.point())
-            tally.undecided = True
+            self._part.load(node.state)
+            tally.doubts.append(Box(*self._part.box()))
         return halves
 
     def _as_part(self, star: RelaxedStar, node: Node) -> Node:

@@ -17,6 +17,7 @@ from starverify.search.auto.nodes import QUICK, Effort, Node, Tally
 from starverify.search.auto.parts import PartBounder
 from starverify.search.auto.stars import StarBounder
 from starverify.search.auto.variables import OverVariables
+from starverify.sets.box import Box
 
 # The falsifier's time as a share of the proof's: much at first, since most violations are easy.
 _EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.3, 1.0, 0.1
@@ -44,13 +45,16 @@ class BranchAndBound:
         stack = [node or explorer.root for node in nodes]
         share = sum(node.share for node in stack)
         tally = explorer.explore(stack, budget)
+        # The one variable of a region that is a point moves no input.
+        has_box = tally.doubts and self.problem.inputs.predicate.variables
         findings = Findings(
             stars=tally.stars,
             lps=tally.lps,
             settled=max(share - sum(node.share for node in stack), 0),
             seconds=monotonic() - start,
-            undecided=tally.undecided,
+            undecided=bool(tally.doubts),
             candidates=tuple(map(explorer.subject.input_at, tally.candidates)),
+            doubtful=Box.around(tally.doubts) if has_box else None,
         )
         return findings, stack
 

@@ -28,7 +28,8 @@ class OverVariables:
     def of(cls, problem: Problem) -> Self:
         box = problem.box
         # A region that is one point still gets a variable, so that no array is empty.
-        free = np.flatnonzero(box.lower < box.upper) if box.radius.any() else np.zeros(1, np.intp)
+        is_free = box.lower < box.upper
+        free = np.flatnonzero(is_free) if is_free.any() else np.zeros(1, np.intp)
         layers = tuple(_fold(layer, box, free) for layer in problem.network.layers)
         predicate = Polytope.unit_box(len(free))
         cuts = _fold(problem.cuts, box, free)

@@ -1,0 +1,1 @@
+"""The search in exact arithmetic, which decides what rounding has left in doubt."""
