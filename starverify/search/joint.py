@@ -1,22 +1,27 @@
 """Verify several properties against one reachable set, which is walked or read only once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
 
+from starverify.arithmetic import Vector
 from starverify.errors import InputError
 from starverify.kernel.star_batches import Meetings
 from starverify.methods.batches import Cover, Examination, Examined
-from starverify.methods.problem import Problem
+from starverify.methods.problem import Findings, Problem
 from starverify.methods.safety_check import SafetyCheck
 from starverify.model.network import Network
 from starverify.model.property import DeclaredTensor, Property, Region
 from starverify.parallel.job import Ending, Job
+from starverify.parallel.work import Search
+from starverify.search.rational.doubts import Doubt
 from starverify.search.result import Counterexample, Method, Progress, Reason, Result, Verdict
+from starverify.search.saturation import without_unreachable
 from starverify.search.tally import Tally
+from starverify.search.twins import without_twins
 from starverify.search.witness import Replay
 from starverify.sets.stars import Stars
 
@@ -36,6 +41,7 @@ class _Question(NamedTuple):
     standing: _Standing
     check: SafetyCheck
     replay: Replay
+    doubt: Doubt
 
 
 @dataclass(frozen=True)
@@ -68,27 +74,28 @@ class JointVerification:
         for unsafe, standing in zip(properties, self._standings, strict=True):
             for case in unsafe.cases:
                 try:
-                    problem = Problem.from_case(network, case)
+                    possible = without_unreachable(network, without_twins(network, case))
+                    problem = Problem.from_case(network, possible)
                     if problem.is_empty():
                         continue
                     cover = cover_of(case.region)
-                    check, replay = (
-                        SafetyCheck.of(problem, cover.inputs),
-                        Replay(network, case, problem),
-                    )
-                    questions.setdefault(cover, []).append(_Question(standing, check, replay))
+                    check = SafetyCheck.of(problem, cover.inputs)
+                    replay, doubt = Replay(network, case, problem), Doubt(problem, possible)
+                    question = _Question(standing, check, replay, doubt)
+                    questions.setdefault(cover, []).append(question)
                     standing.is_vacuous = False
                 except OverflowError:
                     standing.doubt = Reason.NUMERICAL
                 except MemoryError:
                     standing.doubt = Reason.MEMORY
         self._questions = list(questions.values())
+        self._walked: list[_Question] = []
         self._tally = Tally(len(questions), on_progress)
         searches = [
             Examination(cover.source, _Checks([question.check for question in asked]))
             for cover, asked in questions.items()
         ]
-        self.job = Job(searches, self._record, timeout)
+        self.job = Job(searches, self._record, timeout, self._rational_walks)
 
     def result(self, index: int) -> Result:
         """SAFE needs every node to have been answered, and none of them left in doubt.
@@ -106,9 +113,25 @@ class JointVerification:
         verdict = Verdict.UNKNOWN if reason else Verdict.SAFE
         return self._result(standing, verdict, reason, None, self.job.seconds)
 
-    def _record(self, index: int, examined: Examined[list[Meetings]] | None) -> bool:
-        if examined is None:
-            return False
+    def _rational_walks(self) -> list[Search]:
+        """Once, when all stars have been examined, one for each case that is in doubt."""
+        if self._walked:
+            return []
+        questions = (each for asked in self._questions for each in asked)
+        self._walked = [each for each in questions if each.doubt.box and not each.standing.outcome]
+        return [question.doubt.walk() for question in self._walked]
+
+    def _record(self, index: int, found: Examined[list[Meetings]] | Findings | None) -> bool:
+        if isinstance(found, Findings):
+            question = self._walked[index - len(self._questions)]
+            if found.undecided and not question.standing.outcome:
+                question.standing.doubt = Reason.NUMERICAL
+                self._replay(question, found.candidates, monotonic(), found.seconds)
+        elif found is not None:
+            self._record_stars(index, found)
+        return all(standing.outcome for standing in self._standings)
+
+    def _record_stars(self, index: int, examined: Examined[list[Meetings]]) -> None:
         start = monotonic()
         self._tally.add(examined)
         for question, meetings in zip(self._questions[index], examined.found, strict=True):
@@ -118,21 +141,23 @@ class JointVerification:
                 continue
             if not self._method.is_complete:
                 standing.doubt = Reason.IMPRECISE
-            elif found := self._replay(question, meetings, start + self.job.seconds_left):
-                # The job's clock does not yet count this slice.
-                elapsed = self.job.seconds + examined.seconds + monotonic() - start
-                standing.outcome = self._result(standing, Verdict.UNSAFE, None, found, elapsed)
-        return all(standing.outcome for standing in self._standings)
+                continue
+            question.doubt.add(None)
+            inputs = question.check.inputs
+            points = meetings.points[np.argsort(meetings.depths), : inputs.variables]
+            self._replay(question, map(inputs.at, points), start, examined.seconds)
 
     def _replay(
-        self, question: _Question, meetings: Meetings, deadline: float
-    ) -> Counterexample | None:
-        standing, inputs, start = question.standing, question.check.inputs, monotonic()
-        standing.doubt = standing.doubt or Reason.NUMERICAL
+        self, question: _Question, points: Iterable[Vector], received: float, seconds: float
+    ) -> None:
+        """The points are from a slice of `seconds`, which the job's clock does not yet count."""
+        standing, start = question.standing, monotonic()
         try:
-            for point in meetings.points[np.argsort(meetings.depths), : inputs.variables]:
-                if found := question.replay.confirm(inputs.at(point), deadline):
-                    return found
+            for point in points:
+                if found := question.replay.confirm(point, received + self.job.seconds_left):
+                    elapsed = self.job.seconds + seconds + monotonic() - received
+                    standing.outcome = self._result(standing, Verdict.UNSAFE, None, found, elapsed)
+                    return
         except TimeoutError:
             standing.doubt = Reason.TIMEOUT
         except MemoryError:
@@ -141,7 +166,6 @@ class JointVerification:
             standing.outcome = error
         finally:
             self._tally.add_checking(monotonic() - start)
-        return None
 
     def _result(
         self,

@@ -7,6 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from starverify.parallel.scheduler import run_jobs
+from starverify.search.covers import computed_covers
+from starverify.search.joint import JointVerification
 from starverify.search.result import Method, Options, Reason, Result, Verdict
 from starverify.search.verification import Verification
 from tests.soundness.posing import network_of, property_of
@@ -17,6 +20,7 @@ SETTINGS = {
     "auto --no-falsify": (Method.AUTO, Options(falsify=False)),
     "exact": (Method.EXACT, Options()),
     "exact --no-prefilter": (Method.EXACT, Options(prefilter=False)),
+    "exact, one shared set": (Method.EXACT, None),
     "approx": (Method.APPROX, Options()),
     "zonotope": (Method.ZONOTOPE, Options()),
     "abstract-domain": (Method.ABSTRACT_DOMAIN, Options()),
@@ -55,9 +59,17 @@ def trials(seeds, folder, settings=SETTINGS):
         for question in puzzle.questions():
             unsafe = property_of(puzzle, question, network, folder)
             for setting in settings:
-                method, options = SETTINGS[setting]
-                run = Verification(network, unsafe, method, options=options, timeout=_TIMEOUT)
-                yield Trial(seed, setting, question, is_merged, run.run())
+                result = _verify(network, unsafe, *SETTINGS[setting])
+                yield Trial(seed, setting, question, is_merged, result)
+
+
+def _verify(network, unsafe, method, options):
+    if options:
+        return Verification(network, unsafe, method, options=options, timeout=_TIMEOUT).run()
+    covers = computed_covers(network, method, Options())
+    joint = JointVerification(network, [unsafe], method, covers, timeout=_TIMEOUT)
+    list(run_jobs([joint.job], 1))
+    return joint.result(0)
 
 
 def main(questions, first_seed=0):
@@ -72,7 +84,7 @@ def main(questions, first_seed=0):
                     print(f"seed {trial.seed}, {trial.setting}: {truth}, but {answer}", flush=True)
         finally:
             for (setting, truth, answer, is_wrong), times in sorted(tally.items()):
-                print(f"{setting:22}{truth:8}{answer:11}{times:7}{'  WRONG' * is_wrong}")
+                print(f"{setting:23}{truth:8}{answer:11}{times:7}{'  WRONG' * is_wrong}")
     return any(is_wrong for *_, is_wrong in tally)
 
 
