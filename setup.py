@@ -16,6 +16,11 @@ FLAGS = (
     else ["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", "-Wno-attributes", "-Wno-unused-function"]
 )
 
+# Most indices are on raw pointers, which only AddressSanitizer can check. See `make test-checked`.
+IS_CHECKED = bool(os.environ.get("STARVERIFY_CHECKED"))
+if IS_CHECKED:
+    FLAGS += ["-O1", "-g1", "-fsanitize=address"]
+
 setup(
     ext_modules=cythonize(
         [
@@ -25,10 +30,10 @@ setup(
         build_dir="build",
         compiler_directives={
             "auto_pickle": False,
-            "boundscheck": False,
+            "boundscheck": IS_CHECKED,
             "cdivision": True,
             "infer_types": True,
-            "initializedcheck": False,
+            "initializedcheck": IS_CHECKED,
             "language_level": 3,
             "wraparound": False,
         },

@@ -30,12 +30,15 @@ class Arena:
     def indices(self, count: Index) -> cython.pointer[Index]:
         return cython.cast(cython.pointer[Index], self.allocate(count * cython.sizeof(Index)))
 
+    # These three take the address of an array that may be empty.
+    @cython.boundscheck(False)
     def doubles_of(self, values) -> p_double:
         source: cython.const[double][::1] = np.ascontiguousarray(values, np.float64).ravel()
         target = self.doubles(len(source))
         copy(target, cython.address(source[0]), len(source))
         return target
 
+    @cython.boundscheck(False)
     def indices_of(self, values) -> cython.pointer[Index]:
         source: cython.const[Index][::1] = np.ascontiguousarray(values, np.intp)
         target = self.indices(len(source))
@@ -43,6 +46,7 @@ class Arena:
         return target
 
 
+@cython.boundscheck(False)
 def to_array(values: p_double, count: Index):
     array = np.empty(count)
     target: double[::1] = array

@@ -12,6 +12,8 @@ from cython.cimports.starverify.kernel.compiled.simplex import Simplex
 class Program:
     simplex = cython.declare(Simplex, visibility="readonly")
 
+    # With no variables, these two take the address of an empty array.
+    @cython.boundscheck(False)
     def __init__(
         self,
         matrix: cython.const[double][:, ::1],
@@ -27,6 +29,7 @@ class Program:
         for j in range(len(bound)):
             self.simplex.add_row(cython.address(matrix[j, 0]), bound[j])
 
+    @cython.boundscheck(False)
     def minimize(self, objective: cython.const[double][::1], enough: double) -> tuple:
         """The outcome, the proved bound and the last point."""
         self.simplex.minimize(cython.address(objective[0]), enough)
