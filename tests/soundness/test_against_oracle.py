@@ -1,6 +1,13 @@
 from fractions import Fraction
 
+import pytest
+
+from starverify.model import activations
+from starverify.model.activations import Band
+from starverify.search.rational.polyhedron import Polyhedron
+from starverify.sets.box import Box
 from tests.soundness.oracle import Dense, Inequality, can_meet, linear_cells
+from tests.soundness.sabotage import first_wrong
 from tests.soundness.trials import trials
 
 
@@ -25,3 +32,34 @@ def test_no_verdict_is_wrong_and_the_complete_methods_decide(tmp_path):
     sample = list(trials(range(2, 10), tmp_path))
     assert [each for each in sample if each.is_wrong or each.falls_short] == []
     assert {each.result.verdict for each in sample} == {"SAFE", "UNSAFE", "UNKNOWN"}
+
+
+def no_rounding(patch):
+    patch.setattr("starverify.arithmetic.EPSILON", 0)
+
+
+def a_band_without_its_upper_half(patch):
+    patch.setattr(activations, "Band", lambda slope, low, high: Band(slope, low, (low + high) / 2))
+
+
+def doubt_only_about_the_middle(patch):
+    patch.setattr(Box, "around", lambda boxes: Box(boxes[0].center, boxes[0].center))
+
+
+def every_comparison_strict(patch):
+    where = Polyhedron.where
+    patch.setattr(Polyhedron, "where", lambda self, form, strict: where(self, form, True))
+
+
+@pytest.mark.parametrize(
+    ("change", "setting"),
+    [
+        (no_rounding, "zonotope"),
+        (a_band_without_its_upper_half, "approx"),
+        (doubt_only_about_the_middle, "auto --no-falsify"),
+        (every_comparison_strict, "exact"),
+    ],
+)
+def test_an_unsound_change_is_caught(change, setting, monkeypatch):
+    change(monkeypatch)
+    assert first_wrong(range(2, 60), [setting]).result.verdict == "SAFE"
