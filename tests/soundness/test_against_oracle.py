@@ -63,3 +63,9 @@ def every_comparison_strict(patch):
 def test_an_unsound_change_is_caught(change, setting, monkeypatch):
     change(monkeypatch)
     assert first_wrong(range(2, 60), [setting]).result.verdict == "SAFE"
+
+
+@pytest.mark.parametrize("seed", [1278, 1288])
+def test_auto_does_not_bisect_a_plateau_without_end(seed, tmp_path):
+    stars = [each.result.stars for each in trials([seed], tmp_path, ["auto --no-falsify"])]
+    assert max(stars) < 1000

@@ -41,7 +41,7 @@ class PartBounder:
             self._subject.offer(self._advisor.point(), tally)
         bound = max(node.bound, part.bound(alternatives))
         node = Node(b"", alternatives, node.task, node.share, bound, node.queue)
-        if bent > self._few_neurons:
+        if bent > self._few_neurons and not self._is_bisecting_in_vain(node, bent):
             if self._has_few_variables:
                 if halves := self._bisect(node):
                     return halves
@@ -56,6 +56,11 @@ class PartBounder:
             Node(state, alternatives, AFTER_SPLIT, node.share / 2, bound, node.queue)
             for state in states
         ]
+
+    def _is_bisecting_in_vain(self, node: Node, bent: int) -> bool:
+        """Whether it has gone deeper than splitting a few neurons would, as on a plateau."""
+        can_split_all = self._has_few_variables and self._few_neurons > 0
+        return can_split_all and bent <= _FEW_VARIABLES and node.share <= 0.5**bent
 
     def _bisect(self, node: Node) -> list[Node]:
         _, alternatives, _, share, bound, queue = node
