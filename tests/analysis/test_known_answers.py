@@ -40,6 +40,18 @@ def test_edge_cases_with_the_approximate_methods(edge, method):
     assert {word for _, word, _ in given} == {"unsat", "unknown", "error"}
 
 
+@pytest.mark.parametrize(
+    "benchmark",
+    [
+        "acasxu",
+        *(f"vnncomp/{name}" for name in ("cersyve", "dist_shift", "linearizenn", "metaroom")),
+    ],
+)
+def test_auto_settles_these_benchmarks(shared_data, benchmark):
+    given = answers(shared_data / benchmark, Method.AUTO)
+    assert [name for name, word, right in given if word not in right] == []
+
+
 def tables_1_and_2(shared_data, method, whole_sets=True):
     """The paper's rows, and our result for each."""
     rows = read_rows(shared_data / "paper" / "tables_1_2.csv")
