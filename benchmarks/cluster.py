@@ -7,6 +7,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Sequence
+from operator import sub
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -64,7 +65,7 @@ def measure(
     before = clocks()
     with patch.object(Job, "next_slice", counted):
         outcomes = [row.outcome for row in verify_all(tasks, resources=resources)]
-    seconds, coordinating, scheduling, working = map(float.__sub__, clocks(), before)
+    seconds, coordinating, scheduling, working = map(sub, clocks(), before)
     verdicts = []
     for outcome in outcomes:
         if isinstance(outcome, InputError):

@@ -84,7 +84,7 @@ def _connected(address: str) -> Iterator["Client"]:
     if not address.strip():
         raise InputError("--scheduler needs an address, like tcp://host:8786")
     # Each failure of the cluster reaches the user as one of our errors, and needs no second report.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    logging.disable()
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
