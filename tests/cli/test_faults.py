@@ -38,8 +38,8 @@ unwind_on_signals()
 Garbage()
 time.sleep(30)
 """
-# The resource tracker and the fork server.
-SERVERS = {"fork": 0, "spawn": 1, "forkserver": 2}
+# The resource tracker.
+SERVERS = {"fork": 0, "spawn": 1}
 
 
 @pytest.fixture
@@ -71,7 +71,6 @@ def start():
         ("spawn", os.killpg, signal.SIGINT, 130),
         ("fork", os.kill, signal.SIGTERM, 143),
         ("fork", os.kill, signal.SIGKILL, -9),
-        ("forkserver", os.kill, signal.SIGKILL, -9),
     ],
 )
 def test_a_signal_leaves_no_process_and_no_file(start, tmp_path, method, send, number, status):
@@ -123,9 +122,9 @@ def test_a_run_that_needs_too_much_memory_is_unknown(start, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
-def test_a_full_disk_gives_one_line(start, edge):
+def test_a_full_disk_gives_one_line(start):
     with Path("/dev/full").open("w") as full:
-        process = start("run", edge / "pair.onnx", edge / "nested_or.vnnlib", stdout=full)
+        process = start("run", "--help", stdout=full)
     message = "Error: the output cannot be written: No space left on device\n"
     assert (process.communicate(timeout=60)[1], process.returncode) == (message, 2)
 
