@@ -40,6 +40,7 @@ class Bracket:
         self._deadline = clock() + (inf if timeout is None else timeout)
         self._undecided: dict[int, Reason] = {}
         self._allowed: dict[int, float] = {}
+        self._quickest = inf
 
     @property
     def reason(self) -> Reason | None:
@@ -57,7 +58,8 @@ class Bracket:
         allowance = _FIRST_ALLOWANCE if is_complete else inf
         while True:
             yield from self._push(+1, allowance)
-            if is_complete:
+            # On a large network, a short probe would be over before its search had begun.
+            if is_complete and allowance * _HUNT_SHARE > self._quickest:
                 yield from self._find_a_counterexample(allowance * _HUNT_SHARE)
                 yield from self._push(-1, allowance * _HUNT_SHARE)
             if allowance == inf or self.reason is not Reason.TIMEOUT or self._seconds_left <= 0:
@@ -108,7 +110,9 @@ class Bracket:
             # No other probe is left to save time for.
             allowance = inf
         seconds = min(allowance, self._seconds_left / (1 if step == self.safe + 1 else 2))
+        start = self._clock()
         result, holder = self._probe(step, seconds)
+        self._quickest = min(self._quickest, self._clock() - start)
         self._undecided.pop(step, None)
         if result.reason:
             self._undecided[step] = result.reason

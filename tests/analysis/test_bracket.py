@@ -88,6 +88,12 @@ def test_a_hard_step_gets_most_of_the_time_in_one_piece(timeout):
     assert World(150, cost).search(timeout=timeout).safe == 101
 
 
+def test_no_time_goes_to_hunts_that_are_shorter_than_any_probe():
+    world = World(20, lambda step: 1.5)
+    world.search(timeout=30)
+    assert world.probes[:4] == [1, 1, 1, 3]
+
+
 def test_a_step_in_numerical_doubt_ends_the_search():
     def probe(step, seconds):
         return unknown(Reason.NUMERICAL) if step == 8 else SAFE if step < 8 else UNSAFE, step
