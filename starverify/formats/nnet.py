@@ -63,7 +63,12 @@ class _NormalisingNetwork(Network):
 
     @cached_property
     def bare(self) -> Network:
-        return replace(_lowered(self.dense, None), warnings=(_NORMALISED,))
+        """It is another function of the same file, and a saved set tells them apart by name."""
+        inputs, outputs = (
+            (replace(port, name=f"normalised {port.name}"),) for port in self.inputs + self.outputs
+        )
+        layers_alone = _lowered(self.dense, None)
+        return replace(layers_alone, inputs=inputs, outputs=outputs, warnings=(_NORMALISED,))
 
 
 def read_nnet(path: str | Path) -> Network:

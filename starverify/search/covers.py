@@ -67,9 +67,11 @@ class SavedCovers:
                 saved.path, f"is a set of another network than {name}: {hashes}"
             )
         if network != saved.network:
-            tensors = f"{saved.network.inputs} to {saved.network.outputs}"
+            held, asked = (
+                f"from {each.inputs} to {each.outputs}" for each in (saved.network, network)
+            )
             raise InputError.in_file(
-                saved.path, f"is a set of other tensors of {name}: from {tensors}"
+                saved.path, f"is a set of other tensors of {name}: {held}, not {asked}"
             )
 
     def check_property(self, unsafe: Property, name: str) -> None:

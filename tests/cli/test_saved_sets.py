@@ -57,6 +57,23 @@ def test_a_set_of_another_network_is_refused(cli, edge, saved, tmp_path):
     assert "another network than" in refusal(cli, saved, write_doubled(edge, tmp_path))
 
 
+@pytest.mark.parametrize(("held", "asked"), [("-1 12", "0.25 0.5"), ("0 5", "2 3")])
+def test_a_set_of_an_nnet_file_in_other_units_is_refused(cli, tmp_path, held, asked):
+    # In raw units it clips to [10, 20]. Normalised, that is [-0.5, 0.5], and it is the identity.
+    network, saved = tmp_path / "net.nnet", tmp_path / "set.zip"
+    network.write_text("1,1,1,1\n1,1\n0\n10\n20\n15,0\n10,1\n1\n0\n")
+    for name, ends in (("held", held), ("asked", asked)):
+        (tmp_path / name).write_text(
+            "(declare-const X_0 Real) (declare-const Y_0 Real)"
+            "(assert (<= {} X_0 {})) (assert (>= Y_0 0))".format(*ends.split())
+        )
+    assert cli("reach", network, tmp_path / "held", "--save", saved).exit_code == 0
+    assert cli("run --reachable-set", saved, network, tmp_path / "held").exit_code in (0, 1)
+    run = cli("run --reachable-set", saved, network, tmp_path / "asked")
+    assert (run.exit_code, run.stdout) == (2, "")
+    assert "normalised input" in run.stderr
+
+
 def test_a_set_stands_in_for_auto_and_for_its_own_method_only(cli, saved):
     command = "run pair.onnx nested_or.vnnlib --reachable-set"
     runs = [cli(command, saved, "-m", method) for method in ("auto", "exact", "approx")]
