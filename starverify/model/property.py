@@ -1,6 +1,7 @@
 """A property, as the unsafe set that it states, in exact fractions."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import prod
@@ -8,6 +9,14 @@ from typing import TypeAlias
 
 # Pairs of a variable's index and its non-zero coefficient, in the order of the indices.
 Terms: TypeAlias = tuple[tuple[int, Fraction], ...]
+
+
+def collected(terms: Iterable[tuple[int, Fraction]]) -> Terms:
+    """With the coefficients of each variable added up."""
+    factors: dict[int, Fraction] = defaultdict(Fraction)
+    for index, factor in terms:
+        factors[index] += factor
+    return tuple(sorted(term for term in factors.items() if term[1]))
 
 
 @dataclass(frozen=True)

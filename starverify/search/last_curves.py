@@ -4,7 +4,6 @@ Each step gives a question with every counterexample of the one before, so that 
 It has no others, but for the outward rounding of thresholds.
 """
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
@@ -18,7 +17,7 @@ from starverify.arithmetic import LinearMap, rounding_error
 from starverify.model.activations import IDENTITY
 from starverify.model.curves import Curve
 from starverify.model.network import Layer, Network
-from starverify.model.property import Case, Constraint
+from starverify.model.property import Case, Constraint, collected
 
 Question: TypeAlias = tuple[Network, Case]
 
@@ -72,13 +71,10 @@ def _before_scaling(network: Network, case: Case) -> Question | None:
     columns, scales = abs(matrix).argmax(axis=1).tolist(), matrix.sum(axis=1).tolist()
 
     def restated(constraint: Constraint) -> Constraint:
-        factors: dict[int, Fraction] = defaultdict(Fraction)
-        bound = constraint.bound
-        for index, factor in constraint.outputs:
-            factors[columns[index]] += factor * Fraction(scales[index])
-            bound -= factor * Fraction(last.bias[index])
-        outputs = tuple(sorted(term for term in factors.items() if term[1]))
-        return replace(constraint, outputs=outputs, bound=bound)
+        terms = constraint.outputs
+        outputs = collected((columns[i], factor * Fraction(scales[i])) for i, factor in terms)
+        shift = sum(factor * Fraction(last.bias[i]) for i, factor in terms)
+        return replace(constraint, outputs=outputs, bound=constraint.bound - shift)
 
     return _ending_in(network.layers[source - 1], network), _restated(case, restated)
 

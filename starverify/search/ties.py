@@ -1,6 +1,5 @@
 """Inputs that a region makes equal to each other, as a query on two equivalent networks does."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
@@ -9,7 +8,7 @@ import numpy as np
 
 from starverify.model.joining import with_inputs_from
 from starverify.model.network import Network
-from starverify.model.property import Case, Constraint, Region
+from starverify.model.property import Case, Constraint, Region, collected
 
 _FALSE = Constraint((), (), Fraction(-1))
 
@@ -73,10 +72,7 @@ class Ties:
         """The constraints on the originals, without those that the ties make true."""
         kept = []
         for constraint in constraints:
-            factors: dict[int, Fraction] = defaultdict(Fraction)
-            for position, factor in constraint.inputs:
-                factors[self.originals[position]] += factor
-            inputs = tuple(sorted(term for term in factors.items() if term[1]))
+            inputs = collected((self.originals[i], factor) for i, factor in constraint.inputs)
             merged = replace(constraint, inputs=inputs)
             if inputs or merged.outputs:
                 kept.append(merged)

@@ -1,13 +1,11 @@
 """Two copies of one network on the same input, whose outputs are equal without any search."""
 
-from collections import defaultdict
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
 from starverify.model.network import Layer, Network
-from starverify.model.property import Case, Constraint
+from starverify.model.property import Case, Constraint, collected
 from starverify.search.ties import Ties
 
 
@@ -18,10 +16,7 @@ def without_twins(network: Network, case: Case) -> Case:
     originals = _original_outputs(network, Ties(case.region).originals)
 
     def merged(constraint: Constraint) -> Constraint:
-        factors: dict[int, Fraction] = defaultdict(Fraction)
-        for position, factor in constraint.outputs:
-            factors[originals[position]] += factor
-        outputs = tuple(sorted(term for term in factors.items() if term[1]))
+        outputs = collected((originals[i], factor) for i, factor in constraint.outputs)
         return replace(constraint, outputs=outputs)
 
     alternatives = []
