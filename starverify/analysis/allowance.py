@@ -5,10 +5,11 @@ from math import inf
 from time import monotonic
 from typing import TypeVar
 
-from starverify.errors import LimitError, OutOfMemoryError
+from starverify.errors import LimitError
+from starverify.parallel.job import Ending
 from starverify.parallel.resources import Resources
 from starverify.parallel.watch import watched
-from starverify.search.result import Method, Reason, Result, Seconds, Verdict
+from starverify.search.result import Method, Result, Seconds, Verdict, reason_for
 
 Value = TypeVar("Value")
 
@@ -36,8 +37,5 @@ class Allowance:
     def unknown(self, method: Method, error: LimitError) -> Result:
         """The result of a question whose search never began."""
         seconds = Seconds(reach=self.spent, check=0.0)
-        return Result(method, Verdict.UNKNOWN, reason_for(error), 0, 0, seconds, settled=0.0)
-
-
-def reason_for(error: LimitError) -> Reason:
-    return Reason.MEMORY if isinstance(error, OutOfMemoryError) else Reason.TIMEOUT
+        reason = reason_for(Ending.of(error))
+        return Result(method, Verdict.UNKNOWN, reason, 0, 0, seconds, settled=0.0)

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
-from starverify.analysis.allowance import Allowance, reason_for
+from starverify.analysis.allowance import Allowance
 from starverify.analysis.surveys import Effort, Settings, UnfinishedError
 from starverify.errors import InputError, LimitError
 from starverify.formats.fingerprints import fingerprint
@@ -15,7 +15,8 @@ from starverify.formats.output_files import check_outputs
 from starverify.formats.queries import Networks, PropertySource, Query, name_of, read_query
 from starverify.formats.saved_sets import new_set
 from starverify.methods.exact import NotPiecewiseLinearError, first_curve
-from starverify.search.result import Method, Seconds
+from starverify.parallel.job import Ending
+from starverify.search.result import Method, Seconds, reason_for
 from starverify.sets.box import Box
 
 Built = TypeVar("Built")
@@ -60,7 +61,7 @@ def read_within(
         return allowance.spend(partial(read_query, network, unsafe))
     except LimitError as error:
         effort = Effort(stars=0, lps=0, seconds=Seconds(allowance.spent, 0.0), settled=0.0)
-        raise UnfinishedError(reason_for(error), effort) from None
+        raise UnfinishedError(reason_for(Ending.of(error)), effort) from None
 
 
 def method_for(query: Query, method: Method) -> Method:

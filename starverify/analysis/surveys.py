@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
-from starverify.analysis.allowance import Allowance, reason_for
+from starverify.analysis.allowance import Allowance
 from starverify.errors import LimitError, StarverifyError
 from starverify.methods.batches import Cover, Examination, Examined, Found
 from starverify.methods.problem import Problem
@@ -16,7 +16,15 @@ from starverify.parallel.resources import ALL_CORES, Resources
 from starverify.parallel.scheduler import run_jobs
 from starverify.parallel.work import Search
 from starverify.search.covers import computed_covers
-from starverify.search.result import DEFAULT_OPTIONS, Method, Options, Progress, Reason, Seconds
+from starverify.search.result import (
+    DEFAULT_OPTIONS,
+    Method,
+    Options,
+    Progress,
+    Reason,
+    Seconds,
+    reason_for,
+)
 from starverify.search.tally import Tally
 from starverify.sets.stars import Stars
 
@@ -80,7 +88,7 @@ class Survey:
         except OverflowError:
             raise UnfinishedError(Reason.NUMERICAL, self.effort()) from None
         except LimitError as error:
-            raise UnfinishedError(reason_for(error), self.effort()) from None
+            raise UnfinishedError(reason_for(Ending.of(error)), self.effort()) from None
         self._tally = Tally(len(self.parts), settings.on_progress)
 
     @property
@@ -121,5 +129,4 @@ class Survey:
         job = Job(searches, record, self.seconds_left)
         list(run_jobs([job], self._settings.resources))
         if job.ending is not Ending.EXHAUSTED:
-            reason = Reason.MEMORY if job.ending is Ending.MEMORY else Reason.TIMEOUT
-            raise UnfinishedError(reason, self.effort())
+            raise UnfinishedError(reason_for(job.ending), self.effort())

@@ -18,7 +18,16 @@ from starverify.model.property import DeclaredTensor, Property, Region
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.work import Search
 from starverify.search.rational.doubts import Doubt
-from starverify.search.result import Counterexample, Method, Progress, Reason, Result, Verdict
+from starverify.search.result import (
+    EMPTY_REGION,
+    Counterexample,
+    Method,
+    Progress,
+    Reason,
+    Result,
+    Verdict,
+    reason_for,
+)
 from starverify.search.saturation import without_unreachable
 from starverify.search.tally import Tally
 from starverify.search.twins import without_twins
@@ -107,9 +116,8 @@ class JointVerification:
             raise standing.outcome
         if standing.outcome:
             return standing.outcome
-        reason = standing.doubt
-        if self.job.ending is not Ending.EXHAUSTED:
-            reason = Reason.MEMORY if self.job.ending is Ending.MEMORY else Reason.TIMEOUT
+        ending = self.job.ending
+        reason = standing.doubt if ending is Ending.EXHAUSTED else reason_for(ending)
         verdict = Verdict.UNKNOWN if reason else Verdict.SAFE
         return self._result(standing, verdict, reason, None, self.job.seconds)
 
@@ -185,7 +193,6 @@ class JointVerification:
             seconds=tally.seconds(elapsed),
             settled=1.0 if self.job.ending is Ending.EXHAUSTED else tally.settled,
             counterexample=counterexample,
-            warnings=self._warnings
-            + ("the input region is empty, so any network is safe on it",) * is_vacuous,
+            warnings=self._warnings + (EMPTY_REGION,) * is_vacuous,
             tensors=standing.tensors,
         )

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from starverify.model.property import DeclaredTensor
+from starverify.parallel.job import Ending
+
+EMPTY_REGION = "the input region is empty, so any network is safe on it"
 
 
 class Method(StrEnum):
@@ -48,6 +51,11 @@ class Reason(StrEnum):
     IMPRECISE = "imprecise"
     NUMERICAL = "numerical"
     MEMORY = "memory"
+
+
+def reason_for(ending: Ending | None) -> Reason:
+    """Why work that ended like this is unfinished."""
+    return Reason.MEMORY if ending is Ending.MEMORY else Reason.TIMEOUT
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
-"""The running totals of searches that examine stars."""
+"""The running totals of a job's searches."""
 
 from collections.abc import Callable
 from typing import Any
 
 from starverify.methods.batches import Examined
+from starverify.methods.problem import Findings
 from starverify.search.result import Progress, Seconds
 
 
@@ -15,12 +16,12 @@ class Tally:
         self.settled = self._work_seconds = self._check_seconds = 0.0
         self._searches, self._on_progress = searches, on_progress
 
-    def add(self, examined: Examined[Any]) -> None:
-        self.stars += examined.stars
-        self.lps += examined.lps
-        self.settled = min(self.settled + examined.settled / self._searches, 1.0)
-        self._work_seconds += examined.seconds
-        self._check_seconds += examined.check_seconds
+    def add(self, found: Findings | Examined[Any]) -> None:
+        self.stars += found.stars
+        self.lps += found.lps
+        self.settled = min(self.settled + found.settled / self._searches, 1.0)
+        self._work_seconds += found.seconds
+        self._check_seconds += found.check_seconds
         if self._on_progress:
             self._on_progress(Progress(self.settled, self.stars, self.lps))
 

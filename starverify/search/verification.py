@@ -18,16 +18,18 @@ from starverify.search.last_curves import without_last_curves
 from starverify.search.rational.doubts import Doubt
 from starverify.search.result import (
     DEFAULT_OPTIONS,
+    EMPTY_REGION,
     Counterexample,
     Method,
     Options,
     Progress,
     Reason,
     Result,
-    Seconds,
     Verdict,
+    reason_for,
 )
 from starverify.search.saturation import without_unreachable
+from starverify.search.tally import Tally
 from starverify.search.ties import without_ties
 from starverify.search.twins import without_twins
 from starverify.search.witness import Replay
@@ -50,10 +52,8 @@ class Verification:
         whole_set: bool = False,
         on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
-        self._method, self._whole_set, self._on_progress = method, whole_set, on_progress
+        self._method, self._whole_set = method, whole_set
         self._tensors, self._warnings = unsafe.tensors, network.warnings
-        self._stars = self._lps = 0
-        self._settled = self._work_seconds = self._check_seconds = 0.0
         self._doubt: Reason | None = None
         self._counterexample: Counterexample | None = None
         self._fault: InputError | None = None
@@ -69,6 +69,7 @@ class Verification:
                 self._doubt = Reason.NUMERICAL
             except MemoryError:
                 self._doubt = Reason.MEMORY
+        self._tally = Tally(len(searches), on_progress)
         self.job = Job(searches, self._record, timeout, self._rational_walks)
 
     def run(self, resources: Resources | int = 1) -> Result:
@@ -80,7 +81,6 @@ class Verification:
         if self._fault:
             raise self._fault
         verdict, reason = self._verdict()
-        checking = self._check_seconds / self._work_seconds if self._work_seconds else 0.0
         is_vacuous = verdict is Verdict.SAFE and not self._has_inputs
         # A part that was given up has left no bound.
         has_bound = self.job.ending is Ending.TIMEOUT and self.job.bound > -inf
@@ -90,13 +90,12 @@ class Verification:
             method=self._method,
             verdict=verdict,
             reason=reason,
-            stars=self._stars,
-            lps=self._lps,
-            seconds=Seconds(self.job.seconds * (1 - checking), self.job.seconds * checking),
-            settled=1.0 if self.job.ending is Ending.EXHAUSTED else self._settled,
+            stars=self._tally.stars,
+            lps=self._tally.lps,
+            seconds=self._tally.seconds(self.job.seconds),
+            settled=1.0 if self.job.ending is Ending.EXHAUSTED else self._tally.settled,
             counterexample=self._counterexample,
-            warnings=self._warnings
-            + ("the input region is empty, so any network is safe on it",) * is_vacuous,
+            warnings=self._warnings + (EMPTY_REGION,) * is_vacuous,
             tensors=self._tensors,
             bound=self.job.bound if has_bound else None,
         )
@@ -128,20 +127,14 @@ class Verification:
         """SAFE needs every node to have been answered, and none of them left in doubt."""
         if self._counterexample:
             return Verdict.UNSAFE, None
-        if self.job.ending is Ending.MEMORY:
-            return Verdict.UNKNOWN, Reason.MEMORY
         if self.job.ending is not Ending.EXHAUSTED:
-            return Verdict.UNKNOWN, Reason.TIMEOUT
+            return Verdict.UNKNOWN, reason_for(self.job.ending)
         return Verdict.UNKNOWN if self._doubt else Verdict.SAFE, self._doubt
 
     def _record(self, index: int, findings: Findings) -> bool:
-        self._stars += findings.stars
-        self._lps += findings.lps
-        self._settled += findings.settled / len(self._doubts)
-        self._work_seconds += findings.seconds
-        self._check_seconds += findings.check_seconds
         if findings.undecided:
             self._note_doubt(index, findings)
+        self._tally.add(findings)
         try:
             self._replay(index, findings.candidates)
         except TimeoutError:
@@ -151,8 +144,6 @@ class Verification:
             return True
         except MemoryError:
             self._doubt = Reason.MEMORY
-        if self._on_progress:
-            self._on_progress(Progress(min(self._settled, 1.0), self._stars, self._lps))
         return self._counterexample is not None and not self._whole_set
 
     def _note_doubt(self, index: int, findings: Findings) -> None:
@@ -171,6 +162,4 @@ class Verification:
                 if self._counterexample is None:
                     self._counterexample = self._replays[index].confirm(candidate, deadline)
         finally:
-            seconds = monotonic() - start
-            self._work_seconds += seconds
-            self._check_seconds += seconds
+            self._tally.add_checking(monotonic() - start)
