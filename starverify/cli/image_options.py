@@ -3,12 +3,9 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
 import click
-
-FILE_PATH = click.Path(readable=False, path_type=Path)
 
 
 def decimal(text: str) -> Fraction:

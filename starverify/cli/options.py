@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +13,7 @@ from starverify.search.result import DEFAULT_METHOD, Method, Options
 
 # The readers check the files, so that a missing one spoils only its own rows.
 FILE_NAME = click.Path(readable=False)
+FILE_PATH = click.Path(readable=False, path_type=Path)
 
 
 class MethodChoice(click.Choice[Method]):
@@ -33,12 +35,12 @@ method_option = click.option(
     help="How to verify.",
 )
 
-timeout_option = click.option(
-    "--timeout",
-    type=parse_seconds,
-    metavar="SECONDS",
-    help="Give up on an instance after this time, and answer UNKNOWN.",
-)
+
+def timeout_meaning(meaning: str) -> Callable[[Any], Any]:
+    return click.option("--timeout", type=parse_seconds, metavar="SECONDS", help=meaning)
+
+
+timeout_option = timeout_meaning("Give up on an instance after this time, and answer UNKNOWN.")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 

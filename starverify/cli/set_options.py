@@ -5,25 +5,18 @@ from pathlib import Path
 
 import click
 
-from starverify.formats.instances import parse_seconds
+from starverify.cli.options import FILE_PATH, timeout_meaning
 from starverify.formats.output_files import check_outputs
 from starverify.report.figures import check_plot
 
-_OUTPUT_FILE = click.Path(readable=False, path_type=Path)
-
-timeout_option = click.option(
-    "--timeout",
-    type=parse_seconds,
-    metavar="SECONDS",
-    help="Give up on a set after this time, and exit with 3.",
-)
+timeout_option = timeout_meaning("Give up on a set after this time, and exit with 3.")
 
 save_option = click.option(
-    "--save", type=_OUTPUT_FILE, metavar="FILE", help="Write the set to this file."
+    "--save", type=FILE_PATH, metavar="FILE", help="Write the set to this file."
 )
 
 plot_option = click.option(
-    "--plot", type=_OUTPUT_FILE, metavar="FILE", help="Draw the set in a .png, .svg or .pdf file."
+    "--plot", type=FILE_PATH, metavar="FILE", help="Draw the set in a .png, .svg or .pdf file."
 )
 
 pair_option = click.option(

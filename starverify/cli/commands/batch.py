@@ -8,6 +8,7 @@ import click
 
 from starverify.cli.exits import Status, reading_status
 from starverify.cli.options import (
+    FILE_PATH,
     json_option,
     method_option,
     method_switches,
@@ -18,21 +19,19 @@ from starverify.formats.instances import read_instances
 from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options
 
-_PATH = click.Path(readable=False, path_type=Path)
-
 
 @click.command()
-@click.argument("listing", metavar="INSTANCES.csv", type=_PATH)
+@click.argument("listing", metavar="INSTANCES.csv", type=FILE_PATH)
 @click.option(
     "--expected",
-    type=_PATH,
+    type=FILE_PATH,
     help="Exit with 1 if a verdict is not the one in this CSV file, such as an earlier --output.",
 )
-@click.option("--output", type=_PATH, help="Write each result to this CSV file as it comes.")
+@click.option("--output", type=FILE_PATH, help="Write each result to this CSV file as it comes.")
 @click.option(
     "--resume", is_flag=True, help="Keep the results in --output that are still up to date."
 )
-@click.option("--junit", type=_PATH, help="Write a JUnit report to this file, for a CI system.")
+@click.option("--junit", type=FILE_PATH, help="Write a JUnit report to this file, for a CI system.")
 @method_option
 @method_switches
 @resource_options

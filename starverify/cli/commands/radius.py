@@ -18,9 +18,9 @@ from starverify.cli.options import (
     json_option,
     method_option,
     method_switches,
+    timeout_meaning,
 )
 from starverify.cli.resource_options import resource_options
-from starverify.formats.instances import parse_seconds
 from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options
 
@@ -49,12 +49,7 @@ from starverify.search.result import Method, Options
 )
 @index_option
 @resource_options
-@click.option(
-    "--timeout",
-    type=parse_seconds,
-    metavar="SECONDS",
-    help="End the whole search after this time, with the radii that it has.",
-)
+@timeout_meaning("End the whole search after this time, with the radii that it has.")
 @json_option
 def radius(
     network: str,

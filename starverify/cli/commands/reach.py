@@ -8,7 +8,7 @@ import click
 
 from starverify.cli.exits import Status
 from starverify.cli.messages import warn
-from starverify.cli.options import FILE_NAME, json_option, method_switches
+from starverify.cli.options import FILE_NAME, MethodChoice, json_option, method_switches
 from starverify.cli.resource_options import resource_options
 from starverify.cli.set_options import (
     check_files,
@@ -28,7 +28,7 @@ from starverify.search.result import Method, Options
     "-m",
     "--method",
     "methods",
-    type=click.Choice([method.value for method in Method], case_sensitive=False),
+    type=MethodChoice(),
     multiple=True,
     default=[Method.EXACT.value],
     show_default=True,
@@ -44,7 +44,7 @@ from starverify.search.result import Method, Options
 def reach(
     network: str,
     property_name: str,
-    methods: tuple[str, ...],
+    methods: tuple[Method, ...],
     options: Options,
     resources: Resources,
     timeout: float | None,
@@ -75,7 +75,7 @@ def reach(
     from starverify.report.set_text import reach_json, reach_text
 
     task_of = partial(Task, network, property_name, options=options)
-    asked = [task_of(Method(name)) for name in dict.fromkeys(methods)]
+    asked = list(map(task_of, dict.fromkeys(methods)))
     report = reach_json if as_json else reach_text
     allowance = Allowance(timeout, resources)
     query = read_or_exit(asked, report, allowance)

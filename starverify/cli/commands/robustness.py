@@ -9,7 +9,6 @@ from pathlib import Path
 import click
 
 from starverify.cli.image_options import (
-    FILE_PATH,
     clip_option,
     output_range_option,
     positive,
@@ -18,6 +17,7 @@ from starverify.cli.image_options import (
 from starverify.cli.messages import warn
 from starverify.cli.options import (
     FILE_NAME,
+    FILE_PATH,
     MethodChoice,
     json_option,
     method_switches,

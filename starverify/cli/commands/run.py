@@ -8,6 +8,7 @@ import click
 from starverify.cli.exits import verdict_status
 from starverify.cli.options import (
     FILE_NAME,
+    FILE_PATH,
     json_option,
     method_option,
     method_switches,
@@ -35,12 +36,12 @@ from starverify.search.result import Method, Options, Result, Verdict
 )
 @click.option(
     "--result-file",
-    type=click.Path(readable=False, path_type=Path),
+    type=FILE_PATH,
     help="Also write the answer to this file, in the format of VNN-COMP.",
 )
 @click.option(
     "--reachable-set",
-    type=click.Path(readable=False, path_type=Path),
+    type=FILE_PATH,
     metavar="FILE",
     help="Check against this set from `starverify reach --save`, and build none.",
 )

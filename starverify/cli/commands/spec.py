@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from starverify.cli.image_options import (
-    FILE_PATH,
     clip_option,
     decimal,
     index_option,
@@ -14,6 +13,7 @@ from starverify.cli.image_options import (
     scale_option,
 )
 from starverify.cli.messages import warn
+from starverify.cli.options import FILE_PATH
 
 
 @click.command()

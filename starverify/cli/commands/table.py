@@ -11,6 +11,7 @@ from starverify.cli.exits import reading_status
 from starverify.cli.messages import warn
 from starverify.cli.options import (
     FILE_NAME,
+    FILE_PATH,
     MethodChoice,
     json_option,
     method_switches,
@@ -69,7 +70,7 @@ def _kind(name: str) -> str:
     "--baseline",
     "baseline_file",
     metavar="CSV",
-    type=click.Path(readable=False, path_type=Path),
+    type=FILE_PATH,
     help="Another tool's results, as the first column and the base of Imp.",
 )
 @click.option(

@@ -7,13 +7,11 @@ from time import monotonic
 import click
 
 from starverify.cli.messages import warn
-from starverify.cli.options import method_option, method_switches, timeout_option
+from starverify.cli.options import FILE_PATH, method_option, method_switches, timeout_option
 from starverify.cli.resource_options import resource_options
 from starverify.errors import LimitError
 from starverify.parallel.resources import Resources
 from starverify.search.result import Method, Options
-
-_PATH = click.Path(readable=False, path_type=Path)
 
 
 def _files_by_name(_: click.Context, __: click.Parameter, pairs: list[str]) -> dict[str, Path]:
@@ -29,7 +27,7 @@ def _files_by_name(_: click.Context, __: click.Parameter, pairs: list[str]) -> d
 
 
 @click.command()
-@click.argument("query", type=_PATH)
+@click.argument("query", type=FILE_PATH)
 @click.option(
     "--network",
     "files",
@@ -43,7 +41,7 @@ def _files_by_name(_: click.Context, __: click.Parameter, pairs: list[str]) -> d
     "--serialise-assignments",
     "folder",
     metavar="FOLDER",
-    type=_PATH,
+    type=FILE_PATH,
     help="Write the counterexample here as ONNX tensors, and not to standard output.",
 )
 @method_option
