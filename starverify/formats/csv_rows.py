@@ -26,11 +26,16 @@ def filled_rows(text: str, path: Path, delimiter: str = ",") -> Iterator[tuple[i
     """Yield each row that is not blank, without its padding, and the line on which it ends."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     while (row := _next_row(reader, len(text), path)) is not None:
-        cells = [_unguarded(cell.strip()) for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield reader.line_num, cells
+        if cells := unpadded(row):
+            yield reader.line_num, list(map(_unguarded, cells))
+
+
+def unpadded(row: Iterable[str]) -> list[str]:
+    """Without the spaces around each cell, and the empty cells that a spreadsheet adds."""
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
 
 
 def _next_row(reader: Iterator[list[str]], longest: int, path: Path) -> list[str] | None:

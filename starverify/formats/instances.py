@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from starverify.errors import InputError
+from starverify.formats.csv_rows import unpadded
 from starverify.formats.text import read_table_text
 
 MAX_BYTES = 20_000_000
@@ -78,10 +79,7 @@ def _filled_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     line = 1
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
+            if cells := unpadded(row):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

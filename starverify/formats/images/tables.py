@@ -10,6 +10,7 @@ import numpy as np
 
 from starverify.arithmetic import Matrix, Vector
 from starverify.errors import InputError
+from starverify.formats.csv_rows import unpadded
 from starverify.formats.images.stored import LABEL_NAMES, Stored
 from starverify.formats.text import read_table_text
 
@@ -94,10 +95,7 @@ def _filled_rows(path: Path) -> Iterator[tuple[int, list[str], bool]]:
             row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         except csv.Error as error:
             raise InputError.in_file(path, f"not CSV: {error}", number) from None
-        cells = [cell.strip() for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        yield number, cells, number == last
+        yield number, unpadded(row), number == last
 
 
 def _filled_lines(path: Path) -> dict[int, str]:
