@@ -7,7 +7,7 @@ from dataclasses import asdict
 from starverify.analysis.batch import Row
 from starverify.analysis.provenance import InputFiles
 from starverify.errors import InputError
-from starverify.report.wording import ERROR
+from starverify.report.wording import ERROR, seconds_record
 
 
 def json_lines(rows: Iterable[Row], files: InputFiles | None = None) -> Iterator[str]:
@@ -36,7 +36,7 @@ def _record(row: Row) -> dict[str, object]:
         "reason": outcome.reason,
         "stars": outcome.stars,
         "lps": outcome.lps,
-        "seconds": {**asdict(outcome.seconds), "total": outcome.seconds.total},
+        "seconds": seconds_record(outcome.seconds),
         "counterexample": asdict(outcome.counterexample) if outcome.counterexample else None,
         "settled": outcome.settled,
         "bound": outcome.bound,

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from starverify.analysis.radius import Probe, Radii
 from starverify.report.attacks import decimal_text, goal_text, scaling_text, setting_record
-from starverify.report.wording import seconds_text
+from starverify.report.wording import outcome_line, seconds_text
 from starverify.search.result import Reason
 
 _EXPLANATIONS = {
@@ -40,10 +40,7 @@ def bracket_text(radii: Radii) -> str:
 
 
 def probe_text(probe: Probe) -> str:
-    result = probe.result
-    time = f"{seconds_text(result.seconds.total)} s"
-    reason = f"  ({result.reason})" if result.reason else ""
-    return f"{result.verdict:<7} {time:>10}  at {decimal_text(probe.radius)}{reason}"
+    return outcome_line(probe.result, f"at {decimal_text(probe.radius)}")
 
 
 def radii_json(radii: Radii, network: str, image: str) -> str:

@@ -10,12 +10,16 @@ from starverify.analysis.counter_inputs import CounterInputs
 from starverify.analysis.ranges import Reach
 from starverify.analysis.surveys import Effort, UnfinishedError
 from starverify.analysis.volumes import Share
-from starverify.report.wording import seconds_text, share_text
+from starverify.report.wording import (
+    MOST_VALUES_SHOWN,
+    seconds_record,
+    seconds_text,
+    share_text,
+)
 from starverify.search.result import Reason
 
 _DIGITS = 9
 _DOWN, _UP = Context(_DIGITS, ROUND_FLOOR), Context(_DIGITS, ROUND_CEILING)
-_MOST_VALUES_SHOWN = 16
 
 _EXPLANATIONS = {
     Reason.TIMEOUT: "the time ran out with {settled} of the set built",
@@ -76,7 +80,7 @@ def _json(
             "stars": effort.stars,
             **own,
             "lps": effort.lps,
-            "seconds": {**asdict(effort.seconds), "total": effort.seconds.total},
+            "seconds": seconds_record(effort.seconds),
             "settled": effort.settled,
             "warnings": () if isinstance(outcome, UnfinishedError) else outcome.warnings,
         }
@@ -129,7 +133,7 @@ def _counter_lines(found: CounterInputs) -> Iterator[str]:
 
 
 def _vector(values: Sequence[float]) -> str:
-    shown = list(map(str, values[:_MOST_VALUES_SHOWN]))
-    if len(values) > _MOST_VALUES_SHOWN:
+    shown = list(map(str, values[:MOST_VALUES_SHOWN]))
+    if len(values) > MOST_VALUES_SHOWN:
         shown.append(f"... --json gives all {len(values)}")
     return f"({', '.join(shown)})"

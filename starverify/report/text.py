@@ -5,11 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from starverify.analysis.batch import Row
 from starverify.errors import printable
-from starverify.report.wording import ERROR, seconds_text, share_text, verdict_word
+from starverify.report.wording import (
+    ERROR,
+    MOST_VALUES_SHOWN,
+    outcome_line,
+    seconds_text,
+    share_text,
+    verdict_word,
+)
 from starverify.search.result import Reason, Result, Verdict
-
-# Longer vectors would push the verdict off the screen.
-_MOST_VALUES_SHOWN = 16
 
 _EXPLANATIONS = {
     Reason.TIMEOUT: "the time ran out with {settled} of the search settled",
@@ -35,18 +39,9 @@ def lines_and_summary(rows: Iterable[Row]) -> Iterator[str]:
         counts[verdict_word(row.outcome)] += 1
         if isinstance(row.outcome, Result):
             seconds += row.outcome.seconds.total
-        yield _line(row)
+        yield outcome_line(row.outcome, printable(f"{row.task.network}  {row.task.property}"))
     tally = ", ".join(f"{counts[word]} {word}" for word in (*Verdict, ERROR))
     yield f"\nTotal {counts.total()}: {tally}; VT {seconds_text(seconds)} s"
-
-
-def _line(row: Row) -> str:
-    time = reason = ""
-    if isinstance(row.outcome, Result):
-        time = f"{seconds_text(row.outcome.seconds.total)} s"
-        reason = f"  ({row.outcome.reason})" if row.outcome.reason else ""
-    names = printable(f"{row.task.network}  {row.task.property}")
-    return f"{verdict_word(row.outcome):<7} {time:>10}  {names}{reason}"
 
 
 def _details(result: Result) -> Iterator[str]:
@@ -66,7 +61,7 @@ def _details(result: Result) -> Iterator[str]:
 
 
 def _assignments(name: str, values: Sequence[float]) -> Iterator[str]:
-    for index, value in enumerate(values[:_MOST_VALUES_SHOWN]):
+    for index, value in enumerate(values[:MOST_VALUES_SHOWN]):
         yield f"  {name}_{index} = {value}"
-    if len(values) > _MOST_VALUES_SHOWN:
+    if len(values) > MOST_VALUES_SHOWN:
         yield f"  ... --json and --result-file give all {len(values)} values of {name}"

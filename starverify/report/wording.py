@@ -1,11 +1,14 @@
 """The words and number formats that the reports share."""
 
 import math
+from dataclasses import asdict
 
 from starverify.errors import InputError
-from starverify.search.result import Result
+from starverify.search.result import Result, Seconds
 
 ERROR = "ERROR"
+# Longer vectors would push the result off the screen.
+MOST_VALUES_SHOWN = 16
 
 
 def verdict_word(outcome: Result | InputError) -> str:
@@ -14,6 +17,19 @@ def verdict_word(outcome: Result | InputError) -> str:
 
 def seconds_text(seconds: float) -> str:
     return f"{seconds:.3f}"
+
+
+def seconds_record(seconds: Seconds) -> dict[str, float]:
+    return {**asdict(seconds), "total": seconds.total}
+
+
+def outcome_line(outcome: Result | InputError, subject: str) -> str:
+    """A line of a list, whose verdicts and times stand in columns."""
+    time = reason = ""
+    if isinstance(outcome, Result):
+        time = f"{seconds_text(outcome.seconds.total)} s"
+        reason = f"  ({outcome.reason})" if outcome.reason else ""
+    return f"{verdict_word(outcome):<7} {time:>10}  {subject}{reason}"
 
 
 def share_text(share: float) -> str:
