@@ -7,7 +7,7 @@ import numpy as np
 
 from starverify.formats.lowering import maps
 from starverify.formats.lowering.affine import Affine
-from starverify.formats.lowering.limits import MOST_NUMBERS, LimitError, ModelError, Shape
+from starverify.formats.lowering.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError
 from starverify.model.activations import IDENTITY, Activation
 from starverify.model.curves import SIGMOID, TANH, Curve
 from starverify.model.network import Layer
@@ -37,7 +37,7 @@ class LayerStack:
             raise ModelError("the weights that lead here overflow float64 when they are merged")
         self._numbers += sum(array.size for array in numbers)
         if self._numbers > MOST_NUMBERS:
-            raise LimitError(f"the layers up to here pass the limit of {MOST_NUMBERS:,} numbers")
+            raise TooLargeError(f"the layers up to here pass the limit of {MOST_NUMBERS:,} numbers")
         matrices = {source: maps.compact(linear) for source, linear in weights.items()}
         bias, weight_error, bias_error = (vector.copy() for vector in vectors)
         layer = Layer(matrices, bias, activation, weight_error, bias_error, argument.shape)

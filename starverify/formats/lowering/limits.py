@@ -19,19 +19,19 @@ class ModelError(ValueError):
     """A fault of the model. The node and the file are added to the message on the way out."""
 
 
-class LimitError(ModelError):
+class TooLargeError(ModelError):
     """The model is too large, so that no more faults are looked for."""
 
 
 def checked_size(shape: Shape) -> int:
     """The number of elements in a tensor that is about to be built."""
     if len(shape) > MOST_AXES:
-        raise LimitError(f"a tensor has {len(shape):,} axes; the limit is {MOST_AXES}")
+        raise TooLargeError(f"a tensor has {len(shape):,} axes; the limit is {MOST_AXES}")
     if min(shape, default=0) < 0:
         raise ModelError(f"the shape {list(shape)} has a negative length")
     size = math.prod(shape)
     if size > MOST_ELEMENTS:
-        raise LimitError(f"{size:,} elements are needed at once; the limit is {MOST_ELEMENTS:,}")
+        raise TooLargeError(f"{size:,} elements are needed at once; the limit is {MOST_ELEMENTS:,}")
     return size
 
 
@@ -39,5 +39,7 @@ def checked_width(shape: Shape) -> int:
     """The same for a tensor that depends on the input or comes of arithmetic."""
     size = checked_size(shape)
     if size > MOST_NEURONS:
-        raise LimitError(f"a computed tensor has {size:,} elements; the limit is {MOST_NEURONS:,}")
+        raise TooLargeError(
+            f"a computed tensor has {size:,} elements; the limit is {MOST_NEURONS:,}"
+        )
     return size

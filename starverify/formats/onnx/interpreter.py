@@ -6,7 +6,7 @@ from onnx import NodeProto
 
 from starverify.formats.lowering.affine import Affine
 from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.limits import MOST_NUMBERS, LimitError, ModelError, Shape
+from starverify.formats.lowering.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError
 from starverify.formats.lowering.tensors import Tensor, as_affine, numbers_in, split
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph
 from starverify.formats.onnx.node import Node
@@ -42,7 +42,7 @@ class Interpreter:
             # numpy's errors are about shapes, indices and types.
             except (ValueError, IndexError, TypeError, OverflowError) as error:
                 yield f"{graph.describe(position)}: {error}"
-                if isinstance(error, LimitError):
+                if isinstance(error, TooLargeError):
                     return
             for name in set(proto.output) - self._tensors.keys() - {""}:
                 if name in stand_ins:
@@ -68,7 +68,7 @@ class Interpreter:
         self._tensors[name] = tensor
         self._numbers_held += 0 if tensor is None else numbers_in(tensor)
         if self._numbers_held > MOST_NUMBERS:
-            raise LimitError(f"the tensors in use pass the limit of {MOST_NUMBERS:,} numbers")
+            raise TooLargeError(f"the tensors in use pass the limit of {MOST_NUMBERS:,} numbers")
 
     def _drop(self, name: str) -> None:
         if (tensor := self._tensors.pop(name, None)) is not None:

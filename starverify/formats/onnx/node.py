@@ -7,7 +7,7 @@ import numpy as np
 from onnx import AttributeProto, NodeProto, helper
 
 from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.limits import LimitError, ModelError
+from starverify.formats.lowering.limits import ModelError, TooLargeError
 from starverify.formats.lowering.tensors import Array, Tensor, is_computed, is_integer
 from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
 from starverify.formats.onnx.rounded_constants import rounded_constant
@@ -103,7 +103,9 @@ class Node:
         elif (values := self.attribute(name, AttributeProto.INTS)) is None:
             return None
         if len(values) > LONGEST_LIST:
-            raise LimitError(f"{name!r} has {len(values):,} values; the limit is {LONGEST_LIST:,}")
+            raise TooLargeError(
+                f"{name!r} has {len(values):,} values; the limit is {LONGEST_LIST:,}"
+            )
         return list(map(int, values))
 
     def attribute(self, name: str, kind: int) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import ModelProto
 
-from starverify.formats.lowering.limits import MOST_ELEMENTS, LimitError, ModelError
+from starverify.formats.lowering.limits import MOST_ELEMENTS, ModelError, TooLargeError
 
 # A node has five to twenty fields, and a tensor's values are one.
 MOST_FIELDS = 2**19
@@ -37,17 +37,19 @@ def _check_limits(content: memoryview) -> None:
     integer_bytes = 0
     for count, (field, value) in enumerate(_all_fields(content, ModelProto.DESCRIPTOR, 1), 1):
         if count > MOST_FIELDS:
-            raise LimitError(f"it has more than the limit of {MOST_FIELDS:,} protobuf fields")
+            raise TooLargeError(f"it has more than the limit of {MOST_FIELDS:,} protobuf fields")
         if field and field.type in (field.TYPE_INT32, field.TYPE_INT64, field.TYPE_UINT64):
             integer_bytes += len(value)
             if integer_bytes > MOST_ELEMENTS:
-                raise LimitError(f"its integers pass the limit of {MOST_ELEMENTS:,} bytes")
+                raise TooLargeError(f"its integers pass the limit of {MOST_ELEMENTS:,} bytes")
 
 
 def _all_fields(rest: memoryview, message: Any, depth: int) -> Iterator[tuple[Any, memoryview]]:
     """Each field's descriptor, if it has one, and its bytes. Those of inner messages follow."""
     if depth > DEEPEST_NESTING:
-        raise LimitError(f"its protobuf messages nest deeper than the limit of {DEEPEST_NESTING}")
+        raise TooLargeError(
+            f"its protobuf messages nest deeper than the limit of {DEEPEST_NESTING}"
+        )
     while rest:
         tag, start = _varint(rest, 0)
         number, wire_type = divmod(tag, 8)

@@ -11,7 +11,7 @@ from onnx import ModelProto, SparseTensorProto, TensorProto, external_data_helpe
 from onnx.checker import ValidationError
 
 from starverify.formats.files import read_bytes
-from starverify.formats.lowering.limits import MOST_NUMBERS, LimitError, ModelError, checked_size
+from starverify.formats.lowering.limits import MOST_NUMBERS, ModelError, TooLargeError, checked_size
 from starverify.formats.lowering.tensors import Array
 from starverify.formats.onnx.parsing import parse_model
 
@@ -37,7 +37,7 @@ def load_model(source: OnnxSource) -> ModelProto:
     # A runtime unpacks them all, whether they are used or not.
     sparse = (*model.graph.sparse_initializer, *(each.sparse_tensor for each in attributes))
     if sum(checked_size(tuple(tensor.dims)) for tensor in sparse) > MOST_NUMBERS:
-        raise LimitError(f"its sparse tensors pass the limit of {MOST_NUMBERS:,} elements")
+        raise TooLargeError(f"its sparse tensors pass the limit of {MOST_NUMBERS:,} elements")
     room = LARGEST_MODEL - len(content)
     for tensor in (*model.graph.initializer, *(each.t for each in attributes)):
         if tensor.data_location == TensorProto.EXTERNAL:
