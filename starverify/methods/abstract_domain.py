@@ -1,9 +1,11 @@
 """The abstract-domain method."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from starverify.arithmetic import Vector
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver
@@ -47,16 +49,7 @@ class DeepPoly(Propagation):
 
     def constrain(self, relaxation: Relaxation, predicate: Polytope) -> Polytope:
         """A side with no edge keeps the band's line, which needs no row."""
-        if not relaxation.bent.size:
-            return predicate
-        bent, value, argument = relaxation.bent, relaxation.value, relaxation.argument
-        ranges = Box(relaxation.ranges.lower[bent], relaxation.ranges.upper[bent])
-        edges = _tightest_edges(relaxation.activation, ranges)
-        neurons = bent[edges.neuron]
-        margins = value.select(neurons).scale(edges.side, -edges.offset)
-        margins += argument.select(neurons).scale(-edges.side * edges.slope, 0 * edges.offset)
-        star = Star(value, predicate.with_variables(value.variables))
-        return star.where_nonpositive(margins).predicate
+        return relaxation.cut(predicate, partial(_tightest_edges, relaxation.activation))
 
     def excludes(self, margins: Zonotope, node: PartialStar, solver: Solver) -> bool:
         if (margins.ranges().lower > 0).any():
@@ -86,14 +79,13 @@ class DeepPoly(Propagation):
         return Star(forms, self.problem.inputs.predicate)
 
 
-def _tightest_edges(activation: Activation, ranges: Box) -> Edges:
+def _tightest_edges(activation: Activation, lower: Vector, upper: Vector) -> Edges:
     """For each neuron and side, the edge that leaves the least area, unless the band leaves less.
 
     The area goes by a line's height in the middle of the range.
     """
-    edges = activation.edges(ranges.lower, ranges.upper)
-    band = activation.band(ranges.lower, ranges.upper)
-    neuron, side, middle = edges.neuron, edges.side, ranges.center[edges.neuron]
+    edges, band = activation.edges(lower, upper), activation.band(lower, upper)
+    neuron, side, middle = edges.neuron, edges.side, Box(lower, upper).center[edges.neuron]
     height = edges.offset + side * edges.slope * middle
     band_offset = np.where(side > 0, band.upper[neuron], -band.lower[neuron])
     order = np.argsort(height, kind="stable")

@@ -39,7 +39,7 @@ class ApproximateStar(Propagation):
         return solver.ranges(Star(argument, node.predicate), activation, known)
 
     def constrain(self, relaxation: Relaxation, predicate: Polytope) -> Polytope:
-        return relaxation.hull(predicate)
+        return relaxation.cut(predicate, relaxation.activation.edges)
 
     def excludes(self, margins: Zonotope, node: PartialStar, solver: Solver) -> bool:
         return solver.excludes(Star(margins, node.predicate), self.prefilter)

@@ -1,11 +1,12 @@
 """Over-approximate an activation on a zonotope or a star, given the ranges of its argument."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from starverify.arithmetic import Indices, rounding_error
-from starverify.model.activations import Activation
+from starverify.arithmetic import Indices, Vector, rounding_error
+from starverify.model.activations import Activation, Edges
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
 from starverify.sets.star import Star
@@ -25,11 +26,11 @@ class Relaxation:
     bent: Indices
     value: Zonotope
 
-    def hull(self, predicate: Polytope) -> Polytope:
-        """Add the rows that cut each band down to the convex hull of the activation's graph."""
+    def cut(self, predicate: Polytope, edges_of: Callable[[Vector, Vector], Edges]) -> Polytope:
+        """Add a row for each edge that `edges_of` gives for the bent neurons' ranges."""
         if not self.bent.size:
             return predicate
-        edges = self.activation.edges(self.ranges.lower[self.bent], self.ranges.upper[self.bent])
+        edges = edges_of(self.ranges.lower[self.bent], self.ranges.upper[self.bent])
         neurons = self.bent[edges.neuron]
         margins = self.value.select(neurons).scale(edges.side, -edges.offset)
         margins += self.argument.select(neurons).scale(-edges.side * edges.slope, 0 * edges.offset)
