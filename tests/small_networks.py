@@ -7,10 +7,13 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
+from starverify.methods.batches import OneStar
 from starverify.methods.problem import Problem
+from starverify.methods.propagation import Propagation
 from starverify.model.activations import ABS, RELU, SATLIN, SATLINS, clip, leaky_relu
 from starverify.model.network import Layer, Network
 from starverify.model.property import Case, Constraint, Property, Region
+from starverify.parallel.work import Budget
 
 PAPER_ACTIVATIONS = {"relu": RELU, "leaky": leaky_relu(0.1), "satlin": SATLIN, "satlins": SATLINS}
 ACTIVATIONS = PAPER_ACTIVATIONS | {
@@ -98,3 +101,12 @@ def lowest(regions, direction):
         linprog(direction @ matrix, rows, bounds, bounds=(None, None)).fun + direction @ offset
         for rows, bounds, matrix, offset in regions
     )
+
+
+def reachable_set(method):
+    source = OneStar(method) if isinstance(method, Propagation) else method
+    nodes, stars = source.roots(), []
+    while nodes:
+        batch, nodes = source.collect(nodes, Budget(np.inf, np.inf))
+        stars += batch.stars
+    return stars

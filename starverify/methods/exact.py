@@ -1,9 +1,7 @@
 """The exact star method."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf
 from time import monotonic
 from typing import Any
 
@@ -16,7 +14,6 @@ from starverify.model.curves import EXP, SOFTPLUS
 from starverify.model.network import Network
 from starverify.parallel.work import Budget
 from starverify.sets.box import Box
-from starverify.sets.star import Star
 from starverify.sets.stars import Polytopes, Stars
 
 _ROOT = b""
@@ -90,13 +87,6 @@ class ExactStar:
         tally = self._walk.take_tally()
         stars = Stars(found.forms, Polytopes(found.boxes, found.counts, found.rows))
         return Batch(stars, tally.lps, tally.settled), nodes
-
-    def reachable_set(self) -> Iterator[Star]:
-        """The output stars. Their variables are those of the input star."""
-        nodes = self.roots()
-        while nodes:
-            batch, nodes = self.collect(nodes, Budget(inf, inf))
-            yield from batch.stars
 
     @cached_property
     def _walk(self) -> StarWalk:

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import pairwise
-from math import inf
 from time import monotonic
 
 import numpy as np
@@ -94,10 +93,6 @@ class Propagation(ABC):
         if not is_safe and end > budget.deadline:
             return Findings(lps=solver.lps, seconds=end - start), [node]
         return Findings(1, solver.lps, 1.0, end - start, end - reached, not is_safe), []
-
-    def reachable_set(self) -> list[Star]:
-        """The one output star. Its first variables are those of the input star."""
-        return [self.through(len(self.problem.network.layers) - 1, Solver(inf)).last]
 
     def proves_safe(self, node: PartialStar, solver: Solver) -> bool:
         """The safety check, on a node that has been through all the layers."""

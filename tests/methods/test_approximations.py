@@ -16,7 +16,14 @@ from starverify.model.activations import RELU
 from starverify.model.curves import EXP, SIGMOID, SOFTPLUS, TANH
 from starverify.model.network import Layer, Network
 from starverify.parallel.work import Budget
-from tests.small_networks import ACTIVATIONS, constraint, problem_of, random_network, seeds
+from tests.small_networks import (
+    ACTIVATIONS,
+    constraint,
+    problem_of,
+    random_network,
+    reachable_set,
+    seeds,
+)
 
 every_activation = pytest.mark.parametrize("activation", ACTIVATIONS.values(), ids=ACTIVATIONS)
 
@@ -33,7 +40,7 @@ def proves_above(method, network, bound, **options):
 
 
 def least(method, network, **options):
-    (star,) = method(problem_of(network), **options).reachable_set()
+    (star,) = reachable_set(method(problem_of(network), **options))
     return star.ranges().lower[0]
 
 
@@ -80,7 +87,7 @@ def test_back_substitution_goes_through_all_the_layers():
 
 def test_the_zonotope_of_one_neuron_is_its_band():
     network = Network(1, (Layer.exact({0: np.ones((1, 1))}, np.zeros(1), RELU),))
-    (star,) = DeepZ(problem_of(network, lower=-1, upper=3)).reachable_set()
+    (star,) = reachable_set(DeepZ(problem_of(network, lower=-1, upper=3)))
     assert [*star.ranges().lower, *star.ranges().upper] == pytest.approx([-0.75, 3])
     assert star.predicate.bound.size == 0
 
@@ -104,7 +111,7 @@ def test_smooth_activations_are_held_and_the_star_gains_on_the_zonotope(curve):
     problem = problem_of(random_network(rng, RELU, [2, 5, 5, 1]))
     problem = replace(problem, network=Network(2, (*network.layers, problem.network.layers[-1])))
 
-    stars = [method(problem).reachable_set()[0] for method in (DeepZ, DeepPoly, ApproximateStar)]
+    stars = [reachable_set(method(problem))[0] for method in (DeepZ, DeepPoly, ApproximateStar)]
 
     outputs = network.evaluate(rng.uniform(-1.2, 1.2, size=(5000, 2)).clip(-1, 1))
     for star in stars:
@@ -122,7 +129,7 @@ def test_lp_bounds_prove_more():
 def test_the_abstract_domain_takes_its_ranges_from_the_polytope_and_not_its_box():
     layers = (Layer.exact({0: np.ones((1, 2))}, np.zeros(1), RELU),)
     cut = constraint(inputs=[1, 1], bound=-0.5)
-    (star,) = DeepPoly(problem_of(Network(2, layers), cuts=[cut])).reachable_set()
+    (star,) = reachable_set(DeepPoly(problem_of(Network(2, layers), cuts=[cut])))
     assert star.ranges().upper == pytest.approx([0])
 
 
@@ -144,7 +151,7 @@ def test_no_point_is_found_outside_the_approximate_star(activation, seed):
 
 def test_a_point_is_found_that_only_the_hull_holds():
     network = random_network(np.random.default_rng(0), RELU, [2, 12, 12, 1])
-    true_least = min(s.ranges().lower[0] for s in ExactStar(problem_of(network)).reachable_set())
+    true_least = min(s.ranges().lower[0] for s in reachable_set(ExactStar(problem_of(network))))
     problem = problem_of(network, [constraint([1], true_least - 0.01)])
     assert finds_unsafe_point(problem, all_neurons(network))
 

@@ -13,7 +13,7 @@ from starverify.model.activations import RELU
 from starverify.model.curves import SIGMOID
 from starverify.model.network import Layer, Network
 from starverify.parallel.work import Budget
-from tests.small_networks import ACTIVATIONS, constraint, problem_of, random_network
+from tests.small_networks import ACTIVATIONS, constraint, problem_of, random_network, reachable_set
 
 
 def findings_of(search):
@@ -71,7 +71,7 @@ def test_an_lp_that_the_deadline_cuts_short_leaves_its_star_to_do():
 @pytest.mark.parametrize("depth", [20, 60])
 def test_the_error_stays_small_in_a_deep_network(depth):
     network = random_network(np.random.default_rng(0), RELU, [2, *[40] * depth, 2])
-    stars = list(ExactStar(problem_of(network, lower=0.49, upper=0.5)).reachable_set())
+    stars = reachable_set(ExactStar(problem_of(network, lower=0.49, upper=0.5)))
     assert len(stars) > 1
     assert max(star.zonotope.error.max() for star in stars) < 1e-5
 
@@ -91,7 +91,7 @@ def test_an_early_error_is_carried_to_the_outputs_in_full(activation, skips, mat
     )
     uncertain = Network(1, (replace(first, bias_error=uncertainty), *rest))
 
-    (star,) = ExactStar(problem_of(uncertain, lower=0.5, upper=0.5)).reachable_set()
+    (star,) = reachable_set(ExactStar(problem_of(uncertain, lower=0.5, upper=0.5)))
 
     outputs = [
         Network(1, (replace(first, bias=first.bias + uncertainty * signs), *rest)).evaluate(

@@ -23,6 +23,7 @@ from tests.small_networks import (
     lowest,
     problem_of,
     random_network,
+    reachable_set,
     seeds,
     small_network,
 )
@@ -41,7 +42,7 @@ every_method = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 
 
 def stars_of(method, network, **region):
-    return list(method(problem_of(network, **region)).reachable_set())
+    return reachable_set(method(problem_of(network, **region)))
 
 
 @every_activation
