@@ -98,6 +98,15 @@ def unwind_on_signals() -> None:
 
 
 @contextmanager
+def own_pipes_as_failures() -> Iterator[None]:
+    """A broken pipe to a worker must not pass in silence, as that to a reader like `head` does."""
+    try:
+        yield
+    except BrokenPipeError as error:
+        raise InternalError("the connection to a worker broke") from error
+
+
+@contextmanager
 def _failures_as_statuses() -> Iterator[None]:
     try:
         yield

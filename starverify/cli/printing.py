@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from starverify.analysis.batch import Row, Task, verify_all
-from starverify.errors import InputError, InternalError, printable
+from starverify.cli.exits import own_pipes_as_failures
+from starverify.errors import InputError, printable
 from starverify.parallel.resources import Resources
 from starverify.report.progress import ProgressBar
 from starverify.search.result import Result
@@ -55,7 +56,7 @@ def verify_and_print(
         on_progress=bar.update,
     )
     try:
-        with closing(_own_pipes_as_failures(rows)) as guarded:
+        with closing(_guarded(rows)) as guarded:
             for piece in report(watched(guarded)):
                 bar.clear()
                 click.echo(piece)
@@ -70,9 +71,6 @@ def _messages(row: Row) -> list[str]:
     return [f"Warning: {row.task.property}: {warning}" for warning in row.outcome.warnings]
 
 
-def _own_pipes_as_failures(rows: Iterable[Row]) -> Generator[Row, None, None]:
-    """A broken pipe to a worker must not pass in silence, as that to a reader like `head` does."""
-    try:
+def _guarded(rows: Iterable[Row]) -> Generator[Row, None, None]:
+    with own_pipes_as_failures():
         yield from rows
-    except BrokenPipeError as error:
-        raise InternalError("the connection to a worker broke") from error

@@ -14,9 +14,8 @@ from starverify.analysis.counter_inputs import CounterInputs
 from starverify.analysis.ranges import Reach
 from starverify.analysis.set_building import read_within
 from starverify.analysis.surveys import UnfinishedError
-from starverify.cli.exits import Status
+from starverify.cli.exits import Status, own_pipes_as_failures
 from starverify.cli.messages import warn
-from starverify.errors import InternalError
 from starverify.formats.queries import Query
 from starverify.report.progress import ProgressBar
 
@@ -45,14 +44,13 @@ def build_and_print(
     """`build` is a function of the API, with its query. Returns None if the set is unfinished."""
     bar = ProgressBar(1, sys.stderr)
     try:
-        built = build(
-            save=save,
-            timeout=max(allowance.seconds_left, sys.float_info.min),
-            on_progress=partial(bar.update, task),
-            **vars(allowance.resources),
-        )
-    except BrokenPipeError as error:
-        raise InternalError("the connection to a worker broke") from error
+        with own_pipes_as_failures():
+            built = build(
+                save=save,
+                timeout=max(allowance.seconds_left, sys.float_info.min),
+                on_progress=partial(bar.update, task),
+                **vars(allowance.resources),
+            )
     except UnfinishedError as unfinished:
         bar.clear()
         click.echo(report(task, unfinished))
