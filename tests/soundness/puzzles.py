@@ -85,9 +85,10 @@ class Puzzle:
         least, step = min(values), Fraction(ulp(min(values)))
         wide = (max(values) - least + abs(least) + 1) / 50
         gaps = [-wide, wide, 0, -step, step, self._pick(-1, 1) * step * self._pick(3, 10**4, 10**8)]
-        for gap in gaps:
+        for turn, gap in enumerate(gaps):
             last = goal._replace(bound=self._number(least + gap), strict=self._chance(0.4))
-            alternatives = [*others, [*besides, last]]
+            alternatives = others.copy()
+            alternatives.insert(turn // 2, [*besides, last])
             is_unsafe = any(can_meet(self._cells, self.cuts + each) for each in alternatives)
             is_plain = self._style == "plain" and not (self.cuts or besides or others)
             yield Question(alternatives, is_unsafe, is_plain and abs(gap) == wide)
