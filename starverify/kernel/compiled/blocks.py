@@ -25,7 +25,7 @@ class Arena:
         return cython.cast(p_double, self.allocate(padded(count) * cython.sizeof(double)))
 
     def lanes(self, count: Index) -> cython.pointer[Lanes]:
-        return as_lanes(self.doubles(count * BLOCK))
+        return cython.cast(cython.pointer[Lanes], self.doubles(count * BLOCK))
 
     def indices(self, count: Index) -> cython.pointer[Index]:
         return cython.cast(cython.pointer[Index], self.allocate(count * cython.sizeof(Index)))

@@ -57,13 +57,14 @@ class Drift:
         layer: Layer = forms.layers[top]
         link: Link
         for i in range(layer.first):
-            factors[i] = each(0.0)
+            set_lanes(factors[i], 0)
         for lane in range(count):
             self.live[layer.first + lane] = start + lane
-            factors[layer.first + start + lane] = each(0.0)
+            set_lanes(factors[layer.first + start + lane], 0)
             lanes_of(factors + layer.first + start + lane)[lane] = 1
         self.live_count[layer.first] = count
-        total: Lanes = each(0.0)
+        total = halves_of(self.bound)
+        set_lanes(total, 0)
         for index in range(top, -1, -1):
             layer = forms.layers[index]
             live, live_count = self.live + layer.first, self.live_count[layer.first]
@@ -73,13 +74,16 @@ class Drift:
                     # What the activation adds: the part of the range that is off its piece.
                     stray = forms.carried[i] - fabs(forms.slope[i]) * forms.error[i]
                     lost = underflow() * (forms.carried[i] + forms.error[i])
-                    total += stray * absolute(factors[i]) + lost
-                    factors[i] = forms.slope[i] * factors[i]
-                total += (forms.added[i] if index else forms.error[i]) * absolute(factors[i])
+                    for half in range(HALVES):
+                        total[half] += stray * absolute(factors[i][half]) + lost
+                        factors[i][half] = forms.slope[i] * factors[i][half]
+                added = forms.added[i] if index else forms.error[i]
+                for half in range(HALVES):
+                    total[half] += added * absolute(factors[i][half])
             for link in layer.links:
                 first = link.source.first
                 link.by_source.add_to_lanes(
                     link.by_target, factors + first, self.live + first, self.live_count[first],
                     factors + layer.first, live, live_count,
                 )  # fmt: skip
-        as_lanes(self.bound)[0] = (1 + 4 * forms.rounding) * total
+        scale(self.bound, 1 + 4 * forms.rounding, BLOCK)

@@ -1,26 +1,46 @@
-# A block as one value, on which arithmetic goes lane by lane and a plain number stands for all
-# lanes. Cython takes it for a double, so a variable of this type needs its annotation.
+# Vectors, on which arithmetic goes lane by lane and a plain number stands for all lanes. Cython
+# takes each for a double, so a variable of these types needs its annotation.
+#
+# The work is done on halves of a block. GCC keeps a vector that no register holds in memory, and
+# copies it in small pieces, so a whole block is several times slower without AVX-512.
 cdef extern from *:
     """
-    typedef double starverify_lanes __attribute__((vector_size(64), may_alias));
-    typedef __typeof__((starverify_lanes){0} < 0.0) starverify_mask;
-    #define STARVERIFY_EACH(value) ((value) - (starverify_lanes){0})
-    #define STARVERIFY_PICK(mask, yes, no) ((starverify_lanes)( \
+    typedef double starverify_half __attribute__((vector_size(32), may_alias));
+    typedef double starverify_whole __attribute__((vector_size(64), may_alias));
+    typedef __typeof__((starverify_half){0} < 0.0) starverify_mask;
+    #define STARVERIFY_EACH(value) ((value) - (starverify_half){0})
+    #define STARVERIFY_PICK(mask, yes, no) ((starverify_half)( \
         ((mask) & (starverify_mask)STARVERIFY_EACH(yes)) | \
         (~(mask) & (starverify_mask)STARVERIFY_EACH(no))))
     #define STARVERIFY_BY_SIGN(test, yes, no) STARVERIFY_PICK((test) > 0.0, yes, no)
     #define STARVERIFY_LESSER(a, b) STARVERIFY_PICK((a) < (b), a, b)
-    #define STARVERIFY_ABSOLUTE(a) ((starverify_lanes)((starverify_mask)(a) & 0x7fffffffffffffff))
+    #define STARVERIFY_ABSOLUTE(a) ((starverify_half)((starverify_mask)(a) & 0x7fffffffffffffff))
+    #ifdef __x86_64__
+    #define STARVERIFY_HAS_WIDE_REGISTERS() (__builtin_cpu_supports("avx512f") != 0)
+    #else
+    #define STARVERIFY_HAS_WIDE_REGISTERS() 0
+    #endif
     """
-    ctypedef double Lanes "starverify_lanes"
-    Lanes each "STARVERIFY_EACH"(double value) noexcept
+    ctypedef double Half "starverify_half"
+    ctypedef double Whole "starverify_whole"
+    bint has_wide_registers "STARVERIFY_HAS_WIDE_REGISTERS"() noexcept
+    Half each "STARVERIFY_EACH"(double value) noexcept
     # `yes` where `test` is above zero, and `no` elsewhere, NaN included.
-    Lanes by_sign "STARVERIFY_BY_SIGN"(double test, double yes, double no) noexcept
-    Lanes lesser "STARVERIFY_LESSER"(double a, double b) noexcept
-    Lanes absolute "STARVERIFY_ABSOLUTE"(double a) noexcept
+    Half by_sign "STARVERIFY_BY_SIGN"(double test, double yes, double no) noexcept
+    Half lesser "STARVERIFY_LESSER"(double a, double b) noexcept
+    Half absolute "STARVERIFY_ABSOLUTE"(double a) noexcept
+
+cdef enum:
+    HALVES = 2
+
+# A block, with a lane for each of several objectives.
+ctypedef Half Lanes[HALVES]
 
 cdef inline double* lanes_of(Lanes* block) noexcept:
     return <double*>block
 
-cdef inline Lanes* as_lanes(double* block) noexcept:
-    return <Lanes*>block
+cdef inline Half* halves_of(double* block) noexcept:
+    return <Half*>block
+
+cdef inline void set_lanes(Half* block, double value) noexcept:
+    block[0] = block[1] = each(value)

@@ -25,6 +25,14 @@ cdef class Weights:
         self, Weights transposed, Lanes* target, Py_ssize_t* rows, Py_ssize_t row_count,
         Lanes* source, Py_ssize_t* columns, Py_ssize_t column_count,
     ) noexcept
+    cdef inline void add_to_wholes(
+        self, Lanes* target, Py_ssize_t* places,
+        Lanes* source, Py_ssize_t* columns, Py_ssize_t column_count,
+    ) noexcept
+    cdef inline void add_to_halves(
+        self, Lanes* target, Py_ssize_t* places,
+        Lanes* source, Py_ssize_t* columns, Py_ssize_t column_count,
+    ) noexcept
 
 @cython.final
 cdef class Link:

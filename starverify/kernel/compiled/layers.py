@@ -85,24 +85,67 @@ class Weights:
             indices, weights = transposed.columns, transposed.entries
             for k in range(column_count):
                 j = columns[k]
-                factor: Lanes = source[j]
+                front: Half = source[j][0]
+                back: Half = source[j][1]
                 start, end = transposed.starts[j], transposed.starts[j + 1]
                 for at in range(start, end):
-                    target[indices[at]] += weights[at] * factor
+                    weight, i = weights[at], indices[at]
+                    target[i][0] += weight * front
+                    target[i][1] += weight * back
             return
-        sums = cython.declare(Lanes[BUNDLE])
         places = cython.declare(Index[BUNDLE])
         for bundle in range((row_count + BUNDLE - 1) // BUNDLE):
             for r in range(BUNDLE):
                 # The last bundle repeats a row, which then gets the same sum twice.
                 places[r] = rows[min(bundle * BUNDLE + r, row_count - 1)]
-                sums[r] = target[places[r]]
-            for k in range(column_count):
-                j = columns[k]
-                for r in range(BUNDLE):
-                    sums[r] += self.entries[places[r] * self.width + j] * source[j]
+            if has_wide_registers():
+                self.add_to_wholes(target, places, source, columns, column_count)
+            else:
+                self.add_to_halves(target, places, source, columns, column_count)
+
+    def add_to_wholes(
+        self,
+        target: cython.pointer[Lanes],
+        places: cython.pointer[Index],
+        source: cython.pointer[Lanes],
+        columns: cython.pointer[Index],
+        column_count: Index,
+    ) -> None:
+        """`add_to_lanes` for one bundle of dense rows, with a register for each sum."""
+        targets = cython.cast(cython.pointer[Whole], target)
+        sources = cython.cast(cython.pointer[Whole], source)
+        sums = cython.declare(Whole[BUNDLE])
+        for r in range(BUNDLE):
+            sums[r] = targets[places[r]]
+        for k in range(column_count):
+            j = columns[k]
             for r in range(BUNDLE):
-                target[places[r]] = sums[r]
+                sums[r] += self.entries[places[r] * self.width + j] * sources[j]
+        for r in range(BUNDLE):
+            targets[places[r]] = sums[r]
+
+    def add_to_halves(
+        self,
+        target: cython.pointer[Lanes],
+        places: cython.pointer[Index],
+        source: cython.pointer[Lanes],
+        columns: cython.pointer[Index],
+        column_count: Index,
+    ) -> None:
+        """The same, with two."""
+        sums = cython.declare(Lanes[BUNDLE])
+        for r in range(BUNDLE):
+            for half in range(HALVES):
+                sums[r][half] = target[places[r]][half]
+        for k in range(column_count):
+            j = columns[k]
+            for r in range(BUNDLE):
+                weight = self.entries[places[r] * self.width + j]
+                for half in range(HALVES):
+                    sums[r][half] += weight * source[j][half]
+        for r in range(BUNDLE):
+            for half in range(HALVES):
+                target[places[r]][half] = sums[r][half]
 
 
 class Link:

@@ -60,13 +60,12 @@ class Substitution:
             on_value, live = self.on_value + layer.first, ranges.live + layer.first
             count = ranges.live_count[layer.first]
             for k in range(count):
-                on_value[live[k]] = each(0.0)
-        error: Lanes = each(underflow())
+                set_lanes(on_value[live[k]], 0)
+        fill(self.constant, 0, BLOCK)
+        fill(self.error, underflow(), BLOCK)
         for k in range(self.aimed_count):
             i = self.top_first + self.aimed[k]
-            error += ranges.noise[i] * absolute(self.on_argument[i])
-        as_lanes(self.constant)[0] = each(0.0)
-        as_lanes(self.error)[0] = error
+            add_absolute(self.error, ranges.noise[i], lanes_of(self.on_argument + i), BLOCK)
         self.pass_weights(ranges.layers[self.top], self.aimed, self.aimed_count)
         for index in range(self.top - 1, 0, -1):
             layer = ranges.layers[index]
@@ -79,8 +78,10 @@ class Substitution:
         on_value, on_argument = self.on_value + first, self.on_argument + first
         slope, intercept = ranges.slope + first, ranges.intercept + first
         bent, live_count = ranges.bent_count[first], ranges.live_count[first]
-        constant: Lanes = each(0.0)
-        error: Lanes = each(0.0)
+        constant = cython.declare(Lanes)
+        error = cython.declare(Lanes)
+        set_lanes(constant, 0)
+        set_lanes(error, 0)
         count: Index = 0
         for k in range(live_count):
             place = live[k]
@@ -88,39 +89,45 @@ class Substitution:
                 continue
             used[count] = place
             count += 1
-            factor: Lanes = on_value[place]
-            error += noise[place] * absolute(factor)
             envelope = ranges.envelopes + first + place
-            if k >= bent:
-                on_argument[place] = slope[place] * factor
-                constant += intercept[place] * factor
-            elif slopes == Slopes.CHORDS:
-                on_argument[place] = envelope.chord * factor
-            else:
-                turned: Lanes = each(0.0)
+            for half in range(HALVES):
+                factor: Half = on_value[place][half]
+                error[half] += noise[place] * absolute(factor)
+                if k >= bent:
+                    on_argument[place][half] = slope[place] * factor
+                    constant[half] += intercept[place] * factor
+                    continue
+                if slopes == Slopes.CHORDS:
+                    on_argument[place][half] = envelope.chord * factor
+                    continue
+                turned: Half = each(0.0)
                 if slopes == Slopes.TURNED:
-                    turned = self.turned[first + place]
-                below: Lanes = envelope.below.slope + turned * envelope.below.turn
-                above: Lanes = envelope.above.slope + turned * envelope.above.turn
-                passed: Lanes = factor * by_sign(factor, below, above)
+                    turned = self.turned[first + place][half]
+                below: Half = envelope.below.slope + turned * envelope.below.turn
+                above: Half = envelope.above.slope + turned * envelope.above.turn
+                passed: Half = factor * by_sign(factor, below, above)
                 # Whatever the slope, `factor * (f(z) - slope * z)` is least at a corner.
-                least: Lanes = factor * envelope.y[0] - passed * envelope.z[0]
+                least: Half = factor * envelope.y[0] - passed * envelope.z[0]
                 for corner in range(1, CORNERS):
-                    term: Lanes = factor * envelope.y[corner] - passed * envelope.z[corner]
+                    term: Half = factor * envelope.y[corner] - passed * envelope.z[corner]
                     least = lesser(least, term)
-                on_argument[place] = passed
-                constant += least
-        as_lanes(self.constant)[0] += constant
-        as_lanes(self.error)[0] += error
+                on_argument[place][half] = passed
+                constant[half] += least
+        for half in range(HALVES):
+            halves_of(self.constant)[half] += constant[half]
+            halves_of(self.error)[half] += error[half]
         return count
 
     def pass_weights(self, layer: Layer, used: cython.pointer[Index], count: Index) -> None:
         link: Link
         ranges, factors = self.ranges, self.on_argument + layer.first
-        constant: Lanes = each(0.0)
+        front: Half = each(0.0)
+        back: Half = each(0.0)
         for k in range(count):
-            constant += layer.bias[used[k]] * factors[used[k]]
-        as_lanes(self.constant)[0] += constant
+            front += layer.bias[used[k]] * factors[used[k]][0]
+            back += layer.bias[used[k]] * factors[used[k]][1]
+        halves_of(self.constant)[0] += front
+        halves_of(self.constant)[1] += back
         for link in layer.links:
             first = link.source.first
             link.by_source.add_to_lanes(
@@ -131,13 +138,14 @@ class Substitution:
     def minimize(self) -> None:
         """Raise `bound` to the linear bounds' least over the box, and keep the corners."""
         on_value, value, low, high = self.on_value, self.value, self.ranges.low, self.ranges.high
-        total: Lanes = as_lanes(self.constant)[0] - as_lanes(self.error)[0]
-        for j in range(self.variables):
-            corner: Lanes = by_sign(on_value[j], low[j], high[j])
-            total += on_value[j] * corner
-            value[j] = corner
-        bound: Lanes = as_lanes(self.bound)[0]
-        as_lanes(self.bound)[0] = by_sign(total - bound, total, bound)
+        for half in range(HALVES):
+            total: Half = halves_of(self.constant)[half] - halves_of(self.error)[half]
+            for j in range(self.variables):
+                corner: Half = by_sign(on_value[j][half], low[j], high[j])
+                total += on_value[j][half] * corner
+                value[j][half] = corner
+            bound: Half = halves_of(self.bound)[half]
+            halves_of(self.bound)[half] = by_sign(total - bound, total, bound)
 
     def forward(self, top: Index, rule: Rule) -> None:
         """Carry the variables' `value` up to this layer. It only guides the search."""
@@ -148,7 +156,7 @@ class Substitution:
             live, count = ranges.live + layer.first, ranges.live_count[layer.first]
             arguments, bias = self.argument + layer.first, layer.bias
             for k in range(count):
-                arguments[live[k]] = each(0.0 if rule == Rule.LINEARISED else bias[live[k]])
+                set_lanes(arguments[live[k]], 0.0 if rule == Rule.LINEARISED else bias[live[k]])
             for link in layer.links:
                 first = link.source.first
                 link.by_target.add_to_lanes(
@@ -164,20 +172,24 @@ class Substitution:
         for k in range(bent, count):
             i = first + live[k]
             intercept = 0.0 if rule == Rule.LINEARISED else ranges.intercept[i]
-            value[i] = ranges.slope[i] * argument[i] + intercept
+            for half in range(HALVES):
+                value[i][half] = ranges.slope[i] * argument[i][half] + intercept
         for k in range(bent):
             i = first + live[k]
-            if rule == Rule.LINEARISED:
-                value[i] = ranges.envelopes[i].chord * argument[i]
-            elif rule == Rule.RELAXED:
-                below, above = ranges.envelopes[i].below, ranges.envelopes[i].above
-                z: Lanes = argument[i]
-                least: Lanes = below.y + (below.slope + self.turned[i] * below.turn) * (z - below.z)
-                most: Lanes = above.y + (above.slope + self.turned[i] * above.turn) * (z - above.z)
-                value[i] = by_sign(self.on_value[i], least, most)
-            else:
+            if rule == Rule.TRUE:
                 for lane in range(BLOCK):
                     lanes_of(value + i)[lane] = activate(layer, lanes_of(argument + i)[lane])
+                continue
+            below, above = ranges.envelopes[i].below, ranges.envelopes[i].above
+            for half in range(HALVES):
+                z: Half = argument[i][half]
+                if rule == Rule.LINEARISED:
+                    value[i][half] = ranges.envelopes[i].chord * z
+                    continue
+                turned: Half = self.turned[i][half]
+                least: Half = below.y + (below.slope + turned * below.turn) * (z - below.z)
+                most: Half = above.y + (above.slope + turned * above.turn) * (z - above.z)
+                value[i][half] = by_sign(self.on_value[i][half], least, most)
 
     def optimize(self, steps: Index, enough: p_double) -> None:
         """Bound the objectives, with up to this many gradient steps on the envelopes' slopes."""
@@ -202,9 +214,9 @@ class Substitution:
             first = cython.cast(Layer, ranges.layers[index]).first
             for k in range(ranges.bent_count[first]):
                 i = first + ranges.live[first + k]
-                self.turned[i] = each(0.0)
-                self.momentum[i] = each(0.0)
-                self.variance[i] = each(0.0)
+                set_lanes(self.turned[i], 0)
+                set_lanes(self.momentum[i], 0)
+                set_lanes(self.variance[i], 0)
 
     def turn_slopes(self, step: Index) -> None:
         """One step up the bound's gradient, scaled for each slope by its gradients so far."""
@@ -215,18 +227,19 @@ class Substitution:
             for k in range(ranges.bent_count[first]):
                 i = first + ranges.live[first + k]
                 below, above = ranges.envelopes[i].below, ranges.envelopes[i].above
-                z: Lanes = self.argument[i]
-                factor: Lanes = self.on_value[i]
-                gradient: Lanes = factor * by_sign(
-                    factor, below.turn * (z - below.z), above.turn * (z - above.z)
-                )
-                mean: Lanes = keep * self.momentum[i] + gradient
-                size: Lanes = keep * self.variance[i] + absolute(gradient) + underflow()
-                turned: Lanes = self.turned[i] + rate * mean / size
-                self.momentum[i] = mean
-                self.variance[i] = size
-                # The noise is sized for slopes within the envelope's.
-                self.turned[i] = by_sign(turned, lesser(turned, 1.0), 0.0)
+                for half in range(HALVES):
+                    z: Half = self.argument[i][half]
+                    factor: Half = self.on_value[i][half]
+                    gradient: Half = factor * by_sign(
+                        factor, below.turn * (z - below.z), above.turn * (z - above.z)
+                    )
+                    mean: Half = keep * self.momentum[i][half] + gradient
+                    size: Half = keep * self.variance[i][half] + absolute(gradient) + underflow()
+                    turned: Half = self.turned[i][half] + rate * mean / size
+                    self.momentum[i][half] = mean
+                    self.variance[i][half] = size
+                    # The noise is sized for slopes within the envelope's.
+                    self.turned[i][half] = by_sign(turned, lesser(turned, 1.0), 0.0)
 
     def read(self, lane: Index, form: p_double) -> None:
         """Copy out one linear bound's factors."""
