@@ -54,6 +54,7 @@ class Job:
         self._stacks: defaultdict[tuple[int, int], list[Any]] = defaultdict(list)
         self._turns: deque[tuple[int, int]] = deque()
         self._lost_nodes: list[Any] = []
+        self._has_every_node = True
         self._add(searches)
 
     @classmethod
@@ -103,14 +104,19 @@ class Job:
                 self._add(self._sequel())
                 self.ending = None if self._turns else Ending.EXHAUSTED
 
+    def interrupt(self, error: LimitError) -> None:
+        """End a job whose `receive` was cut short, which may have dropped some of the answer."""
+        self.ending, self._has_every_node = Ending.of(error), False
+
     def check_clock(self) -> None:
         if self.ending is None and self.seconds_left <= 0:
             self.ending = Ending.TIMEOUT
 
     def drop_nodes(self) -> None:
         """Free what an ended job had left to do, since its memory counts against the next job."""
-        nodes = (node for stack in self._stacks.values() for node in stack)
-        self.bound = min((getattr(node, "bound", -inf) for node in nodes), default=-inf)
+        if self._has_every_node:
+            nodes = (node for stack in self._stacks.values() for node in stack)
+            self.bound = min((getattr(node, "bound", -inf) for node in nodes), default=-inf)
         self._stacks.clear()
         self._lost_nodes.clear()
 

@@ -9,7 +9,7 @@ from time import monotonic
 
 from starverify.errors import LimitError
 from starverify.parallel.in_process import InProcess
-from starverify.parallel.job import Ending, Job
+from starverify.parallel.job import Job
 from starverify.parallel.resources import Resources, usable_cores
 from starverify.parallel.watch import watched
 from starverify.parallel.work import Executor, GivenBack
@@ -84,7 +84,7 @@ class _Scheduler:
                 receive = partial(job.receive, work, answer)
                 watched(receive, seconds_left, self._resources.max_memory)
             except LimitError as error:
-                job.ending = Ending.of(error)
+                job.interrupt(error)
         seconds = monotonic() - before
         self._worked += seconds if jobs else 0
         for job in jobs:

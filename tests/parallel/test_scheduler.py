@@ -196,3 +196,9 @@ def test_queues_take_turns_and_the_least_bound_of_the_nodes_left_is_kept():
     job = Job([EndlessQueue()], lambda index, is_found: is_found, timeout=10)
     list(run_jobs([job], 1))
     assert (job.ending, job.bound) == (Ending.STOPPED, -3.0)
+
+
+def test_findings_that_were_not_taken_in_leave_no_bound():
+    job = Job([EndlessQueue()], lambda index, is_found: hang(), timeout=0.1)
+    list(run_jobs([job], 1))
+    assert (job.ending, job.bound) == (Ending.TIMEOUT, float("-inf"))
