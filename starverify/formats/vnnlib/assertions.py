@@ -14,7 +14,7 @@ from starverify.formats.vnnlib.formulas import (
     choose,
     truth,
 )
-from starverify.formats.vnnlib.limits import MAX_DEPTH, MAX_DISTINCT, Allowance, QueryError
+from starverify.formats.vnnlib.limits import MAX_DEPTH, MAX_DISTINCT, QueryError, Quota
 from starverify.formats.vnnlib.numerals import read_number
 from starverify.formats.vnnlib.piecewise import Arithmetic, Conditional, Value
 from starverify.formats.vnnlib.syntax import Expression, Form, PlainBound, show
@@ -51,7 +51,7 @@ class Interpreter:
     An atom does not know its line, so each method is also given that of the form around it.
     """
 
-    def __init__(self, declarations: Declarations, steps: Allowance) -> None:
+    def __init__(self, declarations: Declarations, steps: Quota) -> None:
         self.declarations = declarations
         self._steps = steps
         self._arithmetic = Arithmetic(steps)

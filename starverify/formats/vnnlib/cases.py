@@ -7,7 +7,7 @@ from starverify.formats.vnnlib.bounds import Bounds
 from starverify.formats.vnnlib.enclosure import UnboundedError, enclose
 from starverify.formats.vnnlib.expansion import Conjunction, Expansion
 from starverify.formats.vnnlib.formulas import Bound, Formula
-from starverify.formats.vnnlib.limits import MAX_BOX_ENTRIES, MAX_ENCLOSURE_TERMS, Allowance
+from starverify.formats.vnnlib.limits import MAX_BOX_ENTRIES, MAX_ENCLOSURE_TERMS, Quota
 from starverify.formats.vnnlib.propagation import propagate
 from starverify.model.property import Case, Constraint, Region
 
@@ -27,9 +27,9 @@ def build_cases(formula: Formula, input_size: int) -> tuple[Case, ...]:
     if shared.contradict(shared.lower):
         return ()
     groups = _group_by_region(expansion, shared)
-    boxes = Allowance(MAX_BOX_ENTRIES, "the input regions have more than {limit} inputs in all")
+    boxes = Quota(MAX_BOX_ENTRIES, "the input regions have more than {limit} inputs in all")
     boxes.spend(len(groups) * input_size)
-    enclosing = Allowance(
+    enclosing = Quota(
         MAX_ENCLOSURE_TERMS,
         "too many inputs are bounded only by constraints between inputs; "
         "give each input a lower and an upper bound",
@@ -67,13 +67,13 @@ def _group_by_region(expansion: Expansion, shared: Bounds) -> list[_Group]:
 
 
 def _region(
-    shared: Bounds, own: Bounds, relations: tuple[Constraint, ...], size: int, allowance: Allowance
+    shared: Bounds, own: Bounds, relations: tuple[Constraint, ...], size: int, quota: Quota
 ) -> Region | None:
     """The region with a finite box, or None if that box is empty."""
     bounds = shared.tightened(own)
     if bounds.contradict(bound.position for bound in own):
         return None
-    for derive in (propagate, partial(enclose, size=size, allowance=allowance)):
+    for derive in (propagate, partial(enclose, size=size, quota=quota)):
         if derived := derive(bounds, relations):
             bounds = bounds.tightened(derived)
             if bounds.contradict(bound.position for bound in derived):

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from starverify.formats.vnnlib.assertions import RESERVED
 from starverify.formats.vnnlib.declarations import REAL_TYPES, Declarations
-from starverify.formats.vnnlib.limits import Allowance, QueryError
+from starverify.formats.vnnlib.limits import QueryError, Quota
 from starverify.formats.vnnlib.numerals import read_number
 from starverify.formats.vnnlib.syntax import Expression, Form, show
 
@@ -22,7 +22,7 @@ class _Function(NamedTuple):
 class Definitions:
     """The names that a file has defined so far. All the uses of a name share one expression."""
 
-    def __init__(self, steps: Allowance) -> None:
+    def __init__(self, steps: Quota) -> None:
         self._steps = steps
         self._lines: dict[str, int] = {}
         self._constants: dict[str, Expression] = {}

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from starverify.formats.vnnlib.bounds import Bounds, Side
 from starverify.formats.vnnlib.formulas import Bound
-from starverify.formats.vnnlib.limits import MAX_MAGNITUDE, Allowance
+from starverify.formats.vnnlib.limits import MAX_MAGNITUDE, Quota
 from starverify.model.property import Constraint
 
 # Any rho below 1 is sound. Sane multipliers leave about 1e-16.
@@ -40,7 +40,7 @@ class _Estimate(NamedTuple):
 
 
 def enclose(
-    bounds: Bounds, constraints: Sequence[Constraint], size: int, allowance: Allowance
+    bounds: Bounds, constraints: Sequence[Constraint], size: int, quota: Quota
 ) -> list[Bound]:
     """A bound for each missing side, which every point within bounds and constraints meets."""
     related = {position for constraint in constraints for position, _ in constraint.inputs}
@@ -52,7 +52,7 @@ def enclose(
     if not sides:
         return []
     terms = sum(len(constraint.inputs) for constraint in constraints)
-    allowance.spend(len(sides) * (terms + _TERMS_PER_SOLVE))
+    quota.spend(len(sides) * (terms + _TERMS_PER_SOLVE))
 
     solver = MultiplierSolver(bounds, constraints, sorted(related))
     estimates = {}

@@ -8,8 +8,8 @@ from starverify.formats.vnnlib.formulas import Bound, Choice, Formula
 from starverify.formats.vnnlib.limits import (
     MAX_ALTERNATIVES,
     MAX_COMPARISONS,
-    Allowance,
     QueryError,
+    Quota,
 )
 from starverify.model.property import Constraint
 
@@ -30,7 +30,7 @@ class Expansion:
 
     def __init__(self, formula: Formula) -> None:
         self._numbers: dict[Constraint, int] = {}
-        self._comparisons = Allowance(
+        self._comparisons = Quota(
             MAX_COMPARISONS, "multiplied out, the property has more than {limit} comparisons"
         )
         self.shared_bounds = [part for part in formula if isinstance(part, Bound)]

@@ -32,7 +32,7 @@ class QueryError(Exception):
         self.line = line
 
 
-class Allowance:
+class Quota:
     """A limit on a running total, to be charged before the work is done."""
 
     def __init__(self, limit: int, refusal: str) -> None:

@@ -22,8 +22,8 @@ from starverify.formats.vnnlib.limits import (
     MAX_MAGNITUDE,
     MAX_STEPS,
     MAX_VARIABLES,
-    Allowance,
     QueryError,
+    Quota,
 )
 from starverify.formats.vnnlib.terms import Combination
 from starverify.model.property import Property
@@ -136,7 +136,7 @@ class PropertyMaker:
 
     def _text(self, text: str, negated: bool, on_outputs: bool) -> Formula:
         declarations = FlatDeclarations.of_sizes(self._inputs, self._outputs * on_outputs)
-        steps = Allowance(MAX_STEPS, "writing out the condition takes more than {limit} steps")
+        steps = Quota(MAX_STEPS, "writing out the condition takes more than {limit} steps")
         expression = read_condition(text, self._outputs)
         return Interpreter(declarations, steps).formula(expression, 1, negated=negated)
 

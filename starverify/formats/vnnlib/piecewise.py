@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 from starverify.formats.vnnlib import formulas, terms
 from starverify.formats.vnnlib.formulas import Condition, Formula, all_of, any_of, choose
-from starverify.formats.vnnlib.limits import Allowance, QueryError
+from starverify.formats.vnnlib.limits import QueryError, Quota
 from starverify.formats.vnnlib.numerals import within_limits
 from starverify.formats.vnnlib.terms import Term
 
@@ -37,7 +37,7 @@ _TREES = (Extremum, Conditional)
 class Arithmetic:
     """Exact operations on values. A sum of trees multiplies their leaves, so each costs steps."""
 
-    def __init__(self, steps: Allowance) -> None:
+    def __init__(self, steps: Quota) -> None:
         self._steps = steps
 
     def add(self, values: Sequence[Value], line: int) -> Value:

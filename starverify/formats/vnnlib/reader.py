@@ -16,8 +16,8 @@ from starverify.formats.vnnlib.limits import (
     MAX_BYTES,
     MAX_STEPS,
     MAX_WINDOWED_INPUTS,
-    Allowance,
     QueryError,
+    Quota,
 )
 from starverify.formats.vnnlib.network_declarations import NetworkDeclarations
 from starverify.formats.vnnlib.syntax import Form, PlainBound, read_commands, show
@@ -65,7 +65,7 @@ def read_vnnlib(path: str | Path, *, windowed: bool = False) -> Property:
 
 def _interpret(text: str) -> tuple[Declarations, Formula]:
     """The declarations, and the conjunction of the assertions."""
-    steps = Allowance(
+    steps = Quota(
         MAX_STEPS + len(text),
         "writing out the definitions and the cases of 'ite', 'abs', 'min' and 'max' "
         "takes more than {limit} steps",
