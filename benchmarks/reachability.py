@@ -19,7 +19,7 @@ from benchmarks.verifiers import STARVERIFY, Loop
 # How many of the 45 networks each method proves safe, by property: the paper's Tables 1 and 2.
 PROVED = {"exact": {3: 42, 4: 42}, "approx": {3: 29, 4: 32}}
 HIGHS_BASELINE = (sys.executable, Path(__file__).with_name("highs_baseline.py"))
-BARE_IMPORTS = "import numpy, onnx, click, rich.console"
+BARE_IMPORTS = "import numpy, onnx, onnxruntime, click, rich.console"
 # A start is short and so it is noisy, but it is also cheap to repeat.
 STARTS_PER_REPEAT = 5
 
