@@ -5,7 +5,7 @@ from time import monotonic
 from starverify.arithmetic import Vector
 from starverify.kernel.parts import Alternatives, Part, RelaxedStar, new_brancher, new_relaxed_star
 from starverify.search.auto.nodes import AFTER_SPLIT, Node, Tally
-from starverify.search.auto.trails import Lessons, Trail, is_empty
+from starverify.search.auto.trails import Lessons, Trail, is_empty, is_same
 from starverify.search.auto.variables import OverVariables
 from starverify.sets.box import Box
 
@@ -69,6 +69,8 @@ class StarBounder:
         if splits == 0:
             return [self._as_part(star, node)]
         halves = self._split(star, node, tally, is_level=False)
+        if _repeats(ranges, halves):
+            return self._give_up(star, node, tally)
         children = [node._replace(task=half, share=node.share / 2) for half in halves]
         if star.count <= _SMALL_STAR:
             return children
@@ -94,6 +96,9 @@ class StarBounder:
             elif monotonic() > self._part.deadline:
                 return [node]
             elif halves := self._split(star, node, tally, is_level=True):
+                if _repeats(trail.node(), halves):
+                    # The rest of the trail is in the same doubt, and has a leaf for every float.
+                    return self._give_up(star, node, tally)
                 return [node._replace(task=trail.down_to(halves[-1]))]
             else:
                 # This node is given up and not refuted, so it teaches nothing.
@@ -118,13 +123,23 @@ class StarBounder:
             halves = self._brancher.split(star, is_level, True)
         if not halves:
             # The relaxation is exact at its optimum, so no split can refute this node.
-            tally.candidates.append(star.point())
-            self._part.load(node.state)
-            tally.doubts.append(Box(*self._part.box()))
+            self._give_up(star, node, tally)
         return halves
+
+    def _give_up(self, star: RelaxedStar, node: Node, tally: Tally) -> list[Node]:
+        """Doubt the whole part, since a trail goes on as if this node had been refuted."""
+        tally.candidates.append(star.point())
+        self._part.load(node.state)
+        tally.doubts.append(Box(*self._part.box()))
+        return []
 
     def _as_part(self, star: RelaxedStar, node: Node) -> Node:
         self._part.load(node.state)
         self._part.relax()
         star.impose(self._part)
         return node._replace(state=self._part.save(), task=AFTER_SPLIT)
+
+
+def _repeats(ranges: bytes, halves: tuple[bytes, ...]) -> bool:
+    """A curve is bent on any range, even on one that has no float between its ends."""
+    return any(is_same(half, ranges) for half in halves)

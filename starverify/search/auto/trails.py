@@ -23,6 +23,11 @@ def is_empty(node: bytes) -> bool:
     return bool((ends[::2] > ends[1::2]).any())
 
 
+def is_same(node: bytes, other: bytes) -> bool:
+    """By value, since the two zeros differ as bytes."""
+    return np.array_equal(np.frombuffer(node), np.frombuffer(other))
+
+
 class Step(NamedTuple):
     """Sets one end of a neuron's range: `2 * k` is the low end of the star's bend k.
 

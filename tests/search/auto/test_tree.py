@@ -131,3 +131,18 @@ def test_a_timeout_reports_the_share_settled_and_a_true_bound():
     assert result.reason is Reason.TIMEOUT
     assert 0 <= result.settled < 1
     assert -np.inf < result.bound < 0
+
+
+@pytest.mark.parametrize(
+    ("curve", "weights", "bias", "sums", "gap"),
+    [
+        (TANH, [1.5, 0], [0.5, 0.5], [1, -2], 1e-13),
+        (TANH, [-2, -0.5], [1, -1.5], [1, 0.5], 1e-13),
+        (SIGMOID, [1.5, -1, -1], [0, -2, 1.5], [0.5, -1.5, 1], 1e-11),
+    ],
+)
+def test_a_range_that_is_too_narrow_to_halve_ends_the_splitting(curve, weights, bias, sums, gap):
+    network = Network.from_arrays([np.c_[weights], [sums]], [bias, [0]], curve)
+    least = network.evaluate(np.linspace(-1, 1, 2001)[:, None]).min()
+    result = auto(network, unsafe_set(network, [constraint([1], least - gap)]), timeout=10)
+    assert result.verdict is Verdict.SAFE or result.reason is Reason.NUMERICAL
