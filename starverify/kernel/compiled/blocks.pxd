@@ -87,22 +87,20 @@ cdef inline bint is_zero(double* block) noexcept:
     return True
 
 cdef inline double dot(double* left, double* right, Py_ssize_t size) noexcept:
-    cdef Py_ssize_t block, lane
-    cdef double[BLOCK] sums
-    for lane in range(BLOCK):
-        sums[lane] = 0
+    cdef Py_ssize_t block
+    cdef Half front = each(0.0), back = each(0.0)
     for block in range(size // BLOCK):
-        for lane in range(BLOCK):
-            sums[lane] += left[block * BLOCK + lane] * right[block * BLOCK + lane]
-    return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
+        front += halves_of(left)[2 * block] * halves_of(right)[2 * block]
+        back += halves_of(left)[2 * block + 1] * halves_of(right)[2 * block + 1]
+    return lane_sum(front + back)
 
 cdef inline double absolute_sum(double* values, Py_ssize_t size) noexcept:
-    cdef Py_ssize_t block, lane
-    cdef double[BLOCK] sums
-    fill(sums, 0, BLOCK)
+    cdef Py_ssize_t block
+    cdef Half front = each(0.0), back = each(0.0)
     for block in range(size // BLOCK):
-        add_absolute(sums, 1, values + block * BLOCK, BLOCK)
-    return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
+        front += absolute(halves_of(values)[2 * block])
+        back += absolute(halves_of(values)[2 * block + 1])
+    return lane_sum(front + back)
 
 @cython.final
 cdef class Arena:

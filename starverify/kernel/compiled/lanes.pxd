@@ -5,7 +5,7 @@
 # copies it in small pieces, so a whole block is several times slower without AVX-512.
 cdef extern from *:
     """
-    typedef double starverify_half __attribute__((vector_size(32), may_alias));
+    typedef double starverify_half __attribute__((vector_size(32), aligned(8), may_alias));
     typedef double starverify_whole __attribute__((vector_size(64), may_alias));
     typedef __typeof__((starverify_half){0} < 0.0) starverify_mask;
     #define STARVERIFY_EACH(value) ((value) - (starverify_half){0})
@@ -15,6 +15,7 @@ cdef extern from *:
     #define STARVERIFY_BY_SIGN(test, yes, no) STARVERIFY_PICK((test) > 0.0, yes, no)
     #define STARVERIFY_LESSER(a, b) STARVERIFY_PICK((a) < (b), a, b)
     #define STARVERIFY_ABSOLUTE(a) ((starverify_half)((starverify_mask)(a) & 0x7fffffffffffffff))
+    #define STARVERIFY_LANE_SUM(a) (((a)[0] + (a)[2]) + ((a)[1] + (a)[3]))
     #ifdef __x86_64__
     #define STARVERIFY_HAS_WIDE_REGISTERS() (__builtin_cpu_supports("avx512f") != 0)
     #else
@@ -29,6 +30,7 @@ cdef extern from *:
     Half by_sign "STARVERIFY_BY_SIGN"(double test, double yes, double no) noexcept
     Half lesser "STARVERIFY_LESSER"(double a, double b) noexcept
     Half absolute "STARVERIFY_ABSOLUTE"(double a) noexcept
+    double lane_sum "STARVERIFY_LANE_SUM"(double a) noexcept
 
 cdef enum:
     HALVES = 2
