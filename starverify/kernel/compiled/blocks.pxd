@@ -19,7 +19,8 @@ cdef extern from *:
     # The same, vectorised only along its blocks. Across them, GCC fills the loop with shuffles.
     ctypedef void tiled_void "STARVERIFY_TILED void"
 
-# Vectors are padded with zeros to whole blocks, so that their loops need no remainder.
+# Vectors are padded with zeros to whole blocks, so that their loops need no remainder. The types of
+# lanes.pxd have the same size.
 cdef enum:
     BLOCK = 8
     TILE = 4

@@ -23,6 +23,7 @@ class StarBounder:
 
     def __init__(self, subject: OverVariables, part: Part, tries_points: bool) -> None:
         self._subject, self._part, self._tries_points = subject, part, tries_points
+        self._has_curves = subject.has_curves
         self._brancher = new_brancher(part)
         self._warm: tuple[bytes, Alternatives, RelaxedStar] | None = None
         self._lessons: Lessons | None = None
@@ -72,7 +73,8 @@ class StarBounder:
         if _repeats(ranges, halves):
             return self._give_up(star, node, tally)
         children = [node._replace(task=half, share=node.share / 2) for half in halves]
-        if star.count <= _SMALL_STAR:
+        # A warm LP keeps its rows' slopes, and only fresh ones follow a curve closely.
+        if star.count <= _SMALL_STAR and not self._has_curves:
             return children
         below = [self._descend(star, child, splits - 1, tally) for child in children]
         return sorted((each for nodes in below for each in nodes), key=lambda each: -each.bound)

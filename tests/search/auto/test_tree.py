@@ -146,3 +146,11 @@ def test_a_range_that_is_too_narrow_to_halve_ends_the_splitting(curve, weights, 
     least = network.evaluate(np.linspace(-1, 1, 2001)[:, None]).min()
     result = auto(network, unsafe_set(network, [constraint([1], least - gap)]), timeout=10)
     assert result.verdict is Verdict.SAFE or result.reason is Reason.NUMERICAL
+
+
+def test_a_small_star_of_curves_gets_fresh_slopes():
+    network = Network.from_arrays([[[1], [-0.5]], [[0.5, 0.5]]], [[-0.5, -2], [0]], SIGMOID)
+    least = network.evaluate(np.linspace(-1, 1, 2001)[:, None]).min()
+    result = auto(network, unsafe_set(network, [constraint([1], least - 1e-10)]), timeout=10)
+    assert result.verdict is Verdict.SAFE
+    assert result.stars < 100
