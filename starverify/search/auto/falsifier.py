@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
+from starverify.model.activations import Activation
 from starverify.model.network import Layer, Network
 from starverify.search.auto.variables import OverVariables
 
@@ -14,6 +15,9 @@ _SHORTEST_START, _LONGEST_START = 0.02, 0.6
 _DECAY = 0.02 ** (1 / _STEPS)
 _MOMENTUM = 0.5
 _SAMPLES_A_DESCENT = 32
+# Where the margin is flat, only neurons that are off show the way. So in some rounds a slope is
+# taken over a span, which starts at this many times the neuron's spread and shrinks to nothing.
+_LEAST_BLUR, _MOST_BLUR, _BLURRED_SHARE = 2.0, 12.0, 0.5
 # Rounds start small, for easy instances, and double up to about this many products a step.
 _FEWEST_DESCENTS, _MOST_DESCENTS, _MOST_PRODUCTS = 8, 128, 10_000_000
 
@@ -32,6 +36,7 @@ class Falsifier:
         )
         self._most_descents = int(np.clip(_MOST_PRODUCTS // (products + 1), 2, _MOST_DESCENTS))
         self._descents = min(_FEWEST_DESCENTS, self._most_descents)
+        self._rounds = 0
 
     def attack(
         self, lower: Vector, upper: Vector, start: Vector | None, random: np.random.Generator
@@ -40,12 +45,15 @@ class Falsifier:
         points, aims = self._best_samples(lower, upper, random)
         if start is not None:
             points[-1], aims[-1] = start, self._largest_margins(start[None]).argmin()
+        is_blurred = self._rounds > 0 and random.random() < _BLURRED_SHARE
+        blur = random.uniform(_LEAST_BLUR, _MOST_BLUR) if is_blurred else 0.0
+        self._rounds += 1
         self._descents = min(2 * self._descents, self._most_descents)
         shares = random.permutation(np.geomspace(_SHORTEST_START, _LONGEST_START, len(points)))
         step, direction = np.outer(shares, upper - lower), np.zeros_like(points)
         least, best = np.inf, points[0]
-        for _ in range(_STEPS):
-            margins, gradient = self._margins_and_gradient(points, self._margins[aims])
+        for span in np.linspace(blur, 0, _STEPS):
+            margins, gradient = self._margins_and_gradient(points, self._margins[aims], span)
             if margins.min() < least:
                 least, best = margins.min(), points[margins.argmin()]
             elif least <= 0:
@@ -79,7 +87,9 @@ class Falsifier:
         """For each point and alternative."""
         return np.asarray(self._network.evaluate(points)[:, self._margins].max(axis=2))
 
-    def _margins_and_gradient(self, points: Matrix, places: Indices) -> tuple[Vector, Matrix]:
+    def _margins_and_gradient(
+        self, points: Matrix, places: Indices, span: float
+    ) -> tuple[Vector, Matrix]:
         """Each point's largest margin, and the gradient of those of its margins that are unmet."""
         layers = self._network.layers
         values, arguments = [points], []
@@ -93,10 +103,19 @@ class Falsifier:
         for index in reversed(range(len(layers))):
             layer, gradient = layers[index], gradients[index + 1]
             if not layer.activation.is_identity:
-                gradient *= layer.activation.derivative(arguments[index])
+                gradient *= _slopes(layer.activation, arguments[index], span)
             for source, matrix in layer.weights.items():
                 gradients[source] += gradient @ matrix
         return largest[:, 0], gradients[0]
+
+
+def _slopes(activation: Activation, arguments: Matrix, span: float) -> Matrix:
+    """Over `span` times each neuron's spread, to either side of its argument."""
+    if not span:
+        return activation.derivative(arguments)
+    reach = span * arguments.std(axis=0) + 1e-9 * np.abs(arguments) + 1e-100
+    rise = activation.evaluate(arguments + reach) - activation.evaluate(arguments - reach)
+    return np.asarray(rise / (2 * reach))
 
 
 def _with_predicate(subject: OverVariables) -> Network:

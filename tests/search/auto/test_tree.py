@@ -4,9 +4,17 @@ import pytest
 from starverify.model.activations import RELU
 from starverify.model.curves import SIGMOID, TANH
 from starverify.model.network import Layer, Network
+from starverify.search.auto.falsifier import Falsifier
+from starverify.search.auto.variables import OverVariables
 from starverify.search.result import Method, Options, Reason, Verdict
 from starverify.search.verification import Verification
-from tests.small_networks import PAPER_ACTIVATIONS, constraint, random_network, unsafe_set
+from tests.small_networks import (
+    PAPER_ACTIVATIONS,
+    constraint,
+    problem_of,
+    random_network,
+    unsafe_set,
+)
 
 either_way = pytest.mark.parametrize("falsify", [True, False], ids=["falsifier", "search alone"])
 
@@ -154,3 +162,12 @@ def test_a_small_star_of_curves_gets_fresh_slopes():
     result = auto(network, unsafe_set(network, [constraint([1], least - 1e-10)]), timeout=10)
     assert result.verdict is Verdict.SAFE
     assert result.stars < 100
+
+
+def test_the_falsifier_crosses_a_flat_margin():
+    """The only neuron is off, and so has no slope, but in a corner that no sample hits."""
+    network = Network.from_arrays([np.ones((1, 200)), [[-1]]], [[-55], [0]], RELU)
+    problem = problem_of(network, [constraint([1], -1)])
+    falsifier, random = Falsifier(OverVariables.of(problem)), np.random.default_rng(0)
+    found = [falsifier.attack(-np.ones(200), np.ones(200), None, random) for _ in range(8)]
+    assert any(point is not None for point in found)
