@@ -12,8 +12,8 @@ from starverify.sets.box import Box
 # With no more bent neurons than this, fresh ranges are not worth a fresh LP.
 _SMALL_STAR = 8
 # A warm LP is far cheaper than a fresh one, so a large star is split several times over.
-_NEURONS_A_SPLIT = 150
-_MOST_SPLITS = 3
+_NEURONS_A_SPLIT = 40
+_MOST_SPLITS = 6
 # A point whose margin is this many times the LP's resolution is safe by more than rounding.
 _CLEARLY_SAFE = 1000
 
