@@ -1,5 +1,6 @@
 """`starverify run`: one network against its properties."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -73,10 +74,15 @@ def run(
         check_outputs([result_file], filter(None, [network, *properties, reachable_set]))
         start_result_file(result_file)
 
+    # Imports leave no garbage, and the searches for it would take a tenth of a short run.
+    gc.disable()
     from starverify.analysis.batch import Task
     from starverify.cli.printing import verify_and_print
     from starverify.report.json_lines import json_lines
     from starverify.report.text import detailed_results
+
+    gc.freeze()
+    gc.enable()
 
     tasks = [Task(network, name, method, timeout, options=options) for name in properties]
     report = json_lines if as_json else detailed_results
