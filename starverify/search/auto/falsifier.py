@@ -17,7 +17,7 @@ _MOMENTUM = 0.5
 _SAMPLES_A_DESCENT = 32
 # Where the margin is flat, only neurons that are off show the way. So in some rounds a slope is
 # taken over a span, which starts at this many times the neuron's spread and shrinks to nothing.
-_LEAST_BLUR, _MOST_BLUR, _BLURRED_SHARE = 2.0, 12.0, 0.5
+_LEAST_BLUR, _MOST_BLUR, _BLURRED_SHARE = 3.0, 10.0, 0.5
 # Rounds start small, for easy instances, and double up to about this many products a step.
 _FEWEST_DESCENTS, _MOST_DESCENTS, _MOST_PRODUCTS = 8, 128, 10_000_000
 

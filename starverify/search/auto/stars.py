@@ -14,6 +14,8 @@ _SMALL_STAR = 8
 # A warm LP is far cheaper than a fresh one, so a large star is split several times over.
 _NEURONS_A_SPLIT = 40
 _MOST_SPLITS = 6
+# Meanwhile the falsifier and the other workers wait, so slow LPs get fewer splits.
+_LONGEST_DESCENT = 2.0
 # A point whose margin is this many times the LP's resolution is safe by more than rounding.
 _CLEARLY_SAFE = 1000
 
@@ -27,6 +29,7 @@ class StarBounder:
         self._brancher = new_brancher(part)
         self._warm: tuple[bytes, Alternatives, RelaxedStar] | None = None
         self._lessons: Lessons | None = None
+        self._descend_until = 0.0
         self.latest_point: Vector | None = None
 
     def expand(self, node: Node, tally: Tally) -> list[Node]:
@@ -37,6 +40,7 @@ class StarBounder:
         if isinstance(node.task, Trail):
             return self._follow(star, node, node.task, tally)
         splits = min(1 + star.count // _NEURONS_A_SPLIT, _MOST_SPLITS)
+        self._descend_until = monotonic() + _LONGEST_DESCENT
         return self._descend(star, node, splits, tally)
 
     def _star_of(self, node: Node) -> RelaxedStar | None:
@@ -67,7 +71,7 @@ class StarBounder:
         # Where there is no gap to close, only an empty LP ends a node, and ranges do not help.
         if bound > -star.resolution():
             return [node._replace(task=Trail(ranges, node.share))]
-        if splits == 0:
+        if splits == 0 or (ranges != star.whole and monotonic() > self._descend_until):
             return [self._as_part(star, node)]
         halves = self._split(star, node, tally, is_level=False)
         if _repeats(ranges, halves):

@@ -20,7 +20,7 @@ from starverify.search.auto.variables import OverVariables
 from starverify.sets.box import Box
 
 # The falsifier's time as a share of the proof's: much at first, since most violations are easy.
-_EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.3, 1.0, 0.1
+_EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.3, 5.0, 0.1
 
 
 @dataclass(frozen=True, eq=False)
