@@ -129,7 +129,7 @@ def test_a_file_cut_anywhere_is_resumed(cli, worked_on):
 def test_a_killed_batch_has_stored_its_results(cli, worked_on):
     script = (
         "import time; from starverify.cli import main; from starverify.report import text; "
-        "text._line = lambda row: time.sleep(60); main()"
+        "assert text.outcome_line; text.outcome_line = lambda *_: time.sleep(60); main()"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script, *RESUME.split(), "--junit=report.xml"]
