@@ -18,13 +18,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.loopback_cluster import loopback_cluster
 from benchmarks.printing import print_table
-from starverify.analysis.batch import Task, verify_all
-from starverify.cli.options import FILE_NAME, MethodChoice
+from starverify.analysis.batch.tasks import Task, verify_all
+from starverify.cli.options.common import FILE_NAME, MethodChoice
 from starverify.errors import InputError
 from starverify.parallel.job import Job
 from starverify.parallel.resources import Resources
 from starverify.parallel.work import Slice
-from starverify.search.result import Method
+from starverify.verification.result import Method
 
 
 class Run(NamedTuple):

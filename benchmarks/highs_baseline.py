@@ -15,8 +15,8 @@ import numpy as np
 from starverify.arithmetic import Matrix, Vector
 from starverify.formats.onnx import read_onnx
 from starverify.formats.vnnlib import read_vnnlib
-from starverify.model.network import Network
-from starverify.model.property import Property
+from starverify.graph.network import Network
+from starverify.graph.property import Property
 
 
 class Zonotope:

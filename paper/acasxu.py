@@ -9,7 +9,7 @@ from paper.workshop import ROOT, Workshop, markdown_table, repeated, starverify,
 from specs import write_acasxu
 from starverify.errors import InputError
 from starverify.parallel.resources import usable_cores
-from starverify.report.figures import new_figure, save_figure
+from starverify.report.plots.figures import new_figure, save_figure
 
 _REPEATS = 5
 _STATE = "X_0=distance", "X_1=bearing", "X_2=heading", "X_3=own speed", "X_4=intruder speed"

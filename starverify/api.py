@@ -10,22 +10,28 @@ from typing import TYPE_CHECKING, SupportsFloat
 
 from numpy.typing import ArrayLike
 
-from starverify.analysis import arguments, batch, counter_inputs, ranges, set_building
-from starverify.analysis.allowance import Allowance
-from starverify.analysis.counter_inputs import CounterInputs
-from starverify.analysis.projections import Plane
-from starverify.analysis.radius import DEFAULT_TOLERANCE, Radii, largest_radius
-from starverify.analysis.ranges import Reach
-from starverify.analysis.subjects import Subjects
-from starverify.analysis.surveys import Settings, UnfinishedError
+from starverify.analysis import arguments
+from starverify.analysis.batch import tasks as batch
+from starverify.analysis.budget import ResourceBudget
+from starverify.analysis.reach import counter_inputs, ranges, set_building
+from starverify.analysis.reach.counter_inputs import CounterInputs
+from starverify.analysis.reach.projections import Plane
+from starverify.analysis.reach.ranges import Reach
+from starverify.analysis.reach.reach_analysis import Settings, UnfinishedError
+from starverify.analysis.robustness.dataset import ImageDataset
+from starverify.analysis.robustness.radius import DEFAULT_TOLERANCE, Radii, largest_radius
 from starverify.errors import InputError, InternalError, LimitError, ShapeError, StarverifyError
 from starverify.formats.networks import NetworkSource, read_network
 from starverify.formats.queries import Networks, PropertySource, Query, read_query
-from starverify.formats.saved_sets import COUNTER_INPUTS, REACHABLE_SET
+from starverify.formats.sets.saved_sets import COUNTER_INPUTS, REACHABLE_SET
 from starverify.formats.vnnlib.making import Inequalities, make_property
-from starverify.model.network import Network
-from starverify.model.property import Property
-from starverify.search.result import (
+from starverify.graph.network import Network
+from starverify.graph.property import Property
+from starverify.sets.box import Box
+from starverify.sets.polytope import Polytope
+from starverify.sets.star import Star
+from starverify.sets.zonotope import Zonotope
+from starverify.verification.result import (
     DEFAULT_OPTIONS,
     Counterexample,
     Method,
@@ -35,10 +41,6 @@ from starverify.search.result import (
     Result,
     Verdict,
 )
-from starverify.sets.box import Box
-from starverify.sets.polytope import Polytope
-from starverify.sets.star import Star
-from starverify.sets.zonotope import Zonotope
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -209,16 +211,18 @@ def radius(
     Robust means that `label` stays the highest output, or that all stay in `output_range`.
     The search ends at `timeout` with the radii that it has, which `on_probe` gets as they come.
     """
-    allowance = Allowance(arguments.seconds(timeout), arguments.resources(jobs, max_memory, client))
+    budget = ResourceBudget(
+        arguments.seconds(timeout), arguments.resources(jobs, max_memory, client)
+    )
     goal = arguments.goal(label, output_range)
-    read = partial(Subjects.read, network, image, scale=scale, clip=clip, goal=goal)
+    read = partial(ImageDataset.read, network, image, scale=scale, clip=clip, goal=goal)
     return largest_radius(
-        allowance.spend(read),
+        budget.spend(read),
         arguments.method(method),
         index=index,
         options=options,
         tolerance=tolerance,
-        timeout=allowance.seconds_left,
-        resources=allowance.resources,
+        timeout=budget.seconds_left,
+        resources=budget.resources,
         on_probe=on_probe,
     )

@@ -7,12 +7,12 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
+from starverify.graph.network import Layer, Network
+from starverify.graph.operators.piecewise_linear import ABS, RELU, SATLIN, SATLINS, clip, leaky_relu
+from starverify.graph.property import Case, Constraint, Property, Region
 from starverify.methods.batches import OneStar
 from starverify.methods.problem import Problem
 from starverify.methods.propagation import Propagation
-from starverify.model.activations import ABS, RELU, SATLIN, SATLINS, clip, leaky_relu
-from starverify.model.network import Layer, Network
-from starverify.model.property import Case, Constraint, Property, Region
 from starverify.parallel.work import Budget
 
 PAPER_ACTIVATIONS = {"relu": RELU, "leaky": leaky_relu(0.1), "satlin": SATLIN, "satlins": SATLINS}

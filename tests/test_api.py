@@ -22,8 +22,8 @@ from starverify import (
     verify,
     verify_all,
 )
-from starverify.analysis import batch
-from starverify.analysis.batch import Task
+from starverify.analysis.batch import tasks as batch
+from starverify.analysis.batch.tasks import Task
 
 DISTANCE = Network.from_arrays([[[1, -1], [-1, 1]], [[1, 1]]], [[0, 0], [0]])
 SMALL = make_property([0, 0], [1, 1], must_hold="Y_0 <= 0.5", outputs=1)

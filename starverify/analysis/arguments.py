@@ -3,12 +3,12 @@
 from numbers import Integral, Real
 from typing import Any
 
-from starverify.analysis.attacks import Goal, Label, OutputRange, interval
-from starverify.analysis.batch import Task
+from starverify.analysis.batch.tasks import Task
+from starverify.analysis.robustness.attacks import Goal, Label, OutputRange, interval
 from starverify.errors import InputError
 from starverify.formats.queries import Networks, PropertySource, name_of
 from starverify.parallel.resources import Resources
-from starverify.search.result import Method, Options
+from starverify.verification.result import Method, Options
 
 
 def task(

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from starverify.analysis.attacks import Interval, Label, Linf, regions_of
-from starverify.analysis.subjects import Subjects
+from starverify.analysis.robustness.attacks import Interval, Label, Linf, regions_of
+from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.errors import InputError
 from starverify.formats.vnnlib.making import PropertyMaker
 from starverify.formats.vnnlib.writer import vnnlib_text
-from starverify.model.network import Network
+from starverify.graph.network import Network
 
 
 def claim_in_box(
@@ -40,11 +40,15 @@ def claim_in_box(
 
 
 def claim_around_image(
-    subjects: Subjects, index: int, radius: Fraction, holds: Sequence[str], assumed: Sequence[str]
+    dataset: ImageDataset,
+    index: int,
+    radius: Fraction,
+    holds: Sequence[str],
+    assumed: Sequence[str],
 ) -> str:
     """With nothing in `holds`, the claim is that the image keeps its label."""
-    region = regions_of(Linf(radius), subjects.scaling)(subjects.images.pixels[index])
-    if not holds and isinstance(goal := subjects.goal_of(index), Label):
+    region = regions_of(Linf(radius), dataset.scaling)(dataset.images.pixels[index])
+    if not holds and isinstance(goal := dataset.goal_of(index), Label):
         holds = [f"argmax(Y) == {goal.index}"]
     box = list(zip(region.lower, region.upper, strict=True))
-    return claim_in_box(subjects.network, box, holds, assumed)
+    return claim_in_box(dataset.network, box, holds, assumed)

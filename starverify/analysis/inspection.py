@@ -7,8 +7,8 @@ from starverify.errors import InputError
 from starverify.formats.networks import read_network, unsupported_in
 from starverify.formats.queries import QueryReader
 from starverify.formats.vnnlib import read_vnnlib
-from starverify.model.network import Network
-from starverify.model.property import Property
+from starverify.graph.network import Network
+from starverify.graph.property import Property
 
 
 @dataclass(frozen=True)

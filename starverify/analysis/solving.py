@@ -3,20 +3,20 @@
 from dataclasses import replace
 from functools import partial
 
-from starverify.analysis.allowance import Allowance
+from starverify.analysis.budget import ResourceBudget
 from starverify.formats.strict_queries import StrictQuery
-from starverify.search.result import Method, Options, Reason, Result, Verdict
-from starverify.search.verification import Verification
+from starverify.verification.result import Method, Options, Reason, Result, Verdict
+from starverify.verification.single import Verification
 
 _UNBOUNDED = "the input region is unbounded, so it was only searched for a counterexample"
 
 
-def solve(query: StrictQuery, method: Method, options: Options, allowance: Allowance) -> Result:
+def solve(query: StrictQuery, method: Method, options: Options, budget: ResourceBudget) -> Result:
     """Raises LimitError if the search cannot begin."""
     start = partial(Verification, query.network, query.unsafe, method, options=options)
-    verification = allowance.spend(start)
-    verification.job.timeout = allowance.seconds_left
-    result = verification.run(allowance.resources)
+    verification = budget.spend(start)
+    verification.job.timeout = budget.seconds_left
+    result = verification.run(budget.resources)
     if query.is_windowed and result.verdict is Verdict.SAFE:
         result = replace(
             result,

@@ -15,7 +15,7 @@ import click
 from click.exceptions import Exit
 
 from starverify.errors import InputError, InternalError, LimitError, OutOfMemoryError
-from starverify.search.result import Result, Verdict
+from starverify.verification.result import Result, Verdict
 
 
 class Status(IntEnum):

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from starverify.analysis.batch import Row, Task, verify_all
+from starverify.analysis.batch.tasks import Row, Task, verify_all
 from starverify.cli.exits import own_pipes_as_failures
 from starverify.errors import InputError, printable
 from starverify.parallel.resources import Resources
 from starverify.report.progress import ProgressBar
-from starverify.search.result import Result
+from starverify.verification.result import Result
 
 if TYPE_CHECKING:
-    from starverify.report.journal import Journal
+    from starverify.report.machine.journal import Journal
 
 Report = Callable[[Iterable[Row]], Iterable[str]]
 

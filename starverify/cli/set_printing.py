@@ -8,12 +8,12 @@ from typing import TypeVar
 
 import click
 
-from starverify.analysis.allowance import Allowance
-from starverify.analysis.batch import Task
-from starverify.analysis.counter_inputs import CounterInputs
-from starverify.analysis.ranges import Reach
-from starverify.analysis.set_building import read_within
-from starverify.analysis.surveys import UnfinishedError
+from starverify.analysis.batch.tasks import Task
+from starverify.analysis.budget import ResourceBudget
+from starverify.analysis.reach.counter_inputs import CounterInputs
+from starverify.analysis.reach.ranges import Reach
+from starverify.analysis.reach.reach_analysis import UnfinishedError
+from starverify.analysis.reach.set_building import read_within
 from starverify.cli.exits import Status, own_pipes_as_failures
 from starverify.cli.messages import warn
 from starverify.formats.queries import Query
@@ -23,11 +23,11 @@ Built = TypeVar("Built", Reach, CounterInputs)
 
 
 def read_or_exit(
-    tasks: Sequence[Task], report: Callable[[Task, UnfinishedError], str], allowance: Allowance
+    tasks: Sequence[Task], report: Callable[[Task, UnfinishedError], str], budget: ResourceBudget
 ) -> Query:
     """The files that the tasks share. If those cannot be read in time, no set is finished."""
     try:
-        return read_within(allowance, tasks[0].network, tasks[0].property)
+        return read_within(budget, tasks[0].network, tasks[0].property)
     except UnfinishedError as unfinished:
         for task in tasks:
             click.echo(report(task, unfinished))
@@ -38,7 +38,7 @@ def build_and_print(
     task: Task,
     build: Callable[..., Built],
     report: Callable[[Task, Built | UnfinishedError], str],
-    allowance: Allowance,
+    budget: ResourceBudget,
     save: Path | None,
 ) -> Built | None:
     """`build` is a function of the API, with its query. Returns None if the set is unfinished."""
@@ -47,9 +47,9 @@ def build_and_print(
         with own_pipes_as_failures():
             built = build(
                 save=save,
-                timeout=max(allowance.seconds_left, sys.float_info.min),
+                timeout=max(budget.seconds_left, sys.float_info.min),
                 on_progress=partial(bar.update, task),
-                **vars(allowance.resources),
+                **vars(budget.resources),
             )
     except UnfinishedError as unfinished:
         bar.clear()

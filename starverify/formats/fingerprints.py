@@ -12,7 +12,7 @@ from starverify.formats.files import read_bytes
 from starverify.formats.lowering.limits import ModelError
 from starverify.formats.onnx.parsing import parse_model
 from starverify.formats.onnx.storage import LARGEST_MODEL
-from starverify.model.network import Network
+from starverify.graph.network import Network
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from starverify.errors import InputError
 from starverify.formats.files import format_suffix
 from starverify.formats.nnet import read_nnet
 from starverify.formats.onnx import faulty_nodes, read_onnx
-from starverify.model.network import Network
+from starverify.graph.network import Network
 
 NetworkSource: TypeAlias = str | Path | ModelProto | Network
 

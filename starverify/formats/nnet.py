@@ -23,9 +23,9 @@ from starverify.formats.lowering.tensors import (
     weighted,
 )
 from starverify.formats.text import read_text
-from starverify.model.activations import RELU
-from starverify.model.network import Network, flat_ports
-from starverify.model.property import Property, Region
+from starverify.graph.network import Network, flat_ports
+from starverify.graph.operators.piecewise_linear import RELU
+from starverify.graph.property import Property, Region
 
 LARGEST_FILE = 2**26
 MOST_LINES = 2**18

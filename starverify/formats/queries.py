@@ -13,9 +13,9 @@ from starverify.formats.networks import NetworkSource, read_network
 from starverify.formats.nnet import in_units_of
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.formats.vnnlib.making import make_property
-from starverify.model.joining import side_by_side
-from starverify.model.network import Network, Port
-from starverify.model.property import DeclaredNetwork, DeclaredTensor, Property
+from starverify.graph.joining import side_by_side
+from starverify.graph.network import Network, Port
+from starverify.graph.property import DeclaredNetwork, DeclaredTensor, Property
 from starverify.sets.box import Box
 
 # One network, or one for each that the query declares, by its name there.

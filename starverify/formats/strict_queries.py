@@ -9,8 +9,8 @@ from starverify.errors import InputError
 from starverify.formats.files import format_suffix
 from starverify.formats.queries import QueryReader
 from starverify.formats.vnnlib import UnboundedInputError, read_vnnlib
-from starverify.model.network import Network
-from starverify.model.property import Property
+from starverify.graph.network import Network
+from starverify.graph.property import Property
 
 
 @dataclass(frozen=True)

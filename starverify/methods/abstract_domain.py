@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from starverify.arithmetic import Vector
+from starverify.graph.operators.piecewise_linear import Activation, Edges
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver
-from starverify.model.activations import Activation, Edges
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
 from starverify.sets.star import Star

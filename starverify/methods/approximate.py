@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from starverify.graph.operators.piecewise_linear import Activation
 from starverify.methods.abstract_domain import DeepPoly
 from starverify.methods.hull_points import finds_unsafe_point
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver
-from starverify.model.activations import Activation
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
 from starverify.sets.star import Star

@@ -31,7 +31,7 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Cover:
+class ReachableSet:
     """The stars over some region. Their first variables give the input through `inputs`."""
 
     source: Source

@@ -6,12 +6,12 @@ from time import monotonic
 from typing import Any
 
 from starverify.errors import InputError
+from starverify.graph.network import Network
+from starverify.graph.operators.piecewise_linear import PiecewiseLinear
+from starverify.graph.operators.smooth import EXP, SOFTPLUS
 from starverify.kernel.star_walk import Pause, StarWalk
 from starverify.methods.batches import Batch
 from starverify.methods.problem import Findings, Problem
-from starverify.model.activations import PiecewiseLinear
-from starverify.model.curves import EXP, SOFTPLUS
-from starverify.model.network import Network
 from starverify.parallel.work import Budget
 from starverify.sets.box import Box
 from starverify.sets.stars import Polytopes, Stars

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
+from starverify.graph.operators.piecewise_linear import Activation
 from starverify.methods.problem import Problem
-from starverify.model.activations import Activation
 from starverify.sets.box import Box
 
 

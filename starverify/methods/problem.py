@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
-from starverify.model.activations import IDENTITY
-from starverify.model.network import Layer, Network
-from starverify.model.property import Case, Constraint, Region, Terms
+from starverify.graph.network import Layer, Network
+from starverify.graph.operators.piecewise_linear import IDENTITY
+from starverify.graph.property import Case, Constraint, Region, Terms
 from starverify.sets.box import Box
 from starverify.sets.star import Star
 from starverify.sets.zonotope import Zonotope

@@ -8,10 +8,10 @@ from time import monotonic
 import numpy as np
 
 from starverify.arithmetic import Indices
+from starverify.graph.operators.piecewise_linear import Activation
 from starverify.methods.problem import Findings, Problem, pre_activation
 from starverify.methods.relaxation import Relaxation, relax
 from starverify.methods.solver import Solver
-from starverify.model.activations import Activation
 from starverify.parallel.work import Budget
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope

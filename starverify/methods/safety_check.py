@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from starverify.arithmetic import Indices
+from starverify.graph.network import Layer
 from starverify.kernel.star_batches import Margins, Meetings
 from starverify.methods.problem import Problem, pre_activation
-from starverify.model.network import Layer
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
 from starverify.sets.star import Star

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from starverify.graph.operators.piecewise_linear import Activation
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver
-from starverify.model.activations import Activation
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
 from starverify.sets.zonotope import Zonotope

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TextIO
 
-from starverify.analysis.batch import Task
+from starverify.analysis.batch.tasks import Task
 from starverify.report.wording import share_text
-from starverify.search.result import Progress
+from starverify.verification.result import Progress
 
 if TYPE_CHECKING:
     import rich.progress

@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict
 
 from starverify.errors import InputError
-from starverify.search.result import Result, Seconds
+from starverify.verification.result import Result, Seconds
 
 ERROR = "ERROR"
 # Longer vectors would push the result off the screen.

@@ -3,7 +3,14 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from starverify.analysis.attacks import Brightening, Label, Linf, OutputRange, Scaling, regions_of
+from starverify.analysis.robustness.attacks import (
+    Brightening,
+    Label,
+    Linf,
+    OutputRange,
+    Scaling,
+    regions_of,
+)
 
 PIXELS = np.array([0, 249, 250, 255], np.uint8)
 UNIT = Scaling(Fraction(255), (Fraction(0), Fraction(1)))

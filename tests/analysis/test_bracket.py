@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from starverify.analysis.bracket import Bracket
+from starverify.analysis.robustness.radius_search import RadiusSearch
 from starverify.errors import InternalError
-from starverify.search.result import Method, Reason, Result, Seconds, Verdict
+from starverify.verification.result import Method, Reason, Result, Seconds, Verdict
 
 SAFE = Result(Method.EXACT, Verdict.SAFE, None, 0, 0, Seconds(0, 0), 1.0)
 UNSAFE = replace(SAFE, verdict=Verdict.UNSAFE)
@@ -35,7 +35,7 @@ class World:
         return SAFE if step <= self.edge else self.beyond, step
 
     def search(self, last=10_000, timeout=None):
-        bracket = Bracket(self.probe, last, timeout, lambda: self.now)
+        bracket = RadiusSearch(self.probe, last, timeout, lambda: self.now)
         list(bracket.narrow(is_complete=self.beyond is UNSAFE))
         return bracket
 
@@ -98,12 +98,12 @@ def test_a_step_in_numerical_doubt_ends_the_search():
     def probe(step, seconds):
         return unknown(Reason.NUMERICAL) if step == 8 else SAFE if step < 8 else UNSAFE, step
 
-    bracket = Bracket(probe, 100)
+    bracket = RadiusSearch(probe, 100)
     list(bracket.narrow(is_complete=True))
     assert (bracket.safe, bracket.unsafe, bracket.reason) == (7, 9, Reason.NUMERICAL)
 
 
 def test_a_counterexample_inside_a_proved_radius_is_a_failure():
-    bracket = Bracket(lambda step, seconds: (SAFE if step < 5 else UNSAFE, 2), 100)
+    bracket = RadiusSearch(lambda step, seconds: (SAFE if step < 5 else UNSAFE, 2), 100)
     with pytest.raises(InternalError):
         list(bracket.narrow(is_complete=True))

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from starverify.analysis.counter_inputs import counter_inputs
-from starverify.analysis.surveys import Settings
-from starverify.model.activations import ABS, RELU
-from starverify.model.network import Layer, Network
+from starverify.analysis.reach.counter_inputs import counter_inputs
+from starverify.analysis.reach.reach_analysis import Settings
+from starverify.graph.network import Layer, Network
+from starverify.graph.operators.piecewise_linear import ABS, RELU
 from starverify.parallel.resources import Resources
 from tests.small_networks import constraint, random_network, unsafe_set
 

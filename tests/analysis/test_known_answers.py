@@ -2,9 +2,9 @@ import csv
 
 import pytest
 
-from starverify.analysis.batch import Task, verify_all
+from starverify.analysis.batch.tasks import Task, verify_all
 from starverify.errors import InputError
-from starverify.search.result import Method, Verdict
+from starverify.verification.result import Method, Verdict
 
 WORDS = {Verdict.SAFE: "unsat", Verdict.UNSAFE: "sat", Verdict.UNKNOWN: "unknown"}
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from starverify.analysis.ranges import reach
-from starverify.analysis.surveys import Settings, UnfinishedError
-from starverify.model.activations import RELU
+from starverify.analysis.reach.ranges import reach
+from starverify.analysis.reach.reach_analysis import Settings, UnfinishedError
+from starverify.graph.operators.piecewise_linear import RELU
 from starverify.parallel.resources import Resources
-from starverify.search.result import Method, Reason
+from starverify.verification.result import Method, Reason
 from tests.small_networks import (
     PAPER_ACTIVATIONS,
     constraint,

@@ -4,13 +4,13 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from starverify.analysis.attacks import Brightening, Label, Linf, OutputRange
-from starverify.analysis.radius import largest_radius
-from starverify.analysis.robustness import certify, choose_sample
-from starverify.analysis.subjects import Subjects
+from starverify.analysis.robustness.attacks import Brightening, Label, Linf, OutputRange
+from starverify.analysis.robustness.certification import certify, choose_sample
+from starverify.analysis.robustness.dataset import ImageDataset
+from starverify.analysis.robustness.radius import largest_radius
 from starverify.errors import InputError
 from starverify.parallel.resources import Resources
-from starverify.search.result import Counterexample, Method, Reason, Verdict
+from starverify.verification.result import Counterexample, Method, Reason, Verdict
 from tests.cli.images import save_brighter_of_two
 
 IMAGES = np.uint8([[200, 100], [10, 20]])
@@ -23,43 +23,41 @@ def network(tmp_path):
 
 
 def test_arrays_and_floats_serve_and_nothing_is_printed(network, capfd):
-    subjects = Subjects.read(network, IMAGES, labels=[0, 1], scale=100.0, clip=(0, 2.5))
-    radii = largest_radius(subjects, Method.EXACT, index=0, tolerance=0.1, resources=Resources(1))
+    dataset = ImageDataset.read(network, IMAGES, labels=[0, 1], scale=100.0, clip=(0, 2.5))
+    radii = largest_radius(dataset, Method.EXACT, index=0, tolerance=0.1, resources=Resources(1))
     assert (radii.certified, radii.falsified) == (Fraction(2, 5), Fraction(1, 2))
-    cell = certify(
-        subjects, choose_sample(subjects, Linf(0.1)), Method.EXACT, resources=Resources(1)
-    )
+    cell = certify(dataset, choose_sample(dataset, Linf(0.1)), Method.EXACT, resources=Resources(1))
     assert (cell.with_verdict(Verdict.SAFE), cell.with_verdict(Verdict.UNSAFE)) == ([0], [1])
     assert capfd.readouterr() == ("", "")
 
 
 def test_a_counterexample_that_the_whole_file_gets_right_is_dropped(network):
-    subjects = Subjects.read(network, IMAGES[0])
+    dataset = ImageDataset.read(network, IMAGES[0])
     refuted = (
-        largest_radius(subjects, Method.EXACT, tolerance=0.5, resources=Resources(1))
+        largest_radius(dataset, Method.EXACT, tolerance=0.5, resources=Resources(1))
         .probes[0]
         .result
     )
     assert refuted.verdict is Verdict.UNSAFE
     harmless = replace(refuted, counterexample=Counterexample((1.0, 0.0), (0.0, 1.0)))
-    result = subjects.confirmed(harmless, Label(0))
+    result = dataset.confirmed(harmless, Label(0))
     assert (result.verdict, result.reason) == (Verdict.UNKNOWN, Reason.NUMERICAL)
 
 
 def test_a_range_means_the_probabilities(network):
-    assert Subjects.read(network, IMAGES, goal=OutputRange(0, 1)).logits is None
+    assert ImageDataset.read(network, IMAGES, goal=OutputRange(0, 1)).logits is None
 
 
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda net: Subjects.read(net, IMAGES, scale=0), "scale must be above zero"),
-        (lambda net: Subjects.read(net, IMAGES, clip=(1, 0)), "clip must be two numbers"),
-        (lambda net: Subjects.read(net, IMAGES, labels="labels.csv"), "both as files"),
-        (lambda net: Subjects.read(net, []), "no image"),
-        (lambda net: Subjects.read(net, np.ones(3)), "holds 3 values"),
-        (lambda net: largest_radius(Subjects.read(net, IMAGES[0]), tolerance=-1), "tolerance"),
-        (lambda net: choose_sample(Subjects.read(net, IMAGES), Linf(1), 0), "count"),
+        (lambda net: ImageDataset.read(net, IMAGES, scale=0), "scale must be above zero"),
+        (lambda net: ImageDataset.read(net, IMAGES, clip=(1, 0)), "clip must be two numbers"),
+        (lambda net: ImageDataset.read(net, IMAGES, labels="labels.csv"), "both as files"),
+        (lambda net: ImageDataset.read(net, []), "no image"),
+        (lambda net: ImageDataset.read(net, np.ones(3)), "holds 3 values"),
+        (lambda net: largest_radius(ImageDataset.read(net, IMAGES[0]), tolerance=-1), "tolerance"),
+        (lambda net: choose_sample(ImageDataset.read(net, IMAGES), Linf(1), 0), "count"),
         (lambda net: Linf(float("nan")), "delta must be a finite number"),
         (lambda net: Brightening(0.1, 0), "threshold must be above zero"),
         (lambda net: Label(-1), "the number of an output"),

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from starverify.analysis.batch import Row
+from starverify.analysis.batch.tasks import Row
 from tests.report.rows import SAFE
 
 

@@ -2,10 +2,10 @@ import inspect
 
 import pytest
 
-from starverify.analysis.batch import Row
+from starverify.analysis.batch.tasks import Row
 from starverify.cli.exits import verdict_status
 from starverify.errors import InternalError
-from starverify.search.result import Verdict
+from starverify.verification.result import Verdict
 from tests.report.rows import SAFE, TIMED_OUT, UNREADABLE, UNSAFE
 
 

@@ -12,9 +12,9 @@ import multiprocess
 import psutil
 import pytest
 
-from starverify.analysis.batch import Task, verify_all
+from starverify.analysis.batch.tasks import Task, verify_all
 from starverify.parallel.resources import Resources, usable_cores
-from starverify.search.result import Method, Verdict
+from starverify.verification.result import Method, Verdict
 from tests.cli.long_instances import BRIEF, ENDLESS, save_instance
 
 ROOT = Path(__file__).parents[2]

@@ -8,7 +8,7 @@ import time
 import multiprocess
 import pytest
 
-from starverify.cli.resource_options import parse_size
+from starverify.cli.options.resources import parse_size
 from starverify.formats.onnx import reader
 
 
@@ -69,7 +69,7 @@ def test_a_timeout_kills_the_worker_that_reads(cli, every_file_is_large, monkeyp
 
 def test_the_search_gets_what_the_reading_has_left(cli, monkeypatch):
     clock = iter([0, 59, 59, 60])
-    monkeypatch.setattr("starverify.analysis.allowance.monotonic", lambda: next(clock))
+    monkeypatch.setattr("starverify.analysis.budget.monotonic", lambda: next(clock))
     assert "timeout" in cli("run needle40.onnx needle40.vnnlib -m exact --timeout 60").stdout
 
 

@@ -17,9 +17,9 @@ ROOT = Path(__file__).parents[2]
 
 ENDLESS_RUN = """
 import time
-import starverify.analysis.batch
+import starverify.analysis.batch.tasks
 from starverify.cli import main
-from starverify.search.result import Progress
+from starverify.verification.result import Progress
 
 def verify_all(tasks, *, on_progress, **_):
     for _ in range(3000):
@@ -27,7 +27,7 @@ def verify_all(tasks, *, on_progress, **_):
         time.sleep(0.01)
     yield from ()
 
-starverify.analysis.batch.verify_all = verify_all
+starverify.analysis.batch.tasks.verify_all = verify_all
 main()
 """
 

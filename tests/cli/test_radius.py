@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from onnxruntime import InferenceSession
 
-from starverify.search.result import Method, Verdict
-from starverify.search.verification import Verification
+from starverify.verification.result import Method, Verdict
+from starverify.verification.single import Verification
 from tests.cli.images import save_brighter_of_two
 
 

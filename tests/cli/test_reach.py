@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from starverify.report.figures import save_figure
+from starverify.report.plots.figures import save_figure
 
 
 def test_text_and_json_give_the_ranges_and_their_inputs(cli):
@@ -23,7 +23,7 @@ def test_a_plot_is_written_with_its_legend_in_sight(cli, tmp_path, monkeypatch, 
         save_figure(figure, path)
         assert figure.legends[0].get_window_extent().width < figure.bbox.width
 
-    monkeypatch.setattr("starverify.report.figures.save_figure", save_and_measure)
+    monkeypatch.setattr("starverify.report.plots.figures.save_figure", save_and_measure)
     monkeypatch.chdir(Path(__file__).parents[2])
     files = "networks/cruise_control.onnx specs/never_speeds_up_when_close.vnnlib"
     run = cli(f"{command} {files} --pair X_0=Gap Y_0 --plot", tmp_path / "a.svg")

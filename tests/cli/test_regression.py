@@ -14,8 +14,8 @@ import onnx
 import pytest
 
 from starverify import __version__
-from starverify.analysis import batch
-from starverify.analysis.batch import Row
+from starverify.analysis.batch import tasks as batch
+from starverify.analysis.batch.tasks import Row
 from tests.report.rows import TIMED_OUT
 
 RESUME = "batch instances.csv --output out.csv --resume -j 1"
@@ -40,7 +40,7 @@ def worked_on(monkeypatch):
         names[:] = [task.property for task in tasks]
         return batch.verify_all(tasks, **settings)
 
-    monkeypatch.setattr("starverify.report.journal.verify_all", spy)
+    monkeypatch.setattr("starverify.report.machine.journal.verify_all", spy)
     return names
 
 
@@ -172,7 +172,7 @@ def test_a_file_that_changes_during_the_work_gets_no_hash(cli, monkeypatch):
         shutil.copy("fails.vnnlib", "holds.vnnlib")
         return batch.verify_all(tasks, **settings)
 
-    monkeypatch.setattr("starverify.report.journal.verify_all", after_a_change)
+    monkeypatch.setattr("starverify.report.machine.journal.verify_all", after_a_change)
     cli(RESUME)
     assert [bool(digest) for (digest,) in stored("property_sha256")] == [False, True]
 
@@ -183,7 +183,7 @@ def test_only_more_time_repeats_a_timeout(cli, monkeypatch):
             on_row(index, row := Row(task, replace(TIMED_OUT, method=task.method)))
             yield row
 
-    monkeypatch.setattr("starverify.report.journal.verify_all", time_out)
+    monkeypatch.setattr("starverify.report.machine.journal.verify_all", time_out)
     cli(RESUME, "--timeout", 5)
     assert "2 of 2 results are kept" in cli(RESUME, "--timeout", 5).stderr
     assert "2 to verify again: timed out" in cli(RESUME, "--timeout", 6).stderr

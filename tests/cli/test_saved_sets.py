@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from starverify.formats import archives
+from starverify.formats.sets import archives
 from tests.queries import write_doubled
 
 VERSION_1 = Path(__file__).parents[1] / "data" / "sets" / "pair_version_1.zip"

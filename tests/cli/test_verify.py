@@ -2,7 +2,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from starverify.search.verification import Verification
+from starverify.verification.single import Verification
 from tests.queries import (
     EQUAL,
     HIDDEN,

@@ -11,7 +11,7 @@ from onnx import ModelProto, helper, numpy_helper
 
 from starverify.analysis.inspection import inspect_files
 from starverify.formats.onnx.operators import OPERATORS
-from starverify.report.inspection import network_lines
+from starverify.report.text.inspection import network_lines
 from tests.formats.onnx.graphs import Graph
 from tests.formats.test_nnet import TEXT
 

@@ -3,7 +3,7 @@ import pytest
 from benchmarks.attempts import Attempt, AttemptLog
 from benchmarks.instances import Answer, Outcome
 from starverify.errors import InputError
-from starverify.formats.baselines import Entry, Record, read_baseline
+from starverify.formats.results.baselines import Entry, Record, read_baseline
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from starverify.errors import InputError
-from starverify.formats.expectations import read_expectations
+from starverify.formats.results.expectations import read_expectations
 
 INSTANCE = "nets/a.onnx", "p.vnnlib"
 

@@ -14,9 +14,9 @@ import pytest
 from PIL import Image
 
 from starverify.errors import InputError
-from starverify.formats.baselines import read_baseline
 from starverify.formats.images import read_images
-from starverify.formats.instances import locate_networks, read_instances
+from starverify.formats.results.baselines import read_baseline
+from starverify.formats.results.instances import locate_networks, read_instances
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.formats.vnnlib.making import make_property
 

@@ -7,7 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from starverify.errors import InputError
-from starverify.formats.instances import MAX_BYTES, Instance, locate_networks, read_instances
+from starverify.formats.results.instances import (
+    MAX_BYTES,
+    Instance,
+    locate_networks,
+    read_instances,
+)
 
 
 @pytest.fixture

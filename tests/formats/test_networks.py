@@ -9,10 +9,10 @@ from onnx import numpy_helper
 
 from starverify.errors import InputError
 from starverify.formats.networks import read_network
-from starverify.model.activations import leaky_relu
-from starverify.model.network import Network
-from starverify.search.result import Method, Verdict
-from starverify.search.verification import Verification
+from starverify.graph.network import Network
+from starverify.graph.operators.piecewise_linear import leaky_relu
+from starverify.verification.result import Method, Verdict
+from starverify.verification.single import Verification
 from tests.small_networks import constraint, unsafe_set
 
 

@@ -4,11 +4,11 @@ import gzip
 import numpy as np
 import pytest
 
-from starverify.analysis.batch import Task, verify_all
+from starverify.analysis.batch.tasks import Task, verify_all
 from starverify.errors import InputError
 from starverify.formats.queries import QueryReader
 from starverify.parallel.resources import Resources
-from starverify.search.result import DEFAULT_METHOD, Verdict
+from starverify.verification.result import DEFAULT_METHOD, Verdict
 from tests.queries import EQUAL, HIDDEN, ISOMORPHIC, ONE, SAME_INPUT, declaration, write_query
 
 

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
+from starverify.graph.network import Layer, Network
+from starverify.graph.operators.piecewise_linear import RELU
+from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS, TANH
 from starverify.methods.abstract_domain import DeepPoly
 from starverify.methods.approximate import ApproximateStar
 from starverify.methods.exact import ExactStar
 from starverify.methods.hull_points import finds_unsafe_point
 from starverify.methods.zonotope import DeepZ
-from starverify.model.activations import RELU
-from starverify.model.curves import EXP, SIGMOID, SOFTPLUS, TANH
-from starverify.model.network import Layer, Network
 from starverify.parallel.work import Budget
 from tests.small_networks import (
     ACTIVATIONS,

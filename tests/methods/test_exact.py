@@ -8,10 +8,10 @@ import pytest
 from scipy.sparse import csr_array
 
 from starverify.errors import InputError
+from starverify.graph.network import Layer, Network
+from starverify.graph.operators.piecewise_linear import RELU
+from starverify.graph.operators.smooth import SIGMOID
 from starverify.methods.exact import ExactStar
-from starverify.model.activations import RELU
-from starverify.model.curves import SIGMOID
-from starverify.model.network import Layer, Network
 from starverify.parallel.work import Budget
 from tests.small_networks import ACTIVATIONS, constraint, problem_of, random_network, reachable_set
 

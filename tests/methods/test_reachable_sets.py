@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, settings
 from scipy.sparse import csr_array
 
+from starverify.graph.network import Layer, Network
+from starverify.graph.operators.piecewise_linear import RELU
 from starverify.methods.abstract_domain import DeepPoly
 from starverify.methods.approximate import ApproximateStar
 from starverify.methods.exact import ExactStar
 from starverify.methods.zonotope import DeepZ
-from starverify.model.activations import RELU
-from starverify.model.network import Layer, Network
-from starverify.search.real_outputs import in_fractions
+from starverify.verification.counterexample.real_outputs import in_fractions
 from tests.small_networks import (
     ACTIVATIONS,
     constraint,

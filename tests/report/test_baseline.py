@@ -1,7 +1,7 @@
 import pytest
 
 from starverify.errors import InputError
-from starverify.report.baseline import load_baseline
+from starverify.report.tables.baseline import load_baseline
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from starverify.errors import InputError
-from starverify.report.figures import check_plot, new_figure, plain, save_figure
+from starverify.report.plots.figures import check_plot, new_figure, plain, save_figure
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import json
 
 from starverify import __version__
-from starverify.report.json_lines import json_lines
+from starverify.report.machine.json_lines import json_lines
 from tests.report.rows import SAFE, TIMED_OUT, UNREADABLE, UNSAFE, row
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from starverify.report.network_ids import network_ids
+from starverify.report.tables.network_ids import network_ids
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from starverify.analysis.batch import Task
+from starverify.analysis.batch.tasks import Task
 from starverify.report.progress import ProgressBar
-from starverify.search.result import Method, Progress
+from starverify.verification.result import Method, Progress
 
 TASK = Task("n.onnx", "p.vnnlib", Method.EXACT)
 HALF = Progress(0.5, 70, 900)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from starverify.errors import InputError
-from starverify.report.result_file import start_result_file, write_result_file
+from starverify.report.machine.vnncomp_result import start_result_file, write_result_file
 from tests.report.rows import IMPRECISE, SAFE, TIMED_OUT, UNSAFE
 
 

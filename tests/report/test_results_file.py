@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from starverify.analysis.provenance import Provenance
+from starverify.analysis.batch.provenance import Provenance
 from starverify.errors import InputError
-from starverify.formats.baselines import read_baseline
-from starverify.formats.expectations import read_expectations
-from starverify.report.results_file import HEADER, encode, read_results, record_of
-from starverify.search.result import Counterexample
+from starverify.formats.results.baselines import read_baseline
+from starverify.formats.results.expectations import read_expectations
+from starverify.report.machine.results_csv import HEADER, encode, read_results, record_of
+from starverify.verification.result import Counterexample
 from tests.report.rows import SAFE, TIMED_OUT, UNSAFE, row
 
 # As the first release wrote it. Never write it again.

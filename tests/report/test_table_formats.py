@@ -1,9 +1,9 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from starverify.formats.baselines import Entry, read_baseline
-from starverify.report.comparison import Comparison
-from starverify.report.table_formats import TABLE_FORMATS
+from starverify.formats.results.baselines import Entry, read_baseline
+from starverify.report.tables.comparison import Comparison
+from starverify.report.tables.table_formats import TABLE_FORMATS
 
 SAFE, LATE = Entry("SAFE", None, 0.5, 1, 20), Entry("UNKNOWN", "timeout", 60.0)
 TABLE = Comparison("p_1", ["a", "b"], {"peer": [LATE, None], "approx": [SAFE, SAFE]})

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from starverify.report.text import detailed_results, lines_and_summary
-from starverify.search.result import Counterexample, Reason
+from starverify.report.text.verdicts import detailed_results, lines_and_summary
+from starverify.verification.result import Counterexample, Reason
 from tests.report.rows import SAFE, TIMED_OUT, UNREADABLE, UNSAFE, row
 
 

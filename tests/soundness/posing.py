@@ -7,8 +7,8 @@ from functools import partial, reduce
 import numpy as np
 
 from starverify.formats.vnnlib import read_vnnlib
-from starverify.model import activations
-from starverify.model.network import Layer, Network
+from starverify.graph.network import Layer, Network
+from starverify.graph.operators import piecewise_linear as activations
 from tests.formats.onnx.graphs import Graph
 from tests.small_networks import constraint, unsafe_set
 

@@ -2,10 +2,10 @@ from fractions import Fraction
 
 import pytest
 
-from starverify.model import activations
-from starverify.model.activations import Band
-from starverify.search.rational.polyhedron import Polyhedron
+from starverify.graph.operators import piecewise_linear as activations
+from starverify.graph.operators.piecewise_linear import Band
 from starverify.sets.box import Box
+from starverify.verification.rational.polyhedron import Polyhedron
 from tests.soundness.oracle import Dense, Inequality, can_meet, linear_cells
 from tests.soundness.sabotage import first_wrong
 from tests.soundness.trials import trials

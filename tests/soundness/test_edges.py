@@ -5,12 +5,12 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from starverify.model.activations import SATLIN
-from starverify.model.curves import EXP, SIGMOID, SOFTPLUS, TANH
-from starverify.model.network import Network
-from starverify.search.real_outputs import in_fractions
-from starverify.search.result import Method, Options, Verdict
-from starverify.search.verification import Verification
+from starverify.graph.network import Network
+from starverify.graph.operators.piecewise_linear import SATLIN
+from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS, TANH
+from starverify.verification.counterexample.real_outputs import in_fractions
+from starverify.verification.result import Method, Options, Verdict
+from starverify.verification.single import Verification
 from tests.small_networks import constraint, unsafe_set
 
 

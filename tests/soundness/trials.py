@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from starverify.parallel.scheduler import run_jobs
-from starverify.search.covers import computed_covers
-from starverify.search.joint import JointVerification
-from starverify.search.result import Method, Options, Reason, Result, Verdict
-from starverify.search.verification import Verification
+from starverify.verification.joint import JointVerification
+from starverify.verification.reachable_sets import computed_covers
+from starverify.verification.result import Method, Options, Reason, Result, Verdict
+from starverify.verification.single import Verification
 from tests.soundness.posing import network_of, property_of
 from tests.soundness.puzzles import Puzzle, Question
 

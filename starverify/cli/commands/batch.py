@@ -7,17 +7,17 @@ from pathlib import Path
 import click
 
 from starverify.cli.exits import Status, reading_status
-from starverify.cli.options import (
+from starverify.cli.options.common import (
     FILE_PATH,
     json_option,
     method_option,
     method_switches,
     timeout_option,
 )
-from starverify.cli.resource_options import resource_options
-from starverify.formats.instances import read_instances
+from starverify.cli.options.resources import resource_options
+from starverify.formats.results.instances import read_instances
 from starverify.parallel.resources import Resources
-from starverify.search.result import Method, Options
+from starverify.verification.result import Method, Options
 
 
 @click.command()
@@ -62,16 +62,16 @@ def batch(
     if resume and not output:
         raise click.UsageError("--resume goes on from the file of --output, so give that too.")
 
-    from starverify.analysis.batch import Row, Task
-    from starverify.analysis.provenance import InputFiles
+    from starverify.analysis.batch.provenance import InputFiles
+    from starverify.analysis.batch.tasks import Row, Task
     from starverify.cli.printing import verify_and_print
-    from starverify.formats.expectations import read_expectations
     from starverify.formats.output_files import check_outputs, replacing
-    from starverify.report.journal import Journal
-    from starverify.report.json_lines import json_lines
-    from starverify.report.junit import junit_report, unfinished_report
-    from starverify.report.regression import changes_text, checks_of
-    from starverify.report.text import lines_and_summary
+    from starverify.formats.results.expectations import read_expectations
+    from starverify.report.machine.journal import Journal
+    from starverify.report.machine.json_lines import json_lines
+    from starverify.report.machine.junit import junit_report, unfinished_report
+    from starverify.report.text.regression import changes_text, checks_of
+    from starverify.report.text.verdicts import lines_and_summary
 
     tasks = [
         Task(each.network, each.property, method, timeout or each.timeout, listing.parent, options)

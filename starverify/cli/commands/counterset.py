@@ -8,9 +8,9 @@ import click
 
 from starverify.cli.exits import Status
 from starverify.cli.messages import warn
-from starverify.cli.options import FILE_NAME, json_option
-from starverify.cli.resource_options import resource_options
-from starverify.cli.set_options import (
+from starverify.cli.options.common import FILE_NAME, json_option
+from starverify.cli.options.resources import resource_options
+from starverify.cli.options.sets import (
     check_files,
     pair_option,
     plot_option,
@@ -18,7 +18,7 @@ from starverify.cli.set_options import (
     timeout_option,
 )
 from starverify.parallel.resources import Resources
-from starverify.search.result import Method
+from starverify.verification.result import Method
 
 _MOST_SAMPLES = 1_000_000
 
@@ -62,23 +62,23 @@ def counterset(
     check_files([network, property_name], save, plot, pairs)
 
     from starverify import api
-    from starverify.analysis.allowance import Allowance
-    from starverify.analysis.batch import Task
-    from starverify.analysis.projections import input_planes, parse_plane
+    from starverify.analysis.batch.tasks import Task
+    from starverify.analysis.budget import ResourceBudget
+    from starverify.analysis.reach.projections import input_planes, parse_plane
     from starverify.cli.set_printing import build_and_print, plot_title, read_or_exit
-    from starverify.report.set_text import counter_inputs_json, counter_inputs_text
+    from starverify.report.text.sets import counter_inputs_json, counter_inputs_text
 
     task = Task(network, property_name, Method.EXACT)
     report = counter_inputs_json if as_json else counter_inputs_text
-    allowance = Allowance(timeout, resources)
-    query = read_or_exit([task], report, allowance)
+    budget = ResourceBudget(timeout, resources)
+    query = read_or_exit([task], report, budget)
     unsafe = query.property
     planes = [parse_plane(pair, "X", unsafe) for pair in pairs] or input_planes(unsafe)
     build = partial(api.counterset, query, samples=samples, planes=planes if plot else ())
-    found = build_and_print(task, build, report, allowance, save)
+    found = build_and_print(task, build, report, budget, save)
     if plot and found:
-        from starverify.report.figures import save_figure
-        from starverify.report.set_plots import counter_inputs_figure
+        from starverify.report.plots.figures import save_figure
+        from starverify.report.plots.sets import counter_inputs_figure
 
         save_figure(counter_inputs_figure(found, planes, unsafe, plot_title(task)), plot)
     elif plot:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from starverify.cli.exits import Status
-from starverify.cli.options import FILE_NAME
+from starverify.cli.options.common import FILE_NAME
 from starverify.errors import printable
 
 
@@ -23,7 +23,7 @@ def inspect(network: str, prop: str | None) -> None:
       starverify inspect net.onnx prop.vnnlib
     """
     from starverify.analysis.inspection import inspect_files
-    from starverify.report.inspection import network_lines, property_lines
+    from starverify.report.text.inspection import network_lines, property_lines
 
     found = inspect_files(Path(network), None if prop is None else Path(prop))
     paragraphs = []

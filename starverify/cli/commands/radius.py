@@ -5,24 +5,24 @@ from fractions import Fraction
 
 import click
 
-from starverify.cli.image_options import (
-    clip_option,
-    index_option,
-    output_range_option,
-    positive,
-    scale_option,
-)
 from starverify.cli.messages import warn
-from starverify.cli.options import (
+from starverify.cli.options.common import (
     FILE_NAME,
     json_option,
     method_option,
     method_switches,
     timeout_meaning,
 )
-from starverify.cli.resource_options import resource_options
+from starverify.cli.options.images import (
+    clip_option,
+    index_option,
+    output_range_option,
+    positive,
+    scale_option,
+)
+from starverify.cli.options.resources import resource_options
 from starverify.parallel.resources import Resources
-from starverify.search.result import Method, Options
+from starverify.verification.result import Method, Options
 
 
 @click.command()
@@ -80,8 +80,8 @@ def radius(
         raise click.UsageError("Give --label or --output-range, but not both.")
 
     from starverify import api
-    from starverify.analysis.radius import Radii
-    from starverify.report.radius import bracket_text, probe_text, radii_json, radii_text
+    from starverify.analysis.robustness.radius import Radii
+    from starverify.report.text.radius import bracket_text, probe_text, radii_json, radii_text
 
     so_far: Radii | None = None
 

@@ -8,9 +8,9 @@ import click
 
 from starverify.cli.exits import Status
 from starverify.cli.messages import warn
-from starverify.cli.options import FILE_NAME, MethodChoice, json_option, method_switches
-from starverify.cli.resource_options import resource_options
-from starverify.cli.set_options import (
+from starverify.cli.options.common import FILE_NAME, MethodChoice, json_option, method_switches
+from starverify.cli.options.resources import resource_options
+from starverify.cli.options.sets import (
     check_files,
     pair_option,
     plot_option,
@@ -18,7 +18,7 @@ from starverify.cli.set_options import (
     timeout_option,
 )
 from starverify.parallel.resources import Resources
-from starverify.search.result import Method, Options
+from starverify.verification.result import Method, Options
 
 
 @click.command()
@@ -67,18 +67,18 @@ def reach(
     check_files([network, property_name], save, plot, pairs)
 
     from starverify import api
-    from starverify.analysis.allowance import Allowance
-    from starverify.analysis.batch import Task
-    from starverify.analysis.projections import output_planes, parse_plane
-    from starverify.analysis.set_building import method_for
+    from starverify.analysis.batch.tasks import Task
+    from starverify.analysis.budget import ResourceBudget
+    from starverify.analysis.reach.projections import output_planes, parse_plane
+    from starverify.analysis.reach.set_building import method_for
     from starverify.cli.set_printing import build_and_print, plot_title, read_or_exit
-    from starverify.report.set_text import reach_json, reach_text
+    from starverify.report.text.sets import reach_json, reach_text
 
     task_of = partial(Task, network, property_name, options=options)
     asked = list(map(task_of, dict.fromkeys(methods)))
     report = reach_json if as_json else reach_text
-    allowance = Allowance(timeout, resources)
-    query = read_or_exit(asked, report, allowance)
+    budget = ResourceBudget(timeout, resources)
+    query = read_or_exit(asked, report, budget)
     unsafe = query.property
     chosen = dict.fromkeys(method_for(query, task.method) for task in asked)
     planes = [parse_plane(pair, "Y", unsafe) for pair in pairs] or output_planes(unsafe)
@@ -86,13 +86,13 @@ def reach(
     sets = {}
     for task in map(task_of, chosen):
         by_method = partial(build, method=task.method)
-        if built := build_and_print(task, by_method, report, allowance, save):
+        if built := build_and_print(task, by_method, report, budget, save):
             sets[task.method] = built
         elif plot:
             warn(f"the set of -m {task.method} is unfinished, and is not drawn")
     if plot and sets:
-        from starverify.report.figures import save_figure
-        from starverify.report.set_plots import reach_figure
+        from starverify.report.plots.figures import save_figure
+        from starverify.report.plots.sets import reach_figure
 
         save_figure(reach_figure(sets, planes, unsafe, plot_title(task)), plot)
     sys.exit(Status.OK if len(sets) == len(chosen) else Status.UNKNOWN)

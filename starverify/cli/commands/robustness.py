@@ -8,14 +8,8 @@ from pathlib import Path
 
 import click
 
-from starverify.cli.image_options import (
-    clip_option,
-    output_range_option,
-    positive,
-    scale_option,
-)
 from starverify.cli.messages import warn
-from starverify.cli.options import (
+from starverify.cli.options.common import (
     FILE_NAME,
     FILE_PATH,
     MethodChoice,
@@ -23,9 +17,15 @@ from starverify.cli.options import (
     method_switches,
     timeout_option,
 )
-from starverify.cli.resource_options import resource_options
+from starverify.cli.options.images import (
+    clip_option,
+    output_range_option,
+    positive,
+    scale_option,
+)
+from starverify.cli.options.resources import resource_options
 from starverify.parallel.resources import Resources
-from starverify.search.result import Method, Options
+from starverify.verification.result import Method, Options
 
 _DELTAS = {"brightening": ("0.01", "0.05", "0.1"), "linf": ("0.001", "0.005", "0.01")}
 _THRESHOLDS = ("254", "250", "245")
@@ -111,13 +111,13 @@ def robustness(
     if labels and output_range:
         raise click.UsageError("Give --labels or --output-range, but not both.")
 
-    from starverify.analysis.allowance import Allowance
-    from starverify.analysis.attacks import Attack, Brightening, Linf, OutputRange
-    from starverify.analysis.batch import Task
-    from starverify.analysis.robustness import certify, choose_sample
-    from starverify.analysis.subjects import Subjects
+    from starverify.analysis.batch.tasks import Task
+    from starverify.analysis.budget import ResourceBudget
+    from starverify.analysis.robustness.attacks import Attack, Brightening, Linf, OutputRange
+    from starverify.analysis.robustness.certification import certify, choose_sample
+    from starverify.analysis.robustness.dataset import ImageDataset
     from starverify.report.progress import ProgressBar
-    from starverify.report.robustness import cell_json, robustness_text, sample_warnings
+    from starverify.report.text.robustness import cell_json, robustness_text, sample_warnings
 
     sizes = dict.fromkeys(deltas or map(positive, _DELTAS[attack]))
     levels = dict.fromkeys(map(float, thresholds or _THRESHOLDS))
@@ -128,21 +128,23 @@ def robustness(
 
     goal = OutputRange(*output_range) if output_range else None
     # The files serve every image, so their reading may take the time of all.
-    allowance = Allowance(timeout and timeout * count, resources)
-    subjects = allowance.spend(
-        partial(Subjects.read, network, images, labels=labels, scale=scale, clip=clip, goal=goal)
+    budget = ResourceBudget(timeout and timeout * count, resources)
+    dataset = budget.spend(
+        partial(
+            ImageDataset.read, network, images, labels=labels, scale=scale, clip=clip, goal=goal
+        )
     )
-    samples = [allowance.spend(partial(choose_sample, subjects, each, count)) for each in attacks]
-    for warning in (*subjects.warnings, *sample_warnings(subjects, samples)):
+    samples = [budget.spend(partial(choose_sample, dataset, each, count)) for each in attacks]
+    for warning in (*dataset.warnings, *sample_warnings(dataset, samples)):
         warn(warning)
 
     bar = ProgressBar(len(methods) * sum(len(sample.goals) for sample in samples), sys.stderr)
     cells = []
     try:
         for sample, method in product(samples, methods):
-            on_image = partial(bar.finish, Task(network, subjects.name, method))
+            on_image = partial(bar.finish, Task(network, dataset.name, method))
             cell = certify(
-                subjects,
+                dataset,
                 sample,
                 method,
                 options=options,
@@ -153,8 +155,8 @@ def robustness(
             cells.append(cell)
             if as_json:
                 bar.clear()
-                click.echo(cell_json(cell, network, subjects))
+                click.echo(cell_json(cell, network, dataset))
     finally:
         bar.clear()
     if not as_json:
-        click.echo(robustness_text(cells, network, subjects))
+        click.echo(robustness_text(cells, network, dataset))

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from starverify.cli.exits import verdict_status
-from starverify.cli.options import (
+from starverify.cli.options.common import (
     FILE_NAME,
     FILE_PATH,
     json_option,
@@ -15,11 +15,11 @@ from starverify.cli.options import (
     method_switches,
     timeout_option,
 )
-from starverify.cli.resource_options import resource_options
+from starverify.cli.options.resources import resource_options
 from starverify.formats.output_files import check_outputs
 from starverify.parallel.resources import Resources
-from starverify.report.result_file import start_result_file, write_result_file
-from starverify.search.result import Method, Options, Result, Verdict
+from starverify.report.machine.vnncomp_result import start_result_file, write_result_file
+from starverify.verification.result import Method, Options, Result, Verdict
 
 
 @click.command()
@@ -76,10 +76,10 @@ def run(
 
     # Imports leave no garbage, and the searches for it would take a tenth of a short run.
     gc.disable()
-    from starverify.analysis.batch import Task
+    from starverify.analysis.batch.tasks import Task
     from starverify.cli.printing import verify_and_print
-    from starverify.report.json_lines import json_lines
-    from starverify.report.text import detailed_results
+    from starverify.report.machine.json_lines import json_lines
+    from starverify.report.text.verdicts import detailed_results
 
     gc.freeze()
     gc.enable()

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import click
 
-from starverify.cli.image_options import (
+from starverify.cli.messages import warn
+from starverify.cli.options.common import FILE_PATH
+from starverify.cli.options.images import (
     clip_option,
     decimal,
     index_option,
     positive,
     scale_option,
 )
-from starverify.cli.messages import warn
-from starverify.cli.options import FILE_PATH
 
 
 @click.command()
@@ -78,21 +78,21 @@ def spec(
         raise click.UsageError('Say what must hold, as in --holds "Y_0 < 0.5".')
 
     from starverify.analysis.claims import claim_around_image, claim_in_box
-    from starverify.analysis.subjects import Subjects
+    from starverify.analysis.robustness.dataset import ImageDataset
     from starverify.formats.networks import read_network
     from starverify.formats.output_files import check_outputs, replacing
 
     check_outputs([output], filter(None, [network, image]))
     if image and radius:
-        subjects = Subjects.read(network, image, scale=scale, clip=clip)
-        index, warnings = subjects.chosen(index), list(subjects.warnings)
-        if not holds and subjects.network.output_size == 1:
+        dataset = ImageDataset.read(network, image, scale=scale, clip=clip)
+        index, warnings = dataset.chosen(index), list(dataset.warnings)
+        if not holds and dataset.network.output_size == 1:
             raise click.UsageError("A network with one output has no labels, so give --holds.")
-        if not holds and (mistake := subjects.mistake(index)):
+        if not holds and (mistake := dataset.mistake(index)):
             warnings.append(f"{image}: the claim fails on the image itself: {mistake}")
         for warning in warnings:
             warn(warning)
-        text = claim_around_image(subjects, index, radius, holds, assumed)
+        text = claim_around_image(dataset, index, radius, holds, assumed)
     else:
         text = claim_in_box(read_network(network), box, holds, assumed)
     if output:

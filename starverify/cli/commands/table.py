@@ -9,7 +9,7 @@ import click
 
 from starverify.cli.exits import reading_status
 from starverify.cli.messages import warn
-from starverify.cli.options import (
+from starverify.cli.options.common import (
     FILE_NAME,
     FILE_PATH,
     MethodChoice,
@@ -17,9 +17,9 @@ from starverify.cli.options import (
     method_switches,
     timeout_option,
 )
-from starverify.cli.resource_options import resource_options
+from starverify.cli.options.resources import resource_options
 from starverify.parallel.resources import Resources
-from starverify.search.result import Method, Options
+from starverify.verification.result import Method, Options
 
 _PROPERTY_FLAGS = ("-p", "--property")
 _PAPER_METHODS = (Method.EXACT, Method.APPROX, Method.ZONOTOPE, Method.ABSTRACT_DOMAIN)
@@ -117,12 +117,12 @@ def table(
     if tools and not baseline_file:
         raise click.UsageError("--baseline-tool needs --baseline.")
 
-    from starverify.analysis.batch import Row, Task
+    from starverify.analysis.batch.tasks import Row, Task
     from starverify.cli.printing import verify_and_print
-    from starverify.report.baseline import load_baseline
-    from starverify.report.comparison import Comparison, comparisons
-    from starverify.report.json_lines import json_lines
-    from starverify.report.table_formats import TABLE_FORMATS
+    from starverify.report.machine.json_lines import json_lines
+    from starverify.report.tables.baseline import load_baseline
+    from starverify.report.tables.comparison import Comparison, comparisons
+    from starverify.report.tables.table_formats import TABLE_FORMATS
 
     # Overlapping globs name a file twice.
     networks = tuple(dict.fromkeys(networks))

@@ -7,11 +7,11 @@ from time import monotonic
 import click
 
 from starverify.cli.messages import warn
-from starverify.cli.options import FILE_PATH, method_option, method_switches, timeout_option
-from starverify.cli.resource_options import resource_options
+from starverify.cli.options.common import FILE_PATH, method_option, method_switches, timeout_option
+from starverify.cli.options.resources import resource_options
 from starverify.errors import LimitError
 from starverify.parallel.resources import Resources
-from starverify.search.result import Method, Options
+from starverify.verification.result import Method, Options
 
 
 def _files_by_name(_: click.Context, __: click.Parameter, pairs: list[str]) -> dict[str, Path]:
@@ -67,26 +67,26 @@ def verify(
     """
     start = monotonic()
 
-    from starverify.analysis.allowance import Allowance
+    from starverify.analysis.budget import ResourceBudget
     from starverify.analysis.solving import solve
     from starverify.formats.strict_queries import read_strictly
-    from starverify.report.assignments import (
+    from starverify.report.machine.assignments import (
         assignment_lines,
         prepare_folder,
         serialise,
         variables_of,
     )
-    from starverify.report.result_file import answer_word
+    from starverify.report.machine.vnncomp_result import answer_word
 
-    allowance = Allowance(timeout and timeout - (monotonic() - start), resources)
+    budget = ResourceBudget(timeout and timeout - (monotonic() - start), resources)
     try:
-        strict = allowance.spend(partial(read_strictly, query, files))
+        strict = budget.spend(partial(read_strictly, query, files))
         variables = variables_of(strict.unsafe)
         if folder:
             prepare_folder(folder, variables, [query, *files.values()])
-        result = solve(strict, method, options, allowance)
+        result = solve(strict, method, options, budget)
     except LimitError as error:
-        result = allowance.unknown(method, error)
+        result = budget.unknown(method, error)
 
     for warning in result.warnings:
         warn(warning)

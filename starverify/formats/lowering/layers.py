@@ -8,9 +8,9 @@ import numpy as np
 from starverify.formats.lowering import maps
 from starverify.formats.lowering.affine import Affine
 from starverify.formats.lowering.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError
-from starverify.model.activations import IDENTITY, Activation
-from starverify.model.curves import SIGMOID, TANH, Curve
-from starverify.model.network import Layer
+from starverify.graph.network import Layer
+from starverify.graph.operators.piecewise_linear import IDENTITY, Activation
+from starverify.graph.operators.smooth import SIGMOID, TANH, Curve
 
 # f(z) + f(-z), where that is constant.
 _MIRROR_SUMS = {SIGMOID: 1.0, TANH: 0.0}

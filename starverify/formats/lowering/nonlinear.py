@@ -16,8 +16,8 @@ from starverify.formats.lowering.tensors import (
     negated,
     rearranged,
 )
-from starverify.model.activations import RELU, Activation, PiecewiseLinear
-from starverify.model.curves import EXP, SIGMOID, SOFTPLUS
+from starverify.graph.operators.piecewise_linear import RELU, Activation, PiecewiseLinear
+from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS
 
 
 def activated(layers: LayerStack, tensor: Tensor, activation: Activation) -> Tensor:

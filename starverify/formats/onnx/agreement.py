@@ -19,7 +19,7 @@ from starverify.formats.onnx.graph import Graph
 from starverify.formats.onnx.interpreter import run_node
 from starverify.formats.onnx.runtime import OnnxRuntime
 from starverify.formats.onnx.storage import decode
-from starverify.model.network import Network
+from starverify.graph.network import Network
 
 # As shares of the largest output, and of the largest sum of a node's terms. The second is the worst
 # that float32 can do to a sum of 16,000 terms, and far beyond what it does to any real one.

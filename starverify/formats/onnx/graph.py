@@ -10,7 +10,7 @@ from onnx import ModelProto, NodeProto, SparseTensorProto, TensorProto, ValueInf
 
 from starverify.formats.lowering.limits import ModelError, checked_width
 from starverify.formats.onnx.storage import type_name
-from starverify.model.network import Port
+from starverify.graph.network import Port
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 

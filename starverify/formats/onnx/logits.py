@@ -4,7 +4,7 @@ from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph
 from starverify.formats.onnx.reader import read_onnx
 from starverify.formats.onnx.runtime import OnnxRuntime
 from starverify.formats.onnx.storage import OnnxSource, load_model
-from starverify.model.network import Network
+from starverify.graph.network import Network
 
 _KEEP_ORDER = ("Identity", "LogSoftmax", "Sigmoid", "Softmax", "Tanh")
 

@@ -17,7 +17,7 @@ from starverify.formats.onnx.interpreter import Interpreter
 from starverify.formats.onnx.runtime import OnnxRuntime
 from starverify.formats.onnx.sparse_weights import with_sparse_weights
 from starverify.formats.onnx.storage import OnnxSource, is_large, load_model
-from starverify.model.network import Network, Port
+from starverify.graph.network import Network, Port
 
 # A model with a hundred unsupported nodes would bury the message.
 _MOST_FAULTS_SHOWN = 5

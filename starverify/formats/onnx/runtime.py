@@ -10,7 +10,7 @@ from starverify.arithmetic import Vector
 from starverify.formats.lowering.limits import ModelError
 from starverify.formats.lowering.tensors import Array
 from starverify.formats.onnx.engines import ONNXRUNTIME, PLAIN_COPY, REFERENCE, Engine, Session
-from starverify.model.network import Port
+from starverify.graph.network import Port
 
 
 class OnnxRuntime:

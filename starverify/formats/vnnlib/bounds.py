@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from starverify.formats.vnnlib.formulas import Bound
-from starverify.model.property import Constraint, Region
+from starverify.graph.property import Constraint, Region
 
 
 class Side(NamedTuple):

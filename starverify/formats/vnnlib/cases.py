@@ -9,7 +9,7 @@ from starverify.formats.vnnlib.expansion import Conjunction, Expansion
 from starverify.formats.vnnlib.formulas import Bound, Formula
 from starverify.formats.vnnlib.limits import MAX_BOX_ENTRIES, MAX_ENCLOSURE_TERMS, Quota
 from starverify.formats.vnnlib.propagation import propagate
-from starverify.model.property import Case, Constraint, Region
+from starverify.graph.property import Case, Constraint, Region
 
 
 class _Group(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, Self
 
 from starverify.formats.vnnlib.limits import MAX_VARIABLES, QueryError
 from starverify.formats.vnnlib.syntax import Form, show
-from starverify.model.property import DeclaredNetwork
+from starverify.graph.property import DeclaredNetwork
 
 REAL_TYPES = {"real", "float16", "bfloat16", "float32", "float64", "float", "double"}
 _FLAT_NAME = re.compile(r"([XY])_(0|[1-9][0-9]*)")

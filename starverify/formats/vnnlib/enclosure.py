@@ -17,7 +17,7 @@ from typing import NamedTuple
 from starverify.formats.vnnlib.bounds import Bounds, Side
 from starverify.formats.vnnlib.formulas import Bound
 from starverify.formats.vnnlib.limits import MAX_MAGNITUDE, Quota
-from starverify.model.property import Constraint
+from starverify.graph.property import Constraint
 
 # Any rho below 1 is sound. Sane multipliers leave about 1e-16.
 _LARGEST_RESIDUAL = Fraction(1, 2)

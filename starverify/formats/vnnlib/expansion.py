@@ -11,7 +11,7 @@ from starverify.formats.vnnlib.limits import (
     QueryError,
     Quota,
 )
-from starverify.model.property import Constraint
+from starverify.graph.property import Constraint
 
 # Constraints go by their numbers here, since hashing their fractions is slow.
 Conjunction: TypeAlias = tuple[int, ...]

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from starverify.formats.vnnlib.declarations import Variable
 from starverify.formats.vnnlib.numerals import within_limits
 from starverify.formats.vnnlib.terms import Term, add, as_combination, negate
-from starverify.model.property import Constraint
+from starverify.graph.property import Constraint
 
 
 class Bound(NamedTuple):

@@ -26,7 +26,7 @@ from starverify.formats.vnnlib.limits import (
     Quota,
 )
 from starverify.formats.vnnlib.terms import Combination
-from starverify.model.property import Property
+from starverify.graph.property import Property
 
 
 @dataclass(frozen=True, eq=False)

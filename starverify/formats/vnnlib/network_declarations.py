@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from starverify.formats.vnnlib.declarations import REAL_TYPES, Variable
 from starverify.formats.vnnlib.limits import MAX_NETWORKS, MAX_TENSORS, MAX_VARIABLES, QueryError
 from starverify.formats.vnnlib.syntax import Expression, Form, show
-from starverify.model.property import DeclaredNetwork, DeclaredTensor
+from starverify.graph.property import DeclaredNetwork, DeclaredTensor
 
 _TENSOR_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _NETWORK_NAME = re.compile(r"\w[\w.-]*")

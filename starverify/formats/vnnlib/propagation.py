@@ -11,7 +11,7 @@ from fractions import Fraction
 from starverify.formats.vnnlib.bounds import Bounds, Side
 from starverify.formats.vnnlib.formulas import Bound
 from starverify.formats.vnnlib.numerals import within_limits
-from starverify.model.property import Constraint
+from starverify.graph.property import Constraint
 
 
 def propagate(bounds: Bounds, constraints: Sequence[Constraint]) -> list[Bound]:

@@ -21,7 +21,7 @@ from starverify.formats.vnnlib.limits import (
 )
 from starverify.formats.vnnlib.network_declarations import NetworkDeclarations
 from starverify.formats.vnnlib.syntax import Form, PlainBound, read_commands, show
-from starverify.model.property import Property
+from starverify.graph.property import Property
 
 _DECLARATIONS: dict[str, type[Declarations]] = {
     "declare-const": FlatDeclarations,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 
-from starverify.model.property import Constraint, Property, Region
+from starverify.graph.property import Constraint, Property, Region
 
 # Enough to tell any two float64 apart.
 _BOX_DIGITS = 17

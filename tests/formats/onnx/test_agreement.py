@@ -7,7 +7,7 @@ from starverify.errors import InputError
 from starverify.formats.lowering.affine import Affine
 from starverify.formats.lowering.layers import LayerStack
 from starverify.formats.onnx.operators import OPERATORS
-from starverify.model.activations import IDENTITY
+from starverify.graph.operators.piecewise_linear import IDENTITY
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from starverify.model.curves import EXP, SIGMOID, TANH
+from starverify.graph.operators.smooth import EXP, SIGMOID, TANH
 
 
 @pytest.mark.parametrize("opset", [7, 22])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, defs, helper, numpy_helper
 
-from starverify.model.activations import SATLIN
+from starverify.graph.operators.piecewise_linear import SATLIN
 
 LARGEST = 2**63 - 1
 

@@ -12,7 +12,7 @@ from onnx import helper
 from scipy.sparse import csr_array
 
 from starverify.formats.onnx import read_onnx
-from starverify.model.activations import IDENTITY, RELU
+from starverify.graph.operators.piecewise_linear import IDENTITY, RELU
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 
 from starverify.errors import InputError
 from starverify.formats.vnnlib import read_vnnlib
-from starverify.model.property import Case, Constraint, Property, Region
+from starverify.graph.property import Case, Constraint, Property, Region
 
 BOX = Region((-9, -9), (9, 9))
 

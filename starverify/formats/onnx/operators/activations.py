@@ -26,8 +26,9 @@ from starverify.formats.lowering.tensors import (
     negated,
 )
 from starverify.formats.onnx.node import Node, Operator, normalised_axis
-from starverify.model import activations, curves
-from starverify.model.activations import Activation
+from starverify.graph.operators import piecewise_linear as activations
+from starverify.graph.operators import smooth as curves
+from starverify.graph.operators.piecewise_linear import Activation
 
 
 def _activate(node: Node, activation: Activation) -> Tensor:

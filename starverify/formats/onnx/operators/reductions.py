@@ -21,7 +21,7 @@ from starverify.formats.lowering.tensors import (
     weighted,
 )
 from starverify.formats.onnx.node import Node, Operator, distinct_axes
-from starverify.model.activations import ABS
+from starverify.graph.operators.piecewise_linear import ABS
 
 # From a matrix to one number for each of its rows.
 _Reduction: TypeAlias = Callable[[Node, Tensor], Tensor]

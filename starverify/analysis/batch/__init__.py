@@ -1,0 +1,1 @@
+"""Lists of instances, verified side by side."""

@@ -1,0 +1,205 @@
+"""The complete counter-input set of Theorem 3.2: every input of the region that is unsafe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from starverify.analysis.reach.projections import Plane, project
+from starverify.analysis.reach.reach_analysis import Effort, Part, ReachAnalysis, Settings
+from starverify.analysis.reach.sampling import Pick, Reservoir, picks_from
+from starverify.analysis.reach.volumes import (
+    Share,
+    estimated_share,
+    exact_share,
+    has_exact_volumes,
+    piece_volumes,
+)
+from starverify.arithmetic import UNDERFLOW, Indices, Matrix
+from starverify.formats.sets.saved_sets import SetWriter
+from starverify.graph.network import Network
+from starverify.graph.property import Property
+from starverify.kernel.star_batches import Polygons
+from starverify.methods.safety_check import SafetyCheck
+from starverify.sets.star import Star
+from starverify.sets.stars import Polytopes, Stars
+from starverify.sets.zonotope import Zonotope
+from starverify.verification.result import Counterexample
+
+# A strict constraint that never holds by this share of its size cannot be told from an equality.
+_STRICTLY = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class CounterInputs:
+    """There is a polytope for each star and each alternative of the unsafe set that it meets.
+
+    `share` is None where the region has no volume. `stars` holds each polytope as a star of
+    inputs, if they were to be kept.
+    """
+
+    effort: Effort
+    unsafe_stars: int
+    polytopes: int
+    share: Share | None
+    samples: list[Counterexample]
+    polygons: dict[Plane, list[Polygons]] = field(repr=False)
+    warnings: tuple[str, ...]
+    stars: tuple[Star, ...] | None = field(default=None, repr=False)
+
+
+def counter_inputs(
+    network: Network,
+    unsafe: Property,
+    settings: Settings,
+    *,
+    samples: int = 0,
+    planes: Sequence[Plane] = (),
+    keep_stars: bool = False,
+    writer: SetWriter | None = None,
+) -> CounterInputs:
+    """The unsafe inputs, up to rounding. Raises UnfinishedError."""
+    if not settings.method.is_complete:
+        raise ValueError("only exact stars give the counter-input set")
+    survey = ReachAnalysis(network, unsafe, settings)
+    parts, is_exact = survey.parts, has_exact_volumes(survey.parts)
+    polygons: dict[Plane, list[Polygons]] = {plane: [] for plane in planes}
+    reservoir, volumes = Reservoir(parts, samples), np.zeros(len(parts))
+    stars: list[Star] = []
+    unsafe_stars = polytopes = borderline = 0
+
+    def record(index: int, found: _Found | None) -> None:
+        nonlocal unsafe_stars, polytopes, borderline
+        if found:
+            unsafe_stars += found.unsafe_stars
+            polytopes += found.polytopes
+            borderline += found.borderline
+            volumes[index] += found.volume
+            reservoir.add(index, found.picks)
+            for plane, pieces in found.polygons.items():
+                polygons[plane].append(pieces)
+            inputs = parts[index].cover.inputs
+            if writer and found.kept:
+                writer.add_polytopes(index, _over_inputs(found.kept, inputs))
+            if keep_stars and found.kept:
+                stars.extend(Star(inputs, found.kept[k]) for k in range(len(found.kept)))
+
+    examiners = []
+    for part in parts:
+        examiners.append(_Examiner.of(part, is_exact, samples, planes, keep_stars or bool(writer)))
+        if writer:
+            writer.add_region(part.case.region, part.cover.inputs)
+    survey.examine(examiners, record)
+
+    if not polytopes:
+        share: Share | None = Share(0.0)
+    else:
+        share = exact_share(parts, volumes) if is_exact else estimated_share(survey)
+    effort, warnings = survey.effort(1.0), list(survey.warnings)
+    drawn = reservoir.draw(network, survey.seconds_left)
+    if borderline:
+        warnings.append(
+            f"left out {borderline} polytope(s) on which a strict constraint is within rounding of "
+            "an equality"
+        )
+    if polytopes and len(drawn) < samples:
+        cause = "in the time" if survey.seconds_left <= 0 else "that differ and replay"
+        warnings.append(f"found only {len(drawn)} of {samples} samples {cause}")
+    kept = tuple(stars) if keep_stars else None
+    return CounterInputs(
+        effort, unsafe_stars, polytopes, share, drawn, polygons, tuple(warnings), kept
+    )
+
+
+class _Found(NamedTuple):
+    unsafe_stars: int
+    polytopes: int
+    borderline: int
+    volume: float
+    picks: list[Pick]
+    polygons: dict[Plane, Polygons]
+    kept: Polytopes | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Examiner:
+    """`strict` lists the places of each alternative's strict constraints."""
+
+    check: SafetyCheck
+    strict: list[list[int]]
+    measures: bool
+    samples: int
+    planes: Sequence[Plane]
+    keeps: bool
+
+    @classmethod
+    def of(
+        cls, part: Part, measures: bool, samples: int, planes: Sequence[Plane], keeps: bool
+    ) -> "_Examiner":
+        strict = [
+            [k for k, row in enumerate(rows) if row.strict] for rows in part.case.alternatives
+        ]
+        check = SafetyCheck.of(part.problem, part.cover.inputs)
+        return cls(check, strict, measures, samples, planes, keeps)
+
+    def __call__(self, stars: Stars, deadline: float) -> _Found | None:
+        check, margins = self.check, self.check.margins(stars.variables)
+        met = margins.meetings(stars.forms, stars.predicates, check.alternatives, deadline)
+        if not len(met.stars):
+            return None
+        groups: list[tuple[Indices, Matrix]] = []
+        for alternative in sorted(set(met.alternatives.tolist())):
+            chosen = met.alternatives == alternative
+            indices = met.stars[chosen]
+            forms = margins.forms(stars.forms[indices], check.alternatives[alternative])
+            kept = _holds_strictly(
+                stars.predicates.take(indices), forms, self.strict[alternative], met.points[chosen]
+            )
+            groups.append((indices[kept], _rows(forms[kept])))
+        owners = np.concatenate([indices for indices, _ in groups])
+        polytopes = Polytopes.joined(
+            [stars.predicates.take(k).with_rows(rows) for k, rows in groups]
+        )
+        volumes = np.ones(len(owners))
+        if self.measures:
+            cuts = [each for _, rows in groups for each in rows]
+            volumes = piece_volumes(stars.predicates, owners, cuts, deadline)
+        pieces = Stars(stars.forms[owners], polytopes)
+        return _Found(
+            unsafe_stars=len(set(owners.tolist())),
+            polytopes=len(owners),
+            borderline=len(met.stars) - len(owners),
+            volume=volumes.sum(),
+            picks=picks_from(polytopes, volumes, self.samples),
+            polygons={each: project(pieces, check.inputs, each, deadline) for each in self.planes},
+            kept=polytopes if self.keeps else None,
+        )
+
+
+def _rows(margins: Matrix) -> Matrix:
+    """The rows that hold wherever these forms may be at most zero."""
+    return np.concatenate([margins[..., :-2], margins[..., -1:] - margins[..., -2:-1]], axis=-1)
+
+
+def _holds_strictly(
+    predicates: Polytopes, margins: Matrix, strict: list[int], deepest: Matrix
+) -> Indices:
+    """The predicates with a point that meets all their margins, and the strict ones clearly."""
+    rows = _rows(margins)
+    size = np.abs(margins[:, strict]).sum(axis=-1)
+    rows[:, strict, -1] -= 2 * margins[:, strict, -1] + _STRICTLY * size + UNDERFLOW / _STRICTLY
+    reached = np.einsum("krv,kv->kr", rows[:, strict, :-1], deepest)
+    is_kept = (reached <= rows[:, strict, -1]).all(axis=1)
+    for k in np.flatnonzero(~is_kept).tolist():
+        is_kept[k] = not predicates[k].with_rows(rows[k, :, :-1], rows[k, :, -1]).is_empty()
+    return np.flatnonzero(is_kept)
+
+
+def _over_inputs(polytopes: Polytopes, inputs: Zonotope) -> Polytopes:
+    """Put the inputs in the place of the variables, each of which moves one of them."""
+    moved, variables = inputs.basis.nonzero()
+    matrix = np.zeros((len(polytopes.rows), inputs.dimension))
+    matrix[:, moved] = polytopes.rows[:, variables] / inputs.radius[moved]
+    rows = np.column_stack([matrix, polytopes.rows[:, -1] + matrix @ inputs.center])
+    return Polytopes(inputs.center + polytopes.boxes @ inputs.basis.T, polytopes.counts, rows)

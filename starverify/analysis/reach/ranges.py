@@ -1,0 +1,103 @@
+"""The range of each output over an input region, and the reachable set that gives it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from starverify.analysis.reach.projections import Plane, project
+from starverify.analysis.reach.reach_analysis import Effort, ReachAnalysis, Settings
+from starverify.arithmetic import Matrix
+from starverify.formats.sets.saved_sets import SetWriter
+from starverify.graph.network import Network
+from starverify.graph.property import Property
+from starverify.kernel.star_batches import Polygons
+from starverify.sets.box import Box
+from starverify.sets.star import Star
+from starverify.sets.stars import Extremes, Stars
+from starverify.sets.zonotope import Zonotope
+
+
+@dataclass(frozen=True, eq=False)
+class Reach:
+    """No output leaves `ranges`, which is None if there is no input.
+
+    With the exact method, row i of `lowest_at` and of `highest_at` is an input at which output i
+    attains its bound, but for rounding. `polygons` holds the set's pieces in each plane.
+    `stars` is the set itself, if it was to be kept.
+    """
+
+    effort: Effort
+    ranges: Box | None
+    lowest_at: Matrix | None
+    highest_at: Matrix | None
+    polygons: dict[Plane, list[Polygons]] = field(repr=False)
+    warnings: tuple[str, ...]
+    stars: tuple[Star, ...] | None = field(default=None, repr=False)
+
+
+def reach(
+    network: Network,
+    unsafe: Property,
+    settings: Settings,
+    *,
+    planes: Sequence[Plane] = (),
+    keep_stars: bool = False,
+    writer: SetWriter | None = None,
+) -> Reach:
+    """The reachable set over the property's input region. Raises UnfinishedError."""
+    survey = ReachAnalysis(network, unsafe, settings)
+    polygons: dict[Plane, list[Polygons]] = {plane: [] for plane in planes}
+    extremes: Extremes | None = None
+    stars: list[Star] = []
+
+    def record(index: int, found: _Found) -> None:
+        nonlocal extremes
+        extremes = extremes.merged(found.extremes) if extremes else found.extremes
+        for plane, pieces in found.polygons.items():
+            polygons[plane].append(pieces)
+        if writer and found.stars:
+            writer.add_stars(index, found.stars)
+        if keep_stars and found.stars:
+            stars.extend(found.stars)
+
+    examiners, needs_stars = [], keep_stars or bool(writer)
+    for part in survey.parts:
+        examiners.append(_Examiner(part.cover.inputs, part.problem.box, planes, needs_stars))
+        if writer:
+            writer.add_region(part.case.region, part.cover.inputs)
+    survey.examine(examiners, record)
+
+    ranges = lowest_at = highest_at = None
+    if extremes and not extremes.ranges.is_empty():
+        ranges = extremes.ranges
+        if settings.method.is_complete and np.isfinite(extremes.values).all():
+            lowest_at, highest_at = np.split(extremes.points, 2)
+    kept = tuple(stars) if keep_stars else None
+    return Reach(survey.effort(1.0), ranges, lowest_at, highest_at, polygons, survey.warnings, kept)
+
+
+class _Found(NamedTuple):
+    """The points of `extremes` are inputs."""
+
+    extremes: Extremes
+    polygons: dict[Plane, Polygons]
+    stars: Stars | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Examiner:
+    inputs: Zonotope
+    box: Box
+    planes: Sequence[Plane]
+    keeps_stars: bool
+
+    def __call__(self, stars: Stars, deadline: float) -> _Found:
+        extremes, inputs = stars.extremes(deadline), self.inputs
+        points = inputs.center + extremes.points[:, : inputs.variables] @ inputs.basis.T
+        return _Found(
+            extremes._replace(points=np.clip(points, self.box.lower, self.box.upper)),
+            {plane: project(stars, inputs, plane, deadline) for plane in self.planes},
+            stars if self.keeps_stars else None,
+        )

@@ -1,0 +1,132 @@
+"""Go once through the whole reachable set of a property's input region."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any
+
+from starverify.analysis.budget import ResourceBudget
+from starverify.errors import LimitError, StarverifyError
+from starverify.graph.network import Network
+from starverify.graph.property import Case, Constraint, Property, Region
+from starverify.methods.batches import Examination, Examined, Found, ReachableSet
+from starverify.methods.problem import Problem
+from starverify.parallel.job import Ending, Job
+from starverify.parallel.resources import ALL_CORES, Resources
+from starverify.parallel.scheduler import run_jobs
+from starverify.parallel.work import Search
+from starverify.sets.stars import Stars
+from starverify.verification.reachable_sets import computed_covers
+from starverify.verification.result import (
+    DEFAULT_OPTIONS,
+    Method,
+    Options,
+    Progress,
+    Reason,
+    Seconds,
+    reason_for,
+)
+from starverify.verification.tally import Tally
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: Method = Method.EXACT
+    options: Options = DEFAULT_OPTIONS
+    resources: Resources = ALL_CORES
+    timeout: float | None = None
+    on_progress: Callable[[Progress], None] | None = None
+
+
+@dataclass(frozen=True)
+class Effort:
+    stars: int
+    lps: int
+    seconds: Seconds
+    settled: float
+
+
+class UnfinishedError(StarverifyError):
+    """The set could not be completed, and a part of it bounds nothing."""
+
+    def __init__(self, reason: Reason, effort: Effort) -> None:
+        super().__init__(f"the set is unfinished: {reason}")
+        self.reason, self.effort = reason, effort
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One of the property's input regions, with all that is unsafe on it."""
+
+    case: Case
+    problem: Problem
+    cover: ReachableSet
+
+
+def _parts(network: Network, unsafe: Property, settings: Settings) -> Iterator[Part]:
+    alternatives: dict[Region, list[tuple[Constraint, ...]]] = {}
+    for case in unsafe.cases:
+        alternatives.setdefault(case.region, []).extend(case.alternatives)
+    cover_of = computed_covers(network, settings.method, settings.options)
+    for region, listed in alternatives.items():
+        case = Case(region, tuple(listed))
+        problem = Problem.from_case(network, case)
+        if not problem.is_empty():
+            yield Part(case, problem, cover_of(region))
+
+
+class ReachAnalysis:
+    """The property's `parts`, and one clock for all the work on them."""
+
+    def __init__(self, network: Network, unsafe: Property, settings: Settings) -> None:
+        self._settings, self._warnings = settings, network.warnings
+        self._tally = Tally(1, None)
+        self._start = monotonic()
+        budget = ResourceBudget(settings.timeout, settings.resources)
+        try:
+            self.parts = budget.spend(lambda: list(_parts(network, unsafe, settings)))
+        except OverflowError:
+            raise UnfinishedError(Reason.NUMERICAL, self.effort()) from None
+        except LimitError as error:
+            raise UnfinishedError(reason_for(Ending.of(error)), self.effort()) from None
+        self._tally = Tally(len(self.parts), settings.on_progress)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self._warnings + ("the input region is empty",) * (not self.parts)
+
+    @property
+    def seconds_left(self) -> float:
+        return (self._settings.timeout or float("inf")) - (monotonic() - self._start)
+
+    def effort(self, settled: float | None = None) -> Effort:
+        tally = self._tally
+        seconds = tally.seconds(monotonic() - self._start)
+        return Effort(tally.stars, tally.lps, seconds, settled or tally.settled)
+
+    def examine(
+        self,
+        examiners: Sequence[Callable[[Stars, float], Found]],
+        on_found: Callable[[int, Found], None],
+    ) -> None:
+        """Workers give each batch of stars to its part's examiner. `on_found` gets the results."""
+
+        def record(index: int, examined: Examined[Found] | None) -> None:
+            if examined:
+                self._tally.add(examined)
+                on_found(index, examined.found)
+
+        pairs = zip(self.parts, examiners, strict=True)
+        self.run([Examination(part.cover.source, examine) for part, examine in pairs], record)
+
+    def run(self, searches: Sequence[Search], on_findings: Callable[[int, Any], None]) -> None:
+        """Run the searches to their end, or raise UnfinishedError."""
+
+        def record(index: int, findings: Any) -> bool:
+            on_findings(index, findings)
+            return False
+
+        job = Job(searches, record, self.seconds_left)
+        list(run_jobs([job], self._settings.resources))
+        if job.ending is not Ending.EXHAUSTED:
+            raise UnfinishedError(reason_for(job.ending), self.effort())

@@ -1,0 +1,71 @@
+"""From a network and a property to a reachable set or a counter-input set, and its file."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TypeVar
+
+from starverify.analysis.budget import ResourceBudget
+from starverify.analysis.reach.reach_analysis import Effort, Settings, UnfinishedError
+from starverify.errors import InputError, LimitError
+from starverify.formats.fingerprints import fingerprint
+from starverify.formats.output_files import check_outputs
+from starverify.formats.queries import Networks, PropertySource, Query, name_of, read_query
+from starverify.formats.sets.saved_sets import new_set
+from starverify.methods.exact import NotPiecewiseLinearError, first_curve
+from starverify.parallel.job import Ending
+from starverify.sets.box import Box
+from starverify.verification.result import Method, Seconds, reason_for
+
+Built = TypeVar("Built")
+
+
+def build(
+    builder: Callable[..., Built],
+    network: Networks | Query,
+    unsafe: PropertySource | Box | None,
+    settings: Settings,
+    save: str | PathLike[str] | None,
+    content: str,
+) -> Built:
+    """`builder` takes the network, the property, the settings and a `writer`."""
+    budget = ResourceBudget(settings.timeout, settings.resources)
+    query = read_within(budget, network, unsafe)
+    method = method_for(query, settings.method)
+    settings = replace(settings, method=method, timeout=budget.seconds_left)
+    run = partial(builder, query.network, query.property, settings)
+    try:
+        if save is None:
+            return run()
+        if query.file is None:
+            raise InputError("a saved set is tied to its network's file, so give that by its path")
+        inputs = [query.file, *([Path(unsafe)] if isinstance(unsafe, str | PathLike) else [])]
+        check_outputs([Path(save)], inputs)
+        with new_set(Path(save), content, method, fingerprint(query.file, query.network)) as writer:
+            return run(writer=writer)
+    except NotPiecewiseLinearError as error:
+        raise InputError.in_file(name_of(query.file, "the network"), str(error)) from None
+
+
+def read_within(
+    budget: ResourceBudget, network: Networks | Query, unsafe: PropertySource | Box | None
+) -> Query:
+    """Raises UnfinishedError."""
+    if isinstance(network, Query) and unsafe is None:
+        return network
+    if isinstance(network, Query) or unsafe is None:
+        raise InputError("give a network and a property, or else only a Query")
+    try:
+        return budget.spend(partial(read_query, network, unsafe))
+    except LimitError as error:
+        effort = Effort(stars=0, lps=0, seconds=Seconds(budget.spent, 0.0), settled=0.0)
+        raise UnfinishedError(reason_for(Ending.of(error)), effort) from None
+
+
+def method_for(query: Query, method: Method) -> Method:
+    """`auto` stands for the tightest method that applies."""
+    if method is not Method.AUTO:
+        return method
+    return Method.APPROX if first_curve(query.network) else Method.EXACT

@@ -1,0 +1,1 @@
+"""Certified radii and certified shares for image classifiers."""

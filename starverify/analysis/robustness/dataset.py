@@ -1,0 +1,177 @@
+"""A network, and images that it can take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Self, SupportsFloat
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from starverify.analysis.robustness.attacks import (
+    Goal,
+    Label,
+    OutputRange,
+    Scaling,
+    above_zero,
+    interval,
+    unsafe_set,
+)
+from starverify.arithmetic import Vector
+from starverify.errors import InputError
+from starverify.formats.images import ARRAY_NAME, Images, images_from, read_images
+from starverify.formats.networks import NetworkSource, read_network
+from starverify.formats.onnx.logits import read_logits
+from starverify.graph.network import Network
+from starverify.graph.property import Region
+from starverify.verification.result import Counterexample, Method, Options, Reason, Result, Verdict
+from starverify.verification.single import Verification
+
+
+@dataclass(frozen=True, eq=False)
+class ImageDataset:
+    """`name` stands for the images in messages. With no `goal`, each image keeps its label.
+
+    `logits` is the network without a final Softmax or its like, which changes no label.
+    """
+
+    name: str
+    network: Network
+    images: Images
+    scaling: Scaling
+    goal: Goal | None = None
+    logits: Network | None = None
+    warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self._check_clip()
+
+    @classmethod
+    def read(
+        cls,
+        network: NetworkSource,
+        images: str | Path | Sequence[str | Path] | ArrayLike,
+        *,
+        labels: str | Path | ArrayLike | None = None,
+        scale: SupportsFloat | None = None,
+        clip: tuple[SupportsFloat, SupportsFloat] | None = None,
+        goal: Goal | None = None,
+    ) -> Self:
+        """The images and labels are files, or both are arrays.
+
+        `scale` defaults to the brightest value where the images' type tells it, and else to 1.
+        """
+        model = read_network(network)
+        shape = model.inputs[0].shape if len(model.inputs) == 1 else (model.input_size,)
+        name, found = _named_images(images, shape, labels)
+        warnings = list(model.warnings)
+        if scale is None and not found.white and found.are_bytes:
+            warnings.append(
+                f"{name}: the pixels run up to {found.pixels.max():g} and are taken as they are;"
+                " give --scale 255 to divide them, or --scale 1 to keep them"
+            )
+        divisor = Fraction(found.white or 1) if scale is None else above_zero("scale", scale)
+        scaling = Scaling(divisor, None if clip is None else interval("clip", clip))
+        logits = None
+        if not isinstance(goal, OutputRange) and not isinstance(network, Network):
+            logits = read_logits(network, model)
+        return cls(name, model, found, scaling, goal, logits, tuple(warnings))
+
+    def __len__(self) -> int:
+        return len(self.images.pixels)
+
+    def chosen(self, index: int | None) -> int:
+        """The index of the image that was asked for, or of the only one."""
+        count = len(self)
+        if index is None and count > 1:
+            raise InputError.in_file(self.name, f"holds {count:,} images; choose one with --index")
+        index = index or 0
+        if not 0 <= index < count:
+            raise InputError.in_file(self.name, f"has no image {index}; the last is {count - 1}")
+        return index
+
+    def outputs(self, index: int) -> Vector:
+        with np.errstate(all="ignore"):
+            return self.network.evaluate(self.scaling.inputs(self.images.pixels[index]))
+
+    def goal_of(self, index: int) -> Goal:
+        """An image with no label keeps the one that the network gives it."""
+        self._check_labels()
+        if self.goal:
+            return self.goal
+        labels = self.images.labels
+        return Label(int(self.outputs(index).argmax() if labels is None else labels[index]))
+
+    def mistake(self, index: int) -> str | None:
+        """What the network gets wrong about the image as it is, if anything."""
+        goal, outputs = self.goal_of(index), self.outputs(index)
+        if not np.isfinite(outputs).all():
+            return "the network's output overflows"
+        if goal.holds(outputs):
+            return None
+        if isinstance(goal, OutputRange):
+            stray = next(output for output in outputs if not goal.holds(output[np.newaxis]))
+            ends = f"{float(goal.lower):g} and {float(goal.upper):g}"
+            return f"the network gives {stray:g}, which is not between {ends}"
+        best = np.flatnonzero(outputs == outputs.max())
+        if goal.index in best:
+            return f"the network has a tie between the labels {best[0]} and {best[1]}"
+        return f"the network misclassifies it as {best[0]}, where its label is {goal.index}"
+
+    def verification(
+        self, goal: Goal, region: Region, method: Method, options: Options, timeout: float | None
+    ) -> Verification:
+        """Its result is to go through `confirmed`."""
+        network = self.logits or self.network
+        unsafe = unsafe_set(network, goal, region)
+        return Verification(network, unsafe, method, options=options, timeout=timeout)
+
+    def confirmed(self, result: Result, goal: Goal) -> Result:
+        """A counterexample on the logits counts only if the whole file fails on it too."""
+        if not (self.logits and self.network.runtime and result.counterexample):
+            return result
+        point = result.counterexample.input
+        output = self.network.runtime.run(np.array(point))
+        if goal.holds(output) or not np.isfinite(output).all():
+            return replace(
+                result, verdict=Verdict.UNKNOWN, reason=Reason.NUMERICAL, counterexample=None
+            )
+        return replace(result, counterexample=Counterexample(point, tuple(output.tolist())))
+
+    def _check_clip(self) -> None:
+        if self.scaling.clip is None:
+            return
+        pixels, scale = self.images.pixels, self.scaling.scale
+        least, most = (Fraction(end.item()) / scale for end in (pixels.min(), pixels.max()))
+        lower, upper = self.scaling.clip
+        # A pixel that is saved as a float32 may miss an end by its rounding.
+        slack = (upper - lower) / 2**22
+        if least < lower - slack or most > upper + slack:
+            raise InputError.in_file(
+                self.name,
+                f"with --scale {float(scale):g} the inputs run from {float(least):g} to"
+                f" {float(most):g}, which is outside --clip {float(lower):g} {float(upper):g}",
+            )
+
+    def _check_labels(self) -> None:
+        if isinstance(self.goal, OutputRange):
+            return
+        size, labels = self.network.output_size, self.images.labels
+        if size == 1:
+            raise InputError("a network with one output has no labels; give --output-range LO HI")
+        highest = self.goal.index if self.goal else 0 if labels is None else labels.max()
+        if highest >= size:
+            message = f"the label {highest} is not among the network's outputs, 0 to {size - 1}"
+            raise InputError.in_file(self.name, message)
+
+
+def _named_images(images: Any, shape: tuple[int, ...], labels: Any) -> tuple[str, Images]:
+    files = [images] if isinstance(images, str | Path) else images
+    are_files = isinstance(files, Sequence) and all(isinstance(x, str | Path) for x in files)
+    if labels is not None and isinstance(labels, str | Path) != are_files:
+        raise InputError("give the images and their labels both as files, or both as arrays")
+    if not are_files:
+        return ARRAY_NAME, images_from(images, shape, labels)
+    found = read_images(list(map(Path, files)), shape, Path(labels) if labels else None)
+    return f"{files[0]}" + f" and {len(files) - 1} more" * (len(files) > 1), found

@@ -1,0 +1,86 @@
+"""The options that the commands share."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from starverify.formats.results.instances import parse_seconds
+from starverify.verification.result import DEFAULT_METHOD, Method, Options
+
+# The readers check the files, so that a missing one spoils only its own rows.
+FILE_NAME = click.Path(readable=False)
+FILE_PATH = click.Path(readable=False, path_type=Path)
+
+
+class MethodChoice(click.Choice[Method]):
+    """A method by its value, `abstract-domain`, where click would take its name."""
+
+    def __init__(self) -> None:
+        super().__init__(Method, case_sensitive=False)
+
+    def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
+        return str(choice).lower()
+
+
+method_option = click.option(
+    "-m",
+    "--method",
+    type=MethodChoice(),
+    default=DEFAULT_METHOD.value,
+    show_default=True,
+    help="How to verify.",
+)
+
+
+def timeout_meaning(meaning: str) -> Callable[[Any], Any]:
+    return click.option("--timeout", type=parse_seconds, metavar="SECONDS", help=meaning)
+
+
+timeout_option = timeout_meaning("Give up on an instance after this time, and answer UNKNOWN.")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+
+# One for each field of `Options`, under its name.
+_SWITCHES: tuple[Callable[[Callable[..., None]], Callable[..., None]], ...] = (
+    click.option(
+        "--prefilter/--no-prefilter",
+        default=True,
+        show_default=True,
+        help="For exact and approx: spare the LPs of the neurons that the outer zonotope decides.",
+    ),
+    click.option(
+        "--lp-bounds", is_flag=True, help="For abstract-domain: tighten the neurons' ranges by LPs."
+    ),
+    click.option(
+        "--falsify/--no-falsify",
+        default=True,
+        show_default=True,
+        help="For auto: between steps of the proof, attack the property by sampling and gradients.",
+    ),
+    click.option(
+        "--seed",
+        type=click.IntRange(min=0),
+        default=0,
+        show_default=True,
+        metavar="N",
+        help="For auto: the seed of those attacks.",
+    ),
+)
+
+
+def method_switches(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the methods' switches, which the command gets as one argument, `options`."""
+
+    @wraps(command)
+    def gathered(**arguments: Any) -> None:
+        switches = {field.name: arguments.pop(field.name) for field in fields(Options)}
+        command(options=Options(**switches), **arguments)
+
+    decorated: Callable[..., None] = gathered
+    for switch in reversed(_SWITCHES):
+        decorated = switch(decorated)
+    return decorated

@@ -1,0 +1,39 @@
+"""The options that `reach` and `counterset` share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from starverify.cli.options.common import FILE_PATH, timeout_meaning
+from starverify.formats.output_files import check_outputs
+from starverify.report.plots.figures import check_plot
+
+timeout_option = timeout_meaning("Give up on a set after this time, and exit with 3.")
+
+save_option = click.option(
+    "--save", type=FILE_PATH, metavar="FILE", help="Write the set to this file."
+)
+
+plot_option = click.option(
+    "--plot", type=FILE_PATH, metavar="FILE", help="Draw the set in a .png, .svg or .pdf file."
+)
+
+pair_option = click.option(
+    "--pair",
+    "pairs",
+    nargs=2,
+    multiple=True,
+    metavar="A B",
+    help="The axes of a panel of the plot, like X_0, Y_4 or Y_4=Title; repeat it for more.",
+)
+
+
+def check_files(
+    inputs: Sequence[str], save: Path | None, plot: Path | None, pairs: Sequence[object]
+) -> None:
+    if pairs and not plot:
+        raise click.UsageError("--pair chooses the axes of a plot, so it needs --plot.")
+    check_outputs([save, plot], inputs)
+    if plot:
+        check_plot(plot)

@@ -1,0 +1,1 @@
+"""Lists of instances, and tables of verdicts."""

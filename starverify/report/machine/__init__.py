@@ -1,0 +1,1 @@
+"""Results for programs: JSON, JUnit, CSV and the result file of VNN-COMP."""

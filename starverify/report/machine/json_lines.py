@@ -1,0 +1,44 @@
+"""One JSON object a row, for programs."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+
+from starverify.analysis.batch.provenance import InputFiles
+from starverify.analysis.batch.tasks import Row
+from starverify.errors import InputError
+from starverify.report.wording import ERROR, seconds_record
+
+
+def json_lines(rows: Iterable[Row], files: InputFiles | None = None) -> Iterator[str]:
+    files = files or InputFiles()
+    for row in rows:
+        settings = {"options": asdict(row.task.options), "timeout": row.task.timeout}
+        yield json.dumps(_record(row) | settings | asdict(files.provenance(row.task)))
+
+
+def _record(row: Row) -> dict[str, object]:
+    task, outcome = row.task, row.outcome
+    names = {"network": task.network, "property": task.property, "method": task.method}
+    if isinstance(outcome, InputError):
+        # Every object has every key, so that a reader needs no special case.
+        unmeasured = ("stars", "lps", "seconds", "counterexample", "settled", "bound")
+        return {
+            **names,
+            "verdict": ERROR,
+            "reason": str(outcome),
+            **dict.fromkeys(unmeasured),
+            "warnings": [],
+        }
+    return {
+        **names,
+        "verdict": outcome.verdict,
+        "reason": outcome.reason,
+        "stars": outcome.stars,
+        "lps": outcome.lps,
+        "seconds": seconds_record(outcome.seconds),
+        "counterexample": asdict(outcome.counterexample) if outcome.counterexample else None,
+        "settled": outcome.settled,
+        "bound": outcome.bound,
+        "warnings": outcome.warnings,
+    }

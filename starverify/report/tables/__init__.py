@@ -1,0 +1,1 @@
+"""Methods and tools side by side, as `starverify table` prints them."""

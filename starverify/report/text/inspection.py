@@ -1,0 +1,130 @@
+"""A network and a property, described in words."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+
+from starverify.formats.onnx.runtime import OnnxRuntime
+from starverify.graph.network import Layer, Network, Port
+from starverify.graph.property import Case, Constraint, Property, Region, Terms
+
+# Longer lists would push the rest off the screen.
+_MOST_SHOWN = 12
+
+
+def network_lines(network: Network) -> Iterator[str]:
+    yield from _port_lines("input", "X", network.inputs)
+    yield from _port_lines("output", "Y", network.outputs)
+    yield ""
+    yield from _layer_table(network.layers)
+    yield ""
+    neurons: Counter[str] = Counter()
+    for layer in network.layers:
+        if not layer.activation.is_identity:
+            neurons[layer.activation.name] += layer.width
+    counts = ", ".join(f"{count:,} {name}" for name, count in neurons.items())
+    yield f"neurons: {counts or 'none; the network is affine'}"
+    if any(not layer.activation.slopes for layer in network.layers):
+        yield "It is not piecewise linear, so every method but `exact` applies."
+    yield from (f"Warning: {warning}" for warning in network.warnings)
+    if isinstance(network.runtime, OnnxRuntime):
+        yield f"The layers agree with {network.runtime.name}."
+
+
+def property_lines(unsafe: Property) -> Iterator[str]:
+    if not unsafe.cases:
+        yield "The input region is empty, so any network is safe."
+    for index, case in enumerate(unsafe.cases[:_MOST_SHOWN]):
+        yield "It is also UNSAFE if an input with" if index else "It is UNSAFE if an input with"
+        yield from _listed(list(_region_lines(case.region)), "conditions")
+        yield from _outcome_lines(case)
+    if len(unsafe.cases) > _MOST_SHOWN:
+        yield f"... and {len(unsafe.cases) - _MOST_SHOWN:,} more input regions"
+
+
+def _port_lines(kind: str, letter: str, ports: Sequence[Port]) -> Iterator[str]:
+    start = 0
+    for port in ports:
+        names = f"{letter}_{start}" + f" to {letter}_{start + port.size - 1}" * (port.size > 1)
+        yield f"{kind:<6} {port.name!r}: {port.element_type} {list(port.shape)}, as {names}"
+        start += port.size
+
+
+def _layer_table(layers: Sequence[Layer]) -> Iterator[str]:
+    rows = [("layer", "reads", "shape", "activation", "weights")]
+    for number, layer in enumerate(layers, start=1):
+        sources = ", ".join(str(source or "input") for source in layer.weights)
+        shape = list(layer.shape or (layer.width,))
+        is_sparse = not all(isinstance(matrix, np.ndarray) for matrix in layer.weights.values())
+        weights = f"{sum(m.size for m in layer.weights.values()):,}" + " (sparse)" * is_sparse
+        rows.append((str(number), sources, str(shape), layer.activation.name, weights))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _region_lines(region: Region) -> Iterator[str]:
+    yield from map(_constraint_text, region.constraints)
+    for index, (lower, upper) in enumerate(zip(region.lower, region.upper, strict=True)):
+        below, above = (
+            "<" if index in ends else "<=" for ends in (region.open_below, region.open_above)
+        )
+        if lower == upper:
+            yield f"X_{index} = {_number(lower)}"
+        else:
+            yield f"{_number(lower)} {below} X_{index} {above} {_number(upper)}"
+
+
+def _outcome_lines(case: Case) -> Iterator[str]:
+    if not all(case.alternatives):
+        yield "exists, whatever its output."
+    elif not case.alternatives:
+        yield "meets a condition that can never hold."
+    elif len(case.alternatives) == 1:
+        yield "gives" if len(case.alternatives[0]) == 1 else "gives all of"
+        yield from _listed(list(map(_constraint_text, case.alternatives[0])), "conditions")
+    else:
+        yield "gives any one of"
+        texts = [
+            _shortened(list(map(_constraint_text, both)), " and ") for both in case.alternatives
+        ]
+        yield from _listed(texts, "alternatives")
+
+
+def _listed(lines: Sequence[str], noun: str) -> Iterator[str]:
+    yield from (f"  {line}" for line in lines[:_MOST_SHOWN])
+    if len(lines) > _MOST_SHOWN:
+        yield f"  ... and {len(lines) - _MOST_SHOWN:,} more {noun}"
+
+
+def _shortened(parts: Sequence[str], separator: str) -> str:
+    rest = len(parts) - _MOST_SHOWN
+    return separator.join([*parts[:_MOST_SHOWN], *[f"{rest:,} more"] * (rest > 0)])
+
+
+def _constraint_text(constraint: Constraint) -> str:
+    """With each term on the side where its coefficient is positive."""
+    relation, bound = "<" if constraint.strict else "<=", constraint.bound
+    left, right = (
+        _terms("X", constraint.inputs, sign) + _terms("Y", constraint.outputs, sign)
+        for sign in (1, -1)
+    )
+    if not left:
+        left, right, relation, bound = right, [], relation.replace("<", ">"), -bound
+    offset = f" {'+' if bound > 0 else '-'} {_number(abs(bound))}" if bound else ""
+    greater = _shortened(right, " + ") + offset if right else _number(bound)
+    return f"{_shortened(left, ' + ') or 0} {relation} {greater}"
+
+
+def _terms(letter: str, terms: Terms, sign: int) -> list[str]:
+    return [
+        f"{_number(abs(factor))} " * (abs(factor) != 1) + f"{letter}_{index}"
+        for index, factor in terms
+        if factor * sign > 0
+    ]
+
+
+def _number(value: Fraction) -> str:
+    return f"{(Decimal(value.numerator) / value.denominator):.17g}"

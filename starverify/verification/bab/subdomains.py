@@ -1,0 +1,93 @@
+"""Bound a part of the region by back-substitution, and split it if it is still in doubt."""
+
+from starverify.kernel.parts import Alternatives, Part, new_advisor
+from starverify.verification.bab.nodes import AFTER_SPLIT, QUICK, THOROUGH, Effort, Node, Tally
+from starverify.verification.bab.variables import OverVariables
+
+# With more variables, halving one gains too little, and shrinking the box takes too many LPs.
+_FEW_VARIABLES = 16
+# So few neurons are settled sooner by splitting them all than by bisecting around them.
+_FEW_NEURONS = 4
+# Bisection that has come this far is circling a kink, which only a neuron's split resolves.
+_NARROWEST = 2.0**-20
+# The entries of the largest tableau. Past them, one LP takes as long as hundreds of substitutions.
+_LARGEST_LP = 4_000_000
+_MOST_QUEUES = 8
+
+
+class PartBounder:
+    def __init__(self, subject: OverVariables, part: Part, tries_points: bool) -> None:
+        self._subject, self._part, self._tries_points = subject, part, tries_points
+        self._advisor = new_advisor(part)
+        self._variables = subject.network.input_size
+        self._has_few_variables = self._variables <= _FEW_VARIABLES
+        # The more variables there are, the more bisections it takes to narrow a neuron's range.
+        few_neurons = self._variables**2 // 3 if self._has_few_variables else 0
+        self._few_neurons = 0 if subject.has_curves else max(few_neurons, _FEW_NEURONS)
+
+    def expand(self, node: Node, tally: Tally) -> list[Node]:
+        """The children that are still in doubt, the most promising last."""
+        assert isinstance(node.task, Effort)
+        part, (neuron_steps, margin_steps, by_lp) = self._part, node.task
+        tally.stars += 1
+        part.load(node.state)
+        bent = part.tighten(neuron_steps, by_lp)
+        if bent < 0:
+            return []
+        alternatives = part.refute(node.alternatives, margin_steps, self._has_few_variables)
+        if not alternatives:
+            return []
+        if self._tries_points and self._advisor.try_points(alternatives) <= 0:
+            self._subject.offer(self._advisor.point(), tally)
+        bound = max(node.bound, part.bound(alternatives))
+        node = Node(b"", alternatives, node.task, node.share, bound, node.queue)
+        if bent > self._few_neurons and not self._is_bisecting_in_vain(node, bent):
+            if self._has_few_variables:
+                if halves := self._bisect(node):
+                    return halves
+            elif node.task == QUICK:
+                return [node._replace(state=part.save(), task=THOROUGH)]
+        if 2 * bent * (bent + self._variables) <= _LARGEST_LP or not bent:
+            return self._for_each_alternative(node._replace(state=part.save(), task=b""))
+        if len(alternatives) > 1:
+            return self._for_each_alternative(node._replace(state=part.save(), task=AFTER_SPLIT))
+        states = part.split(*self._advisor.choose_neuron(alternatives))
+        return [
+            Node(state, alternatives, AFTER_SPLIT, node.share / 2, bound, node.queue)
+            for state in states
+        ]
+
+    def _is_bisecting_in_vain(self, node: Node, bent: int) -> bool:
+        """Whether it has gone deeper than splitting a few neurons would, as on a plateau."""
+        can_split_all = self._has_few_variables and self._few_neurons > 0
+        return can_split_all and bent <= _FEW_VARIABLES and node.share <= 0.5**bent
+
+    def _bisect(self, node: Node) -> list[Node]:
+        _, alternatives, _, share, bound, queue = node
+        variable, width, is_above = self._advisor.choose_input(alternatives)
+        if width < _NARROWEST:
+            return []
+        first, last = self._part.bisect(variable)
+        if not is_above:
+            first, last = last, first
+        # The first few halves get queues of their own, so that no corner waits for all the others.
+        other_queue = queue + int(share * _MOST_QUEUES / 2)
+        return [
+            Node(first, alternatives, QUICK, share / 2, bound, other_queue),
+            Node(last, alternatives, QUICK, share / 2, bound, queue),
+        ]
+
+    def _for_each_alternative(self, node: Node) -> list[Node]:
+        """Each in another queue, so that a hard one does not keep the others waiting."""
+        singles: list[Alternatives] = [(alternative,) for alternative in node.alternatives]
+        queues = _MOST_QUEUES if node.share == 1 else 1
+        children = [
+            node._replace(
+                alternatives=single,
+                share=node.share / len(singles),
+                bound=max(node.bound, self._part.bound(single)),
+                queue=node.queue + index % queues,
+            )
+            for index, single in enumerate(singles)
+        ]
+        return sorted(children, key=lambda child: -child.bound)

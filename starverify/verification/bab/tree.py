@@ -1,0 +1,122 @@
+"""The search itself: which node comes next, and when the falsifier has its turn."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from time import monotonic
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from starverify.kernel.parts import new_part
+from starverify.methods.problem import Findings, Problem
+from starverify.parallel.work import Budget
+from starverify.sets.box import Box
+from starverify.verification.bab.falsifier import Falsifier
+from starverify.verification.bab.nodes import QUICK, Effort, Node, Tally
+from starverify.verification.bab.star_lp import StarBounder
+from starverify.verification.bab.subdomains import PartBounder
+from starverify.verification.bab.variables import OverVariables
+
+# The falsifier's time as a share of the proof's: much at first, since most violations are easy.
+_EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.3, 5.0, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class BranchAndBound:
+    """Bound each part of the region, and split an input or a neuron only where it is in doubt.
+
+    Needs: any activations.
+    Sound: yes. Complete: yes, up to rounding.
+    Paper: none. It prunes the tree of section 3.1 with the relaxation of section 3.2.
+    """
+
+    problem: Problem
+    falsify: bool = True
+    seed: int = 0
+
+    def roots(self) -> list[Node | None]:
+        # The root is made where the work is done, since it needs the compiled network.
+        return [None]
+
+    def advance(self, nodes: list[Node | None], budget: Budget) -> tuple[Findings, list[Node]]:
+        start, explorer = monotonic(), self._explorer
+        stack = [node or explorer.root for node in nodes]
+        share = sum(node.share for node in stack)
+        tally = explorer.explore(stack, budget)
+        # The one variable of a region that is a point moves no input.
+        has_box = tally.doubts and self.problem.inputs.predicate.variables
+        findings = Findings(
+            stars=tally.stars,
+            lps=tally.lps,
+            settled=max(share - sum(node.share for node in stack), 0),
+            seconds=monotonic() - start,
+            undecided=bool(tally.doubts),
+            candidates=tuple(map(explorer.subject.input_at, tally.candidates)),
+            doubtful=Box.around(tally.doubts) if has_box else None,
+        )
+        return findings, stack
+
+    @cached_property
+    def _explorer(self) -> "_Explorer":
+        return _Explorer(OverVariables.of(self.problem), self.falsify, self.seed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Each process compiles the network for itself.
+        return type(self), (self.problem, self.falsify, self.seed)
+
+
+class _Explorer:
+    """What one process keeps between slices. All of it is a cache or a hint, and none a result."""
+
+    def __init__(self, subject: OverVariables, falsify: bool, seed: int) -> None:
+        self.subject, self._seed = subject, seed
+        self._part = part = new_part(subject.network.layers, subject.network.input_size)
+        predicate = subject.predicate
+        part.cell.assign(
+            predicate.matrix, predicate.bound, predicate.box.lower, predicate.box.upper
+        )
+        self.root = Node(part.save(), subject.alternatives, QUICK, 1.0, -inf, 0)
+        self._parts = PartBounder(subject, part, falsify)
+        self._stars = StarBounder(subject, part, falsify)
+        self._falsifies = falsify and all(subject.alternatives)
+        self._proof_seconds = self._attack_seconds = 0.0
+        self._rounds = 0
+
+    def explore(self, stack: list[Node], budget: Budget) -> Tally:
+        """Work off the stack until the time is up or there is a candidate."""
+        tally, lps = Tally(), self._part.count_lps()
+        self._part.deadline = budget.deadline
+        start = now = monotonic()
+        while stack and not tally.candidates and (now == start or now < budget.until):
+            node, before = stack[-1], now
+            if self._falsifies and self._attack_seconds < self._attack_allowance():
+                self._attack(node, tally)
+                now = monotonic()
+                self._attack_seconds += now - before
+            else:
+                bounder = self._parts if isinstance(node.task, Effort) else self._stars
+                stack[-1:] = bounder.expand(node, tally)
+                now = monotonic()
+                self._proof_seconds += now - before
+        tally.lps += self._part.count_lps() - lps
+        return tally
+
+    def _attack_allowance(self) -> float:
+        proof = self._proof_seconds
+        return _LATE_SHARE * proof + _EARLY_SHARE * min(proof, _EARLY_SECONDS)
+
+    def _attack(self, node: Node, tally: Tally) -> None:
+        """By turns in the whole region and in the box of the node that is next."""
+        self._rounds += 1
+        self._part.load(self.root.state if self._rounds % 2 else node.state)
+        # The node tells the processes' streams apart.
+        random = np.random.default_rng([self._seed, self._rounds, crc32(node.state)])
+        found = self._falsifier.attack(*self._part.box(), self._stars.latest_point, random)
+        if found is not None:
+            tally.candidates.append(found)
+
+    @cached_property
+    def _falsifier(self) -> Falsifier:
+        return Falsifier(self.subject)

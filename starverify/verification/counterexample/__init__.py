@@ -1,0 +1,1 @@
+"""From a search's candidate point to a confirmed counterexample."""

@@ -1,0 +1,158 @@
+"""From a solver's point to the inputs near it that the user's file can take."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from starverify.arithmetic import Vector
+from starverify.graph.property import Region
+from starverify.sets.box import Box
+from starverify.verification.counterexample.equalities import Equalities
+from starverify.verification.presolve.equal_inputs import EqualInputs
+
+# A coordinate this close to a bound, as a share of its range, was probably meant to be on it.
+_CORNER_SHARE = 1e-6
+# How far to step toward the middle of the region, where rounding has pushed a point out of it.
+_STEPS_INWARD = (1e-6, 1e-4, 1e-2)
+
+
+class Attempt(NamedTuple):
+    """An input of the network's type, which stands for a real input in the region's box.
+
+    The real input differs from it only at the keys of `exceptions`, and rounds to `nearest`.
+    """
+
+    typed: Vector
+    nearest: Vector
+    exceptions: Mapping[int, Fraction]
+
+    def real(self) -> list[Fraction]:
+        point = list(map(Fraction, self.typed.tolist()))
+        for index, value in self.exceptions.items():
+            point[index] = value
+        return point
+
+
+class Attempts:
+    """A tied input is taken from its original. `find_middle` gives a point well inside."""
+
+    def __init__(
+        self, region: Region, input_type: np.dtype[Any], find_middle: Callable[[], Vector]
+    ) -> None:
+        ties = EqualInputs(region)
+        self._originals = np.array(ties.originals)
+        self._region = region = ties.merged_region()
+        self._equalities = Equalities(region)
+        self._input_type, self._find_middle = input_type, find_middle
+        self._box, lacks_number = _typed_box(region, input_type)
+        self._near = _CORNER_SHARE * 2 * self._box.radius
+        self._middles = {
+            index: _between(region.lower[original], region.upper[original])
+            for index, original in enumerate(ties.originals)
+            if lacks_number[original]
+        }
+        self._lacks_number = lacks_number[self._originals]
+        self._nearest_middles = np.array(list(self._middles.values()), np.float64)
+
+    def near(self, point: Vector) -> Iterator[Attempt]:
+        """The likeliest first."""
+        attempts = map(self._standing_in, _distinct(self._neighbours(point)))
+        if not self._equalities.dependents:
+            return attempts
+        solved = filter(None, map(self._meeting_equalities, attempts))
+        return iter(sorted(solved, key=lambda attempt: len(attempt.exceptions)))
+
+    def _neighbours(self, point: Vector) -> Iterator[Vector]:
+        for near in self._nudges(point):
+            yield self._to_input_type(near)
+            if self._equalities.dependents:
+                yield self._to_input_type(np.round(near / self._grid) * self._grid)
+
+    def _nudges(self, point: Vector) -> Iterator[Vector]:
+        yield point
+        cornered = np.where(point - self._box.lower <= self._near, self._box.lower, point)
+        yield np.where(self._box.upper - point <= self._near, self._box.upper, cornered)
+        if self._region.constraints:
+            for step in _STEPS_INWARD:
+                yield point + step * (self._middle - point)
+
+    def _standing_in(self, typed: Vector) -> Attempt:
+        """Where a range holds no number of the input type, the nearest stands for its middle."""
+        nearest = typed.copy()
+        nearest[self._lacks_number] = self._nearest_middles
+        return Attempt(typed, nearest, self._middles)
+
+    def _meeting_equalities(self, attempt: Attempt) -> Attempt | None:
+        solved = self._equalities.complete(attempt.real())
+        if not all(is_within(self._region, i, solved[i]) for i in self._equalities.dependents):
+            return None
+        real = [solved[original] for original in self._originals]
+        nearest = np.array(real, np.float64)
+        typed = self._to_input_type(nearest)
+        differ = (i for i, value in enumerate(typed.tolist()) if value != real[i])
+        return Attempt(typed, nearest, {index: real[index] for index in differ})
+
+    def _to_input_type(self, point: Vector) -> Vector:
+        inside = np.minimum(np.maximum(point, self._box.lower), self._box.upper)
+        return np.array(inside[self._originals].astype(self._input_type), np.float64)
+
+    @cached_property
+    def _grid(self) -> float:
+        """A spacing so coarse that sums of the inputs on it are numbers of the input type."""
+        exponent = np.frexp(self._box.magnitude.max())[1]
+        return float(np.ldexp(float(np.finfo(self._input_type).eps), max(exponent, -900)))
+
+    @cached_property
+    def _middle(self) -> Vector:
+        return self._find_middle()
+
+
+def is_within(region: Region, index: int, value: Fraction) -> bool:
+    lower, upper = region.lower[index], region.upper[index]
+    return (lower < value or (lower == value and index not in region.open_below)) and (
+        value < upper or (value == upper and index not in region.open_above)
+    )
+
+
+def _distinct(points: Iterator[Vector]) -> Iterator[Vector]:
+    seen = set()
+    for point in points:
+        if (key := point.tobytes()) not in seen and not np.isnan(point).any():
+            seen.add(key)
+            yield point
+
+
+def _between(lower: Fraction, upper: Fraction) -> Fraction:
+    return lower if lower == upper else (lower + upper) / 2
+
+
+def _typed_box(region: Region, kind: np.dtype[Any]) -> tuple[Box, np.ndarray[Any, Any]]:
+    """The least and greatest number of the type in each range, and the ranges that hold none.
+
+    Those get the nearest number.
+    """
+    largest = np.finfo(kind).max
+
+    def inward(bounds: Sequence[Fraction], strict: frozenset[int], way: int) -> tuple[Vector, ...]:
+        nearest = np.array(bounds, np.float64)
+        typed = np.clip(nearest, -largest, largest).astype(kind)
+        # Rounding keeps the order, so only a tie needs the exact bound.
+        is_outside = way * typed < way * nearest
+        for index in np.flatnonzero(typed == nearest).tolist():
+            above, below = bounds[index].as_integer_ratio()
+            top, bottom = float(typed[index]).as_integer_ratio()
+            room = way * (top * below - above * bottom)
+            is_outside[index] = room < 0 or (room == 0 and index in strict)
+        with np.errstate(over="ignore"):
+            return nearest, np.where(
+                is_outside, np.nextafter(typed, kind.type(way * np.inf)), typed
+            )
+
+    low, lower = inward(region.lower, region.open_below, 1)
+    high, upper = inward(region.upper, region.open_above, -1)
+    middle = np.clip(Box(low, high).center, -largest, largest).astype(kind)
+    ends = np.where(lower > upper, middle, [lower, upper]).astype(np.float64)
+    return Box(ends[0], ends[1]), lower > upper

@@ -1,0 +1,44 @@
+"""A quick test in floats, which spares most points the exact one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from starverify.arithmetic import Vector, rounding_error
+from starverify.graph.property import Constraint
+
+
+class Screen:
+    """Sets aside the alternatives that a point misses by more than rounding. It proves nothing."""
+
+    def __init__(self, alternatives: Sequence[Sequence[Constraint]], input_size: int) -> None:
+        self._alternatives = alternatives
+        # Alternatives share their constraints, and hashing the fractions would be slow.
+        distinct = {id(each): each for alternative in alternatives for each in alternative}
+        rows = {key: row for row, key in enumerate(distinct)}
+        self._members = np.array([rows[id(c)] for each in alternatives for c in each], np.intp)
+        self._owners = np.repeat(np.arange(len(alternatives)), list(map(len, alternatives)))
+        terms = [
+            (row, first + index, float(factor))
+            for row, constraint in enumerate(distinct.values())
+            for first, part in ((0, constraint.inputs), (input_size, constraint.outputs))
+            for index, factor in part
+        ]
+        table = np.array(terms).reshape(-1, 3).T
+        (self._rows, self._columns), self._factors = table[:2].astype(np.intp), table[2]
+        self._longest = int(np.bincount(self._rows).max(initial=0))
+        bounds = np.array([constraint.bound for constraint in distinct.values()], np.float64)
+        self._bounds = bounds + rounding_error(np.abs(bounds), terms=1)
+
+    def within_reach(
+        self, point: Vector, lowest: Vector, highest: Vector
+    ) -> list[Sequence[Constraint]]:
+        """The alternatives that may hold at this input, for some output between the two."""
+        low, high = (np.concatenate([point, end])[self._columns] for end in (lowest, highest))
+        # A sum that overflows to NaN sets nothing aside.
+        with np.errstate(all="ignore"):
+            terms = np.minimum(self._factors * low, self._factors * high)
+            terms -= rounding_error(np.abs(terms), self._longest + 2)
+        fails = np.bincount(self._rows, terms, len(self._bounds)) > self._bounds
+        failures = np.bincount(self._owners, fails[self._members], len(self._alternatives))
+        return [self._alternatives[index] for index in np.flatnonzero(failures == 0).tolist()]

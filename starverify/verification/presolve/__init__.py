@@ -1,0 +1,1 @@
+"""Simplifications of a problem that keep every counterexample, made before the search."""

@@ -1,0 +1,103 @@
+"""Where the stars over a region come from: a method, or a saved set."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+from starverify.errors import InputError
+from starverify.formats.fingerprints import Fingerprint
+from starverify.formats.sets.archives import Archive
+from starverify.formats.sets.saved_sets import SavedSet, read_stars
+from starverify.graph.network import Network
+from starverify.graph.property import Case, Property, Region
+from starverify.methods.batches import Batch, OneStar, ReachableSet
+from starverify.methods.exact import ExactStar
+from starverify.methods.problem import Problem
+from starverify.methods.propagation import Propagation
+from starverify.parallel.work import Budget
+from starverify.verification.containment import find_excess
+from starverify.verification.dispatch import search_for
+from starverify.verification.result import Method, Options
+
+
+def computed_covers(
+    network: Network, method: Method, options: Options
+) -> Callable[[Region], ReachableSet]:
+    """The method's reachable set over each region, and the same one when asked again."""
+
+    @cache
+    def cover_of(region: Region) -> ReachableSet:
+        problem = Problem.from_case(network, Case(region, ()))
+        match search_for(problem, method, options, whole_set=True):
+            case ExactStar() as exact:
+                return ReachableSet(exact, problem.inputs.zonotope)
+            case Propagation() as approximate:
+                return ReachableSet(OneStar(approximate), problem.inputs.zonotope)
+        raise InputError(f"-m {method} builds no reachable set")
+
+    return cover_of
+
+
+class SavedCovers:
+    """A saved set, for the networks and properties that it is proved to cover."""
+
+    def __init__(self, saved: SavedSet) -> None:
+        if saved.method not in list(Method):
+            message = f"was made by the unknown method {saved.method!r}; upgrade starverify"
+            raise InputError.in_file(saved.path, message)
+        self._saved = saved
+        self._covers = {
+            each.region: ReachableSet(_SavedStars(saved.archive, each.blocks), each.inputs)
+            for each in saved.regions
+        }
+
+    def method_for(self, asked: Method) -> Method:
+        """The set's own method, unless another was asked for."""
+        own = Method(self._saved.method)
+        if asked not in (Method.AUTO, own):
+            message = f"holds the set of -m {own}, not of -m {asked}; leave out -m to use it"
+            raise InputError.in_file(self._saved.path, message)
+        return own
+
+    def check_network(self, network: Fingerprint, name: str) -> None:
+        saved = self._saved
+        if network.sha256 != saved.network.sha256:
+            hashes = f"its hash starts with {saved.network.sha256[:12]}, not {network.sha256[:12]}"
+            raise InputError.in_file(
+                saved.path, f"is a set of another network than {name}: {hashes}"
+            )
+        if network != saved.network:
+            held, asked = (
+                f"from {each.inputs} to {each.outputs}" for each in (saved.network, network)
+            )
+            raise InputError.in_file(
+                saved.path, f"is a set of other tensors of {name}: {held}, not {asked}"
+            )
+
+    def check_property(self, unsafe: Property, name: str) -> None:
+        try:
+            for case in unsafe.cases:
+                self.cover_of(case.region)
+        except InputError as error:
+            raise InputError.in_file(name, str(error)) from None
+
+    def cover_of(self, region: Region) -> ReachableSet:
+        excess: str | None = "the set is empty"
+        for held, cover in self._covers.items():
+            if (excess := find_excess(region, held)) is None:
+                return cover
+        raise InputError(f"the input region is not within that of {self._saved.path}: {excess}")
+
+
+@dataclass(frozen=True, eq=False)
+class _SavedStars:
+    """Each process reads its own blocks of the file."""
+
+    archive: Archive
+    blocks: tuple[str, ...]
+
+    def roots(self) -> list[str]:
+        return list(reversed(self.blocks))
+
+    def collect(self, nodes: list[str], budget: Budget) -> tuple[Batch, list[str]]:
+        return Batch(read_stars(self.archive, nodes[-1]), 0, 1 / len(self.blocks)), nodes[:-1]

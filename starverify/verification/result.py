@@ -1,0 +1,105 @@
+"""What a verification is asked, and what it answers."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from starverify.graph.property import DeclaredTensor
+from starverify.parallel.job import Ending
+
+EMPTY_REGION = "the input region is empty, so any network is safe on it"
+
+
+class Method(StrEnum):
+    AUTO = "auto"
+    EXACT = "exact"
+    APPROX = "approx"
+    ZONOTOPE = "zonotope"
+    ABSTRACT_DOMAIN = "abstract-domain"
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it decides every instance, given time and but for rounding."""
+        return self in (Method.AUTO, Method.EXACT)
+
+
+DEFAULT_METHOD = Method.AUTO
+
+
+@dataclass(frozen=True)
+class Options:
+    """The switches of the methods. Each method reads those that apply to it."""
+
+    prefilter: bool = True
+    lp_bounds: bool = False
+    falsify: bool = True
+    seed: int = 0
+
+
+DEFAULT_OPTIONS = Options()
+
+
+class Verdict(StrEnum):
+    SAFE = "SAFE"
+    UNSAFE = "UNSAFE"
+    UNKNOWN = "UNKNOWN"
+
+
+class Reason(StrEnum):
+    """Why a verdict is UNKNOWN."""
+
+    TIMEOUT = "timeout"
+    IMPRECISE = "imprecise"
+    NUMERICAL = "numerical"
+    MEMORY = "memory"
+
+
+def reason_for(ending: Ending | None) -> Reason:
+    """Why work that ended like this is unfinished."""
+    return Reason.MEMORY if ending is Ending.MEMORY else Reason.TIMEOUT
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """An input that violates the property, and the output that the user's file gave for it."""
+
+    input: tuple[float, ...]
+    output: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Seconds:
+    """Wall-clock time: the paper's RT, ST and VT."""
+
+    reach: float
+    check: float
+
+    @property
+    def total(self) -> float:
+        return self.reach + self.check
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a verification has come. `settled` is a share of the whole, from 0 to 1."""
+
+    settled: float
+    stars: int
+    lps: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """After a timeout, `bound` is the best lower bound on the margin, which is safe above zero."""
+
+    method: Method
+    verdict: Verdict
+    reason: Reason | None
+    stars: int
+    lps: int
+    seconds: Seconds
+    settled: float
+    counterexample: Counterexample | None = None
+    warnings: tuple[str, ...] = ()
+    # What a query in VNN-LIB 2.0 calls the parts of the counterexample.
+    tensors: tuple[DeclaredTensor, ...] = ()
+    bound: float | None = None

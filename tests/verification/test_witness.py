@@ -1,0 +1,106 @@
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import count
+
+import numpy as np
+import pytest
+
+from starverify.analysis.batch.tasks import Task, verify_all
+from starverify.errors import InputError
+from starverify.formats.queries import QueryReader
+from starverify.graph.network import Layer, Network
+from starverify.methods.problem import Problem
+from starverify.parallel.resources import Resources
+from starverify.verification.counterexample.replay import Replay
+from starverify.verification.result import Method, Reason, Verdict
+from starverify.verification.single import Verification
+from tests.small_networks import constraint, unsafe_set
+
+SUM = Network(2, (Layer.exact({0: np.ones((1, 2))}, np.zeros(1)),))
+AT_THE_CORNER = [constraint([-1], -2)]
+
+
+@dataclass
+class Float32Sum:
+    offset: float = 0.0
+    input_type = np.dtype(np.float32)
+
+    def run(self, point):
+        return np.array([point.astype(np.float32).sum() + self.offset], np.float64)
+
+
+def replay_of(*alternatives, offset=0.0, **region):
+    network = replace(SUM, runtime=Float32Sum(offset))
+    [case] = unsafe_set(network, *alternatives, **region).cases
+    return Replay(network, case, Problem.from_case(network, case))
+
+
+def test_a_violation_with_no_margin_is_confirmed():
+    found = replay_of(AT_THE_CORNER).confirm(np.array([1 - 3e-7, 1 + 1e-9]))
+    assert (found.input, found.output) == ((1, 1), (2,))
+
+
+def test_a_strict_comparison_needs_a_margin():
+    assert replay_of([constraint([-1], -2, strict=True)], offset=1).confirm(np.ones(2)) is None
+
+
+@pytest.mark.parametrize("point", [[0.5, 0.5], [np.nan, 1], [-np.inf, 1]])
+def test_a_safe_point_is_rejected_without_fractions(monkeypatch, point):
+    monkeypatch.delattr("starverify.verification.counterexample.candidates.Attempt.real")
+    assert replay_of(AT_THE_CORNER, [constraint([1], -1)]).confirm(np.array(point)) is None
+
+
+def test_a_point_that_is_safe_by_more_than_rounding_is_not_evaluated_exactly(monkeypatch):
+    monkeypatch.delattr("starverify.verification.counterexample.real_outputs.in_fractions")
+    assert replay_of(AT_THE_CORNER, offset=1e-3).confirm(np.array([1, 1 - 1e-4])) is None
+
+
+def test_the_nearest_float_stands_for_a_point_that_is_none():
+    tenth = Fraction(1, 10)
+    reached, missed = (
+        replay_of([constraint([-1], -2 * tenth - gap)], lower=tenth, upper=tenth)
+        for gap in (0, Fraction(1, 10**30))
+    )
+    assert reached.confirm(np.zeros(2)).input == (np.float32(0.1),) * 2
+    assert missed.confirm(np.zeros(2)) is None
+
+
+@pytest.mark.parametrize("nudge", [Fraction(1, 10**30), Fraction(1, 10**12)])
+def test_a_bound_just_short_of_a_float_keeps_it_out(nudge):
+    replay = replay_of([], lower=-1 + nudge, upper=1 - nudge)
+    inside = 1 - 2.0**-24
+    assert replay.confirm(np.array([-1.0, 1.0])).input == (-inside, inside)
+
+
+@pytest.mark.parametrize("readings", range(3))
+def test_each_stage_looks_at_the_clock(monkeypatch, readings):
+    monkeypatch.setattr("starverify.verification.counterexample.replay.monotonic", count().__next__)
+    with pytest.raises(TimeoutError):
+        replay_of(AT_THE_CORNER).confirm(np.ones(2), deadline=readings - 0.5)
+
+
+def test_a_replay_that_runs_out_of_time_is_a_timeout(monkeypatch):
+    monkeypatch.setattr("starverify.verification.counterexample.replay.monotonic", lambda: np.inf)
+    result = Verification(SUM, unsafe_set(SUM, AT_THE_CORNER), Method.EXACT, timeout=60).run()
+    assert (result.verdict, result.reason) == (Verdict.UNKNOWN, Reason.TIMEOUT)
+
+
+def test_a_file_that_cannot_be_replayed_spoils_only_its_own_row(edge, monkeypatch):
+    class Broken(Float32Sum):
+        def run(self, point):
+            raise InputError("cannot be run")
+
+    def read_with_one_broken(reader, files, path):
+        network, unsafe = read(reader, files, path)
+        return replace(network, runtime=Broken()) if path.stem == "needle6" else network, unsafe
+
+    read = QueryReader.read
+    monkeypatch.setattr(QueryReader, "read", read_with_one_broken)
+    names = [("needle6.onnx", "needle6.vnnlib"), ("pair.onnx", "boundary_corner.vnnlib")]
+
+    broken, sound = verify_all(
+        [Task(*each, Method.EXACT, folder=edge) for each in names], resources=Resources(1)
+    )
+
+    assert str(broken.outcome) == "cannot be run"
+    assert sound.outcome.verdict is Verdict.UNSAFE
