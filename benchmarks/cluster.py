@@ -21,10 +21,10 @@ from benchmarks.printing import print_table
 from starverify.analysis.batch.tasks import Task, verify_all
 from starverify.cli.options.common import FILE_NAME, MethodChoice
 from starverify.errors import InputError
+from starverify.options import Method
 from starverify.parallel.job import Job
 from starverify.parallel.resources import Resources
 from starverify.parallel.work import Slice
-from starverify.verification.result import Method
 
 
 class Run(NamedTuple):

@@ -9,8 +9,8 @@ from networks.train_mnist import REGRESSORS, train_and_save
 from paper.workshop import ROOT, Workshop, markdown_table, repeated, starverify, starverify_json
 from starverify.errors import InputError
 from starverify.formats.networks import read_network
+from starverify.options import Method
 from starverify.report.text.attacks import decimal_text
-from starverify.verification.result import Method
 
 _NEAR_ONE = (0.5, 1.5)
 _PAPER_ORDER = (Method.ZONOTOPE, Method.APPROX, Method.ABSTRACT_DOMAIN, Method.EXACT)

@@ -27,20 +27,12 @@ from starverify.formats.sets.saved_sets import COUNTER_INPUTS, REACHABLE_SET
 from starverify.formats.vnnlib.making import Inequalities, make_property
 from starverify.graph.network import Network
 from starverify.graph.property import Property
+from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
 from starverify.sets.star import Star
 from starverify.sets.zonotope import Zonotope
-from starverify.verification.result import (
-    DEFAULT_OPTIONS,
-    Counterexample,
-    Method,
-    Options,
-    Progress,
-    Reason,
-    Result,
-    Verdict,
-)
+from starverify.verification.result import Counterexample, Progress, Reason, Result, Verdict
 
 if TYPE_CHECKING:
     from distributed import Client

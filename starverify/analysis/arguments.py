@@ -7,8 +7,8 @@ from starverify.analysis.batch.tasks import Task
 from starverify.analysis.robustness.attacks import Goal, Label, OutputRange, interval
 from starverify.errors import InputError
 from starverify.formats.queries import Networks, PropertySource, name_of
+from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
-from starverify.verification.result import Method, Options
 
 
 def task(

@@ -6,10 +6,11 @@ from time import monotonic
 from typing import TypeVar
 
 from starverify.errors import LimitError
+from starverify.options import Method
 from starverify.parallel.job import Ending
 from starverify.parallel.resources import Resources
 from starverify.parallel.watch import watched
-from starverify.verification.result import Method, Result, Seconds, Verdict, reason_for
+from starverify.verification.result import Result, Seconds, Verdict, reason_for
 
 Value = TypeVar("Value")
 

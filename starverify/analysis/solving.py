@@ -5,7 +5,8 @@ from functools import partial
 
 from starverify.analysis.budget import ResourceBudget
 from starverify.formats.strict_queries import StrictQuery
-from starverify.verification.result import Method, Options, Reason, Result, Verdict
+from starverify.options import Method, Options
+from starverify.verification.result import Reason, Result, Verdict
 from starverify.verification.single import Verification
 
 _UNBOUNDED = "the input region is unbounded, so it was only searched for a counterexample"

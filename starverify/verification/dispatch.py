@@ -5,9 +5,9 @@ from starverify.methods.approximate import ApproximateStar
 from starverify.methods.exact import ExactStar
 from starverify.methods.problem import Problem
 from starverify.methods.zonotope import DeepZ
+from starverify.options import Method, Options
 from starverify.parallel.work import Search
 from starverify.verification.bab.tree import BranchAndBound
-from starverify.verification.result import Method, Options
 
 
 def search_for(problem: Problem, method: Method, options: Options, *, whole_set: bool) -> Search:

@@ -15,6 +15,7 @@ from starverify.kernel.star_batches import Meetings
 from starverify.methods.batches import Examination, Examined, ReachableSet
 from starverify.methods.problem import Findings, Problem
 from starverify.methods.safety_check import SafetyCheck
+from starverify.options import Method
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.work import Search
 from starverify.sets.stars import Stars
@@ -25,7 +26,6 @@ from starverify.verification.rational.doubts import Doubt
 from starverify.verification.result import (
     EMPTY_REGION,
     Counterexample,
-    Method,
     Progress,
     Reason,
     Result,

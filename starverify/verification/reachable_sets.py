@@ -14,10 +14,10 @@ from starverify.methods.batches import Batch, OneStar, ReachableSet
 from starverify.methods.exact import ExactStar
 from starverify.methods.problem import Problem
 from starverify.methods.propagation import Propagation
+from starverify.options import Method, Options
 from starverify.parallel.work import Budget
 from starverify.verification.containment import find_excess
 from starverify.verification.dispatch import search_for
-from starverify.verification.result import Method, Options
 
 
 def computed_covers(

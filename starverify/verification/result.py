@@ -1,41 +1,13 @@
-"""What a verification is asked, and what it answers."""
+"""What a verification answers."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 from starverify.graph.property import DeclaredTensor
+from starverify.options import Method
 from starverify.parallel.job import Ending
 
 EMPTY_REGION = "the input region is empty, so any network is safe on it"
-
-
-class Method(StrEnum):
-    AUTO = "auto"
-    EXACT = "exact"
-    APPROX = "approx"
-    ZONOTOPE = "zonotope"
-    ABSTRACT_DOMAIN = "abstract-domain"
-
-    @property
-    def is_complete(self) -> bool:
-        """Whether it decides every instance, given time and but for rounding."""
-        return self in (Method.AUTO, Method.EXACT)
-
-
-DEFAULT_METHOD = Method.AUTO
-
-
-@dataclass(frozen=True)
-class Options:
-    """The switches of the methods. Each method reads those that apply to it."""
-
-    prefilter: bool = True
-    lp_bounds: bool = False
-    falsify: bool = True
-    seed: int = 0
-
-
-DEFAULT_OPTIONS = Options()
 
 
 class Verdict(StrEnum):

@@ -9,6 +9,7 @@ from starverify.errors import InputError
 from starverify.graph.network import Network
 from starverify.graph.property import Case, Property
 from starverify.methods.problem import Findings, Problem
+from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.resources import Resources
 from starverify.parallel.scheduler import run_jobs
@@ -21,11 +22,8 @@ from starverify.verification.presolve.identical_networks import merge_identical_
 from starverify.verification.presolve.saturation import without_unreachable
 from starverify.verification.rational.doubts import Doubt
 from starverify.verification.result import (
-    DEFAULT_OPTIONS,
     EMPTY_REGION,
     Counterexample,
-    Method,
-    Options,
     Progress,
     Reason,
     Result,

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from starverify.analysis.robustness.radius_search import RadiusSearch
 from starverify.errors import InternalError
-from starverify.verification.result import Method, Reason, Result, Seconds, Verdict
+from starverify.options import Method
+from starverify.verification.result import Reason, Result, Seconds, Verdict
 
 SAFE = Result(Method.EXACT, Verdict.SAFE, None, 0, 0, Seconds(0, 0), 1.0)
 UNSAFE = replace(SAFE, verdict=Verdict.UNSAFE)

@@ -4,7 +4,8 @@ import pytest
 
 from starverify.analysis.batch.tasks import Task, verify_all
 from starverify.errors import InputError
-from starverify.verification.result import Method, Verdict
+from starverify.options import Method
+from starverify.verification.result import Verdict
 
 WORDS = {Verdict.SAFE: "unsat", Verdict.UNSAFE: "sat", Verdict.UNKNOWN: "unknown"}
 

@@ -4,8 +4,9 @@ import pytest
 from starverify.analysis.reach.ranges import reach
 from starverify.analysis.reach.reach_analysis import Settings, UnfinishedError
 from starverify.graph.operators.piecewise_linear import RELU
+from starverify.options import Method
 from starverify.parallel.resources import Resources
-from starverify.verification.result import Method, Reason
+from starverify.verification.result import Reason
 from tests.small_networks import (
     PAPER_ACTIVATIONS,
     constraint,

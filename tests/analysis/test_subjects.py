@@ -9,8 +9,9 @@ from starverify.analysis.robustness.certification import certify, choose_sample
 from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.analysis.robustness.radius import largest_radius
 from starverify.errors import InputError
+from starverify.options import Method
 from starverify.parallel.resources import Resources
-from starverify.verification.result import Counterexample, Method, Reason, Verdict
+from starverify.verification.result import Counterexample, Reason, Verdict
 from tests.cli.images import save_brighter_of_two
 
 IMAGES = np.uint8([[200, 100], [10, 20]])

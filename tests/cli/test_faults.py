@@ -13,8 +13,9 @@ import psutil
 import pytest
 
 from starverify.analysis.batch.tasks import Task, verify_all
+from starverify.options import Method
 from starverify.parallel.resources import Resources, usable_cores
-from starverify.verification.result import Method, Verdict
+from starverify.verification.result import Verdict
 from tests.cli.long_instances import BRIEF, ENDLESS, save_instance
 
 ROOT = Path(__file__).parents[2]

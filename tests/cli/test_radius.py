@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from onnxruntime import InferenceSession
 
-from starverify.verification.result import Method, Verdict
+from starverify.options import Method
+from starverify.verification.result import Verdict
 from starverify.verification.single import Verification
 from tests.cli.images import save_brighter_of_two
 

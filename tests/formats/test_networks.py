@@ -11,7 +11,8 @@ from starverify.errors import InputError
 from starverify.formats.networks import read_network
 from starverify.graph.network import Network
 from starverify.graph.operators.piecewise_linear import leaky_relu
-from starverify.verification.result import Method, Verdict
+from starverify.options import Method
+from starverify.verification.result import Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import constraint, unsafe_set
 

@@ -6,7 +6,8 @@ import pytest
 from starverify.errors import InputError
 from starverify.formats.networks import read_network
 from starverify.formats.queries import QueryReader
-from starverify.verification.result import Method, Verdict
+from starverify.options import Method
+from starverify.verification.result import Verdict
 from starverify.verification.single import Verification
 
 # With u = (clip(x0, 10, 20) - 15) / 10 and v = clip(x1, 0, 4) / 4, it gives

@@ -7,8 +7,9 @@ import pytest
 from starverify.analysis.batch.tasks import Task, verify_all
 from starverify.errors import InputError
 from starverify.formats.queries import QueryReader
+from starverify.options import DEFAULT_METHOD
 from starverify.parallel.resources import Resources
-from starverify.verification.result import DEFAULT_METHOD, Verdict
+from starverify.verification.result import Verdict
 from tests.queries import EQUAL, HIDDEN, ISOMORPHIC, ONE, SAME_INPUT, declaration, write_query
 
 

@@ -11,7 +11,7 @@ from paper import acasxu, digits
 from paper.__main__ import main
 from starverify.cli import starverify
 from starverify.formats.vnnlib import read_vnnlib
-from starverify.verification.result import Method
+from starverify.options import Method
 
 
 def test_the_property_of_figure_6(shared_data, tmp_path):

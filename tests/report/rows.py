@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from starverify.analysis.batch.tasks import Row, Task
 from starverify.errors import InputError
-from starverify.verification.result import Counterexample, Method, Reason, Result, Seconds, Verdict
+from starverify.options import Method
+from starverify.verification.result import Counterexample, Reason, Result, Seconds, Verdict
 
 SAFE = Result(Method.EXACT, Verdict.SAFE, None, 502, 9130, Seconds(1.5, 0.5), settled=1.0)
 UNSAFE = replace(

@@ -1,9 +1,10 @@
 from dataclasses import replace
 
 from starverify.formats.results.baselines import Entry
+from starverify.options import Method
 from starverify.report.tables.comparison import comparisons
 from starverify.report.tables.text_table import text_table
-from starverify.verification.result import Method, Seconds
+from starverify.verification.result import Seconds
 from tests.report.rows import IMPRECISE, SAFE, TIMED_OUT, UNREADABLE, UNSAFE, row
 
 METHODS = [Method.EXACT, Method.APPROX]

@@ -5,8 +5,9 @@ import threading
 import pytest
 
 from starverify.analysis.batch.tasks import Task
+from starverify.options import Method
 from starverify.report.progress import ProgressBar
-from starverify.verification.result import Method, Progress
+from starverify.verification.result import Progress
 
 TASK = Task("n.onnx", "p.vnnlib", Method.EXACT)
 HALF = Progress(0.5, 70, 900)

@@ -8,8 +8,9 @@ import pytest
 from starverify.graph.network import Network
 from starverify.graph.operators.piecewise_linear import SATLIN
 from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS, TANH
+from starverify.options import Method, Options
 from starverify.verification.counterexample.real_outputs import in_fractions
-from starverify.verification.result import Method, Options, Verdict
+from starverify.verification.result import Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import constraint, unsafe_set
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from starverify.options import Method, Options
 from starverify.parallel.scheduler import run_jobs
 from starverify.verification.joint import JointVerification
 from starverify.verification.reachable_sets import computed_covers
-from starverify.verification.result import Method, Options, Reason, Result, Verdict
+from starverify.verification.result import Reason, Result, Verdict
 from starverify.verification.single import Verification
 from tests.soundness.posing import network_of, property_of
 from tests.soundness.puzzles import Puzzle, Question

@@ -3,11 +3,12 @@ import pytest
 
 from starverify.errors import InputError
 from starverify.graph.operators.piecewise_linear import RELU
+from starverify.options import DEFAULT_OPTIONS, Method
 from starverify.parallel.scheduler import run_jobs
 from starverify.verification.counterexample.replay import Replay
 from starverify.verification.joint import JointVerification
 from starverify.verification.reachable_sets import computed_covers
-from starverify.verification.result import DEFAULT_OPTIONS, Method, Reason, Verdict
+from starverify.verification.result import Reason, Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import constraint, random_network, unsafe_set
 

@@ -7,9 +7,10 @@ import pytest
 
 from starverify.graph.network import Network
 from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS, TANH, Curve
+from starverify.options import Method
 from starverify.verification.counterexample.real_outputs import in_fractions
 from starverify.verification.presolve.final_activations import without_last_curves
-from starverify.verification.result import Method, Verdict
+from starverify.verification.result import Verdict
 from starverify.verification.single import Verification
 from tests.formats.onnx.graphs import Graph
 from tests.small_networks import constraint, unsafe_set

@@ -9,7 +9,8 @@ import pytest
 from starverify.graph.joining import side_by_side
 from starverify.graph.network import Layer, Network
 from starverify.graph.operators.piecewise_linear import RELU, SATLINS
-from starverify.verification.result import Method, Reason, Verdict
+from starverify.options import Method
+from starverify.verification.result import Reason, Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import constraint, random_network, unsafe_set
 

@@ -7,8 +7,9 @@ import pytest
 
 from starverify.formats.queries import QueryReader
 from starverify.methods.problem import Problem
+from starverify.options import Method
 from starverify.verification.presolve.equal_inputs import EqualInputs, merge_equal_inputs
-from starverify.verification.result import Method, Verdict
+from starverify.verification.result import Verdict
 from starverify.verification.single import Verification
 from tests.queries import EQUAL, ONE, SAME_INPUT, write_query
 

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 
 from starverify.graph.network import Layer, Network
 from starverify.graph.operators.piecewise_linear import RELU
-from starverify.verification.result import Method, Reason, Verdict
+from starverify.options import Method
+from starverify.verification.result import Reason, Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import (
     ACTIVATIONS,

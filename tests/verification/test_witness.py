@@ -10,9 +10,10 @@ from starverify.errors import InputError
 from starverify.formats.queries import QueryReader
 from starverify.graph.network import Layer, Network
 from starverify.methods.problem import Problem
+from starverify.options import Method
 from starverify.parallel.resources import Resources
 from starverify.verification.counterexample.replay import Replay
-from starverify.verification.result import Method, Reason, Verdict
+from starverify.verification.result import Reason, Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import constraint, unsafe_set
 

@@ -15,13 +15,14 @@ from starverify.formats.sets.saved_sets import SavedSet
 from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.methods.exact import NotPiecewiseLinearError, first_curve
+from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.job import Job
 from starverify.parallel.resources import ALL_CORES, Resources
 from starverify.parallel.scheduler import run_jobs
 from starverify.verification.joint import JointVerification
 from starverify.verification.presolve.equal_inputs import EqualInputs
 from starverify.verification.reachable_sets import SavedCovers, computed_covers
-from starverify.verification.result import DEFAULT_OPTIONS, Method, Options, Progress, Result
+from starverify.verification.result import Progress, Result
 from starverify.verification.single import Verification
 
 

@@ -11,21 +11,14 @@ from starverify.graph.network import Network
 from starverify.graph.property import Case, Constraint, Property, Region
 from starverify.methods.batches import Examination, Examined, Found, ReachableSet
 from starverify.methods.problem import Problem
+from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.resources import ALL_CORES, Resources
 from starverify.parallel.scheduler import run_jobs
 from starverify.parallel.work import Search
 from starverify.sets.stars import Stars
 from starverify.verification.reachable_sets import computed_covers
-from starverify.verification.result import (
-    DEFAULT_OPTIONS,
-    Method,
-    Options,
-    Progress,
-    Reason,
-    Seconds,
-    reason_for,
-)
+from starverify.verification.result import Progress, Reason, Seconds, reason_for
 from starverify.verification.tally import Tally
 
 

@@ -15,9 +15,10 @@ from starverify.formats.output_files import check_outputs
 from starverify.formats.queries import Networks, PropertySource, Query, name_of, read_query
 from starverify.formats.sets.saved_sets import new_set
 from starverify.methods.exact import NotPiecewiseLinearError, first_curve
+from starverify.options import Method
 from starverify.parallel.job import Ending
 from starverify.sets.box import Box
-from starverify.verification.result import Method, Seconds, reason_for
+from starverify.verification.result import Seconds, reason_for
 
 Built = TypeVar("Built")
 

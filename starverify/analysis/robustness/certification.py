@@ -9,10 +9,11 @@ from time import monotonic
 from starverify.analysis.robustness.attacks import Attack, Brightening, Goal, regions_of
 from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.errors import InputError
+from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.job import Job
 from starverify.parallel.resources import ALL_CORES, Resources
 from starverify.parallel.scheduler import run_jobs
-from starverify.verification.result import DEFAULT_OPTIONS, Method, Options, Result, Verdict
+from starverify.verification.result import Result, Verdict
 from starverify.verification.single import Verification
 
 

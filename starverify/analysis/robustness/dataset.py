@@ -25,7 +25,8 @@ from starverify.formats.networks import NetworkSource, read_network
 from starverify.formats.onnx.logits import read_logits
 from starverify.graph.network import Network
 from starverify.graph.property import Region
-from starverify.verification.result import Counterexample, Method, Options, Reason, Result, Verdict
+from starverify.options import Method, Options
+from starverify.verification.result import Counterexample, Reason, Result, Verdict
 from starverify.verification.single import Verification
 
 

@@ -11,16 +11,9 @@ from starverify.analysis.robustness.attacks import Goal, Linf, Scaling, above_ze
 from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.analysis.robustness.radius_search import RadiusSearch
 from starverify.errors import InputError
+from starverify.options import DEFAULT_METHOD, DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.resources import ALL_CORES, Resources
-from starverify.verification.result import (
-    DEFAULT_METHOD,
-    DEFAULT_OPTIONS,
-    Counterexample,
-    Method,
-    Options,
-    Reason,
-    Result,
-)
+from starverify.verification.result import Counterexample, Reason, Result
 
 DEFAULT_TOLERANCE = Fraction(1, 10_000)
 # The search has to end somewhere where no clip bounds the inputs.

@@ -16,8 +16,8 @@ from starverify.cli.options.common import (
 )
 from starverify.cli.options.resources import resource_options
 from starverify.formats.results.instances import read_instances
+from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
-from starverify.verification.result import Method, Options
 
 
 @click.command()

@@ -17,8 +17,8 @@ from starverify.cli.options.sets import (
     save_option,
     timeout_option,
 )
+from starverify.options import Method
 from starverify.parallel.resources import Resources
-from starverify.verification.result import Method
 
 _MOST_SAMPLES = 1_000_000
 

@@ -21,8 +21,8 @@ from starverify.cli.options.images import (
     scale_option,
 )
 from starverify.cli.options.resources import resource_options
+from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
-from starverify.verification.result import Method, Options
 
 
 @click.command()

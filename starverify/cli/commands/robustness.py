@@ -24,8 +24,8 @@ from starverify.cli.options.images import (
     scale_option,
 )
 from starverify.cli.options.resources import resource_options
+from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
-from starverify.verification.result import Method, Options
 
 _DELTAS = {"brightening": ("0.01", "0.05", "0.1"), "linf": ("0.001", "0.005", "0.01")}
 _THRESHOLDS = ("254", "250", "245")

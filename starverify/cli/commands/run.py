@@ -17,9 +17,10 @@ from starverify.cli.options.common import (
 )
 from starverify.cli.options.resources import resource_options
 from starverify.formats.output_files import check_outputs
+from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
 from starverify.report.machine.vnncomp_result import start_result_file, write_result_file
-from starverify.verification.result import Method, Options, Result, Verdict
+from starverify.verification.result import Result, Verdict
 
 
 @click.command()

@@ -18,8 +18,8 @@ from starverify.cli.options.common import (
     timeout_option,
 )
 from starverify.cli.options.resources import resource_options
+from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
-from starverify.verification.result import Method, Options
 
 _PROPERTY_FLAGS = ("-p", "--property")
 _PAPER_METHODS = (Method.EXACT, Method.APPROX, Method.ZONOTOPE, Method.ABSTRACT_DOMAIN)

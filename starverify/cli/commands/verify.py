@@ -10,8 +10,8 @@ from starverify.cli.messages import warn
 from starverify.cli.options.common import FILE_PATH, method_option, method_switches, timeout_option
 from starverify.cli.options.resources import resource_options
 from starverify.errors import LimitError
+from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
-from starverify.verification.result import Method, Options
 
 
 def _files_by_name(_: click.Context, __: click.Parameter, pairs: list[str]) -> dict[str, Path]:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from starverify.formats.results.instances import parse_seconds
-from starverify.verification.result import DEFAULT_METHOD, Method, Options
+from starverify.options import DEFAULT_METHOD, Method, Options
 
 # The readers check the files, so that a missing one spoils only its own rows.
 FILE_NAME = click.Path(readable=False)
@@ -77,7 +77,8 @@ def method_switches(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def gathered(**arguments: Any) -> None:
-        switches = {field.name: arguments.pop(field.name) for field in fields(Options)}
+        names = arguments.keys() & {field.name for field in fields(Options)}
+        switches = {name: arguments.pop(name) for name in names}
         command(options=Options(**switches), **arguments)
 
     decorated: Callable[..., None] = gathered

@@ -17,8 +17,9 @@ from starverify.formats.csv_rows import csv_line, filled_rows
 from starverify.formats.files import read_bytes
 from starverify.formats.results.verdict_tables import LARGEST_TABLE
 from starverify.formats.text import decode_text
+from starverify.options import Method
 from starverify.report.wording import ERROR, verdict_word
-from starverify.verification.result import Counterexample, Method, Reason, Result, Seconds, Verdict
+from starverify.verification.result import Counterexample, Reason, Result, Seconds, Verdict
 
 # The cells of one row, by their headings.
 Record: TypeAlias = Mapping[str, object]

@@ -4,9 +4,10 @@ import pytest
 from starverify.graph.network import Layer, Network
 from starverify.graph.operators.piecewise_linear import RELU
 from starverify.graph.operators.smooth import SIGMOID, TANH
+from starverify.options import Method, Options
 from starverify.verification.bab.falsifier import Falsifier
 from starverify.verification.bab.variables import OverVariables
-from starverify.verification.result import Method, Options, Reason, Verdict
+from starverify.verification.result import Reason, Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import (
     PAPER_ACTIVATIONS,
