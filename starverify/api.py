@@ -18,11 +18,12 @@ from starverify.analysis.reach.counter_inputs import CounterInputs
 from starverify.analysis.reach.projections import Plane
 from starverify.analysis.reach.ranges import Reach
 from starverify.analysis.reach.reach_analysis import Settings, UnfinishedError
+from starverify.analysis.reading import read_network, read_query
 from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.analysis.robustness.radius import DEFAULT_TOLERANCE, Radii, largest_radius
 from starverify.errors import InputError, InternalError, LimitError, ShapeError, StarverifyError
-from starverify.formats.networks import NetworkSource, read_network
-from starverify.formats.queries import Networks, PropertySource, Query, read_query
+from starverify.formats.networks import NetworkSource
+from starverify.formats.queries import Networks, PropertySource, Query
 from starverify.formats.sets.saved_sets import COUNTER_INPUTS, REACHABLE_SET
 from starverify.formats.vnnlib.making import Inequalities, make_property
 from starverify.graph.network import Network

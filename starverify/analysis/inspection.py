@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from starverify.analysis.reading import read_network
 from starverify.errors import InputError
-from starverify.formats.networks import read_network, unsupported_in
+from starverify.formats.networks import unsupported_in
 from starverify.formats.queries import QueryReader
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.graph.network import Network
@@ -24,7 +25,9 @@ def inspect_files(network_path: Path, property_path: Path | None = None) -> Insp
     mismatch = []
     if property_path:
         try:
-            return Inspection(*QueryReader().read(network_path, property_path), [])
+            return Inspection(
+                *QueryReader(read_network=read_network).read(network_path, property_path), []
+            )
         except InputError as error:
             mismatch.append(str(error))
     # Each file is read alone, so that a fault in one hides nothing of the other.

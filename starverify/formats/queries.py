@@ -32,7 +32,12 @@ class Query:
     file: Path | None = None
 
 
-def read_query(network: Networks, property: PropertySource | Box) -> Query:
+def read_query(
+    network: Networks,
+    property: PropertySource | Box,
+    *,
+    read_network: Callable[..., Network] = read_network,
+) -> Query:
     """A box stands for a property with that input region, and with nothing unsafe."""
     file = _located(network) if isinstance(network, str | Path) else None
     if isinstance(property, Box):
@@ -40,7 +45,7 @@ def read_query(network: Networks, property: PropertySource | Box) -> Query:
             raise InputError("a box goes with one network")
         network = read_network(file or network)
         property = make_property(property.lower, property.upper, outputs=network.output_size)
-    return Query(*QueryReader().read(network, property), file)
+    return Query(*QueryReader(read_network=read_network).read(network, property), file)
 
 
 def name_of(source: object, otherwise: str) -> str:
@@ -51,7 +56,12 @@ def name_of(source: object, otherwise: str) -> str:
 class QueryReader:
     """Keeps the last few files, since neighbouring instances often share one."""
 
-    def __init__(self, read_property: Callable[[Path], Property] = read_vnnlib) -> None:
+    def __init__(
+        self,
+        read_property: Callable[[Path], Property] = read_vnnlib,
+        read_network: Callable[..., Network] = read_network,
+    ) -> None:
+        self._read_network = read_network
         self._network_at = lru_cache(2)(read_network)
         self._property_at = lru_cache(16)(read_property)
 
@@ -83,7 +93,7 @@ class QueryReader:
         return side_by_side(in_units_of(unsafe, networks)), unsafe
 
     def _network(self, source: NetworkSource, outputs: tuple[str, ...] | None = None) -> Network:
-        read = self._network_at if isinstance(source, Path) else read_network
+        read = self._network_at if isinstance(source, Path) else self._read_network
         return read(source, outputs=outputs)
 
     def _as_declared(self, declared: DeclaredNetwork, source: NetworkSource, query: str) -> Network:

@@ -1,6 +1,6 @@
 """Queries read as the standard's `verify` must read them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,14 +23,18 @@ class StrictQuery:
     warnings: tuple[str, ...]
 
 
-def read_strictly(query: Path, files: Mapping[str, Path]) -> StrictQuery:
+def read_strictly(
+    query: Path, files: Mapping[str, Path], read_network: Callable[..., Network]
+) -> StrictQuery:
     """The standard allows unbounded inputs, but no needless file and no wrong type."""
     is_windowed = False
     try:
-        network, unsafe = QueryReader().read(files, query)
+        network, unsafe = QueryReader(read_vnnlib, read_network).read(files, query)
     except UnboundedInputError:
         is_windowed = True
-        network, unsafe = QueryReader(partial(read_vnnlib, windowed=True)).read(files, query)
+        network, unsafe = QueryReader(partial(read_vnnlib, windowed=True), read_network).read(
+            files, query
+        )
     warnings = _check_files_and_types(network, unsafe, query, files)
     return StrictQuery(network, unsafe, is_windowed, tuple(warnings))
 

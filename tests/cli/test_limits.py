@@ -21,7 +21,7 @@ def stuck(tmp_path):
 
 @pytest.fixture
 def every_file_is_large(monkeypatch):
-    monkeypatch.setattr("starverify.formats.onnx.storage._LARGE_FILE", 0)
+    monkeypatch.setattr("starverify.analysis.reading.LARGE_FILE_BYTES", 0)
 
 
 @pytest.mark.parametrize(

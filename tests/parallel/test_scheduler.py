@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from starverify.errors import InputError, InternalError
 from starverify.formats.networks import read_network
-from starverify.parallel.errands import in_a_worker
+from starverify.parallel.calls import call_in_worker
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.pool import Pool
 from starverify.parallel.scheduler import run_jobs
@@ -137,7 +137,7 @@ def test_a_worker_that_takes_no_message_holds_up_no_timeout(monkeypatch):
 def test_arrays_of_any_layout_reach_a_worker_and_come_back():
     square = np.arange(90_000.0).reshape(300, 300)
     arrays = square, square.T, square[::2]
-    assert all(map(np.array_equal, in_a_worker(partial(tuple, arrays)), arrays))
+    assert all(map(np.array_equal, call_in_worker(partial(tuple, arrays)), arrays))
 
 
 def test_losses_of_different_nodes_do_not_add_up():

@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from starverify.analysis.budget import ResourceBudget
+from starverify.analysis.reading import read_network
 from starverify.errors import InputError, LimitError
 from starverify.formats.fingerprints import fingerprint
 from starverify.formats.queries import Networks, PropertySource, QueryReader
@@ -101,7 +102,7 @@ class _Starter:
         self._on_progress = on_progress
         self.indices: dict[Job, int] = {}
         self._budgets = [ResourceBudget(task.timeout, resources) for task in tasks]
-        self._reader = QueryReader()
+        self._reader = QueryReader(read_network=read_network)
         self._fingerprint = cache(fingerprint)
         self._queries: dict[int, tuple[Network, Property]] = {}
         self._outcomes: dict[int, Callable[[], Result] | InputError] = {}

@@ -9,10 +9,11 @@ from typing import TypeVar
 
 from starverify.analysis.budget import ResourceBudget
 from starverify.analysis.reach.reach_analysis import Effort, Settings, UnfinishedError
+from starverify.analysis.reading import read_query
 from starverify.errors import InputError, LimitError
 from starverify.formats.fingerprints import fingerprint
 from starverify.formats.output_files import check_outputs
-from starverify.formats.queries import Networks, PropertySource, Query, name_of, read_query
+from starverify.formats.queries import Networks, PropertySource, Query, name_of
 from starverify.formats.sets.saved_sets import new_set
 from starverify.methods.exact import NotPiecewiseLinearError, first_curve
 from starverify.options import Method

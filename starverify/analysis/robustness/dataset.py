@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from starverify.analysis.reading import interruptibly, read_network
 from starverify.analysis.robustness.attacks import (
     Goal,
     Label,
@@ -21,7 +23,7 @@ from starverify.analysis.robustness.attacks import (
 from starverify.arithmetic import Vector
 from starverify.errors import InputError
 from starverify.formats.images import ARRAY_NAME, Images, images_from, read_images
-from starverify.formats.networks import NetworkSource, read_network
+from starverify.formats.networks import NetworkSource
 from starverify.formats.onnx.logits import read_logits
 from starverify.graph.network import Network
 from starverify.graph.property import Region
@@ -76,7 +78,7 @@ class ImageDataset:
         scaling = Scaling(divisor, None if clip is None else interval("clip", clip))
         logits = None
         if not isinstance(goal, OutputRange) and not isinstance(network, Network):
-            logits = read_logits(network, model)
+            logits = interruptibly(partial(read_logits, network, model), network)
         return cls(name, model, found, scaling, goal, logits, tuple(warnings))
 
     def __len__(self) -> int:

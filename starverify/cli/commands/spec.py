@@ -78,8 +78,8 @@ def spec(
         raise click.UsageError('Say what must hold, as in --holds "Y_0 < 0.5".')
 
     from starverify.analysis.claims import claim_around_image, claim_in_box
+    from starverify.analysis.reading import read_network
     from starverify.analysis.robustness.dataset import ImageDataset
-    from starverify.formats.networks import read_network
     from starverify.formats.output_files import check_outputs, replacing
 
     check_outputs([output], filter(None, [network, image]))

@@ -68,6 +68,7 @@ def verify(
     start = monotonic()
 
     from starverify.analysis.budget import ResourceBudget
+    from starverify.analysis.reading import read_network
     from starverify.analysis.solving import solve
     from starverify.formats.strict_queries import read_strictly
     from starverify.report.machine.assignments import (
@@ -80,7 +81,7 @@ def verify(
 
     budget = ResourceBudget(timeout and timeout - (monotonic() - start), resources)
     try:
-        strict = budget.spend(partial(read_strictly, query, files))
+        strict = budget.spend(partial(read_strictly, query, files, read_network))
         variables = variables_of(strict.unsafe)
         if folder:
             prepare_folder(folder, variables, [query, *files.values()])

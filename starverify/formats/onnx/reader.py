@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
 from starverify.formats.onnx.interpreter import Interpreter
 from starverify.formats.onnx.runtime import OnnxRuntime
 from starverify.formats.onnx.sparse_weights import with_sparse_weights
-from starverify.formats.onnx.storage import OnnxSource, is_large, load_model
+from starverify.formats.onnx.storage import OnnxSource, load_model
 from starverify.graph.network import Network, Port
 
 # A model with a hundred unsupported nodes would bury the message.
@@ -27,17 +26,6 @@ def read_onnx(
     source: OnnxSource, *, inputs: Sequence[str] | None = None, outputs: Sequence[str] | None = None
 ) -> Network:
     """Lower an ONNX model to layers, or raise an `InputError` that says why it cannot be."""
-    read = partial(_read, source, inputs, outputs)
-    if not is_large(source):
-        return read()
-    from starverify.parallel.errands import in_a_worker
-
-    return in_a_worker(read)
-
-
-def _read(
-    source: OnnxSource, inputs: Sequence[str] | None, outputs: Sequence[str] | None
-) -> Network:
     with _reading(source):
         graph = Graph(with_sparse_weights(load_model(source)), inputs, outputs)
         interpreter = Interpreter(graph)

@@ -1,6 +1,5 @@
 """Reading a model and its stored tensors."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
@@ -19,14 +18,6 @@ OnnxSource: TypeAlias = str | Path | ModelProto
 
 # With its external data. It is half of what protobuf, and so onnxruntime, takes in one piece.
 LARGEST_MODEL = 2**30
-# With a larger file, one step of reading can keep a process from a deadline or a Ctrl-C.
-_LARGE_FILE = 2**25
-
-
-def is_large(source: OnnxSource) -> bool:
-    """A guess that reads nothing. PyTorch keeps the weights of `net.onnx` in `net.onnx.data`."""
-    files = () if isinstance(source, ModelProto) else (f"{source}", f"{source}.data")
-    return sum(Path(file).stat().st_size for file in files if os.path.isfile(file)) > _LARGE_FILE  # noqa: PTH113
 
 
 def load_model(source: OnnxSource) -> ModelProto:

@@ -1,4 +1,4 @@
-"""Work that a signal must be able to cut short, such as the reading of a large file."""
+"""Call a function in a worker process, where it can be killed."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -14,8 +14,8 @@ from starverify.parallel.work import Budget
 Value = TypeVar("Value")
 
 
-def in_a_worker(function: Callable[[], Value]) -> Value:
-    """Python takes no signal during a call into a library, but a worker can always be killed."""
+def call_in_worker(function: Callable[[], Value]) -> Value:
+    """Raises OutOfMemoryError if the worker runs out of memory."""
     values: list[Value] = []
 
     def keep(index: int, value: Value) -> bool:

@@ -1,0 +1,58 @@
+"""Read networks so that a limit or Ctrl-C can interrupt the reading.
+
+Python handles no signal during a long call into a library, but a worker can always be killed.
+So a large file is read in a worker process.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from starverify.formats import networks, queries
+from starverify.formats.networks import NetworkSource
+from starverify.formats.queries import Networks, PropertySource, Query
+from starverify.graph.network import Network
+from starverify.sets.box import Box
+
+Value = TypeVar("Value")
+
+# With a larger file, one library call can take long enough to miss a deadline.
+LARGE_FILE_BYTES = 2**25
+
+
+def read_network(
+    source: NetworkSource,
+    *,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+) -> Network:
+    """A file is NNet if its name ends in `.nnet` or `.nnet.gz`, and otherwise ONNX.
+
+    `inputs` puts an ONNX graph's inputs in another order. `outputs` names the tensors to compute in
+    place of the graph's outputs, and hidden ones may be among them.
+    """
+    read = partial(networks.read_network, source, inputs=inputs, outputs=outputs)
+    return interruptibly(read, source)
+
+
+def read_query(network: Networks, property: PropertySource | Box) -> Query:
+    """A box stands for a property with that input region, and with nothing unsafe."""
+    return queries.read_query(network, property, read_network=read_network)
+
+
+def interruptibly(read: Callable[[], Value], source: NetworkSource) -> Value:
+    """The value of `read`, from a worker process if `source` is a large file."""
+    if not _is_large(source):
+        return read()
+    from starverify.parallel.calls import call_in_worker
+
+    return call_in_worker(read)
+
+
+def _is_large(source: NetworkSource) -> bool:
+    """Judged by size alone. PyTorch keeps the weights of `net.onnx` in `net.onnx.data`."""
+    files = (f"{source}", f"{source}.data") if isinstance(source, str | Path) else ()
+    sizes = (Path(file).stat().st_size for file in files if os.path.isfile(file))  # noqa: PTH113
+    return sum(sizes) > LARGE_FILE_BYTES
