@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 Vector: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
-LinearMap: TypeAlias = "Matrix | csr_array"
+DenseOrSparse: TypeAlias = "Matrix | csr_array"
 
 # Twice the unit roundoff. The spare half pays for the rounding in the error bounds themselves.
 EPSILON = 2.0**-52

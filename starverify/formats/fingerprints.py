@@ -9,9 +9,9 @@ from onnx import TensorProto
 
 from starverify.errors import InputError
 from starverify.formats.files import read_bytes
-from starverify.formats.lowering.limits import ModelError
 from starverify.formats.onnx.parsing import parse_model
 from starverify.formats.onnx.storage import LARGEST_MODEL
+from starverify.graph.limits import ModelError
 from starverify.graph.network import Network
 
 

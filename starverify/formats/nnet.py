@@ -12,7 +12,6 @@ from starverify.arithmetic import Matrix, Vector
 from starverify.errors import InputError
 from starverify.formats.lowering.affine import Affine
 from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.limits import ModelError
 from starverify.formats.lowering.nonlinear import activated, clipped
 from starverify.formats.lowering.tensors import (
     Tensor,
@@ -23,6 +22,7 @@ from starverify.formats.lowering.tensors import (
     weighted,
 )
 from starverify.formats.text import read_text
+from starverify.graph.limits import ModelError
 from starverify.graph.network import Network, flat_ports
 from starverify.graph.operators.piecewise_linear import RELU
 from starverify.graph.property import Property, Region

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from starverify.arithmetic import Matrix, Vector
 from starverify.errors import InputError
-from starverify.graph.operators.piecewise_linear import IDENTITY, RELU, SATLIN, SATLINS, Activation
+from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.piecewise_linear import IDENTITY, RELU, SATLIN, SATLINS
 from starverify.graph.operators.smooth import SIGMOID, TANH
 
 _ACTIVATIONS: dict[str, Activation] = {

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from starverify.arithmetic import Indices, LinearMap, Vector, rounding_error
+from starverify.arithmetic import DenseOrSparse, Indices, Vector, rounding_error
 from starverify.graph.network import Layer, Network, Runtime
 
 # Up to this many entries, a dense matrix costs less than importing scipy.
@@ -48,7 +48,7 @@ def side_by_side(networks: Sequence[Network]) -> Network:
     sizes = tuple(network.input_size for network in networks)
     height = sum(network.output_size for network in networks)
     layers: list[Layer] = []
-    gathering: dict[int, LinearMap] = {}
+    gathering: dict[int, DenseOrSparse] = {}
     first_input = first_output = 0
     for network in networks:
         places, earlier = first_input + np.arange(network.input_size), len(layers)
@@ -90,7 +90,7 @@ def _reading_from(layer: Layer, places: Indices, size: int) -> Layer:
     return replace(layer, weights=weights, weight_error=error)
 
 
-def _move_columns(matrix: LinearMap, places: Indices, size: int) -> LinearMap:
+def _move_columns(matrix: DenseOrSparse, places: Indices, size: int) -> DenseOrSparse:
     if isinstance(matrix, np.ndarray):
         moved = np.zeros((len(matrix), size))
         np.add.at(moved.T, places, matrix.T)
@@ -101,7 +101,7 @@ def _move_columns(matrix: LinearMap, places: Indices, size: int) -> LinearMap:
     return csr_array((entries.data, (entries.row, places[entries.col])), (matrix.shape[0], size))
 
 
-def _placement(size: int, start: int, height: int) -> LinearMap:
+def _placement(size: int, start: int, height: int) -> DenseOrSparse:
     """The map that puts a vector at `start` in a longer one."""
     if size * height <= _LARGEST_DENSE:
         return np.eye(height, size, -start)

@@ -8,10 +8,11 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from starverify.arithmetic import LinearMap, Matrix, Vector, floats
+from starverify.arithmetic import DenseOrSparse, Matrix, Vector, floats
 from starverify.errors import ShapeError
 from starverify.graph.given_layers import checked_layers, named
-from starverify.graph.operators.piecewise_linear import IDENTITY, Activation
+from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.piecewise_linear import IDENTITY
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Layer:
     absolute value in the layer's sources. Both errors are zero where the merge was exact.
     """
 
-    weights: Mapping[int, LinearMap]
+    weights: Mapping[int, DenseOrSparse]
     bias: Vector
     activation: Activation
     weight_error: Vector
@@ -40,7 +41,7 @@ class Layer:
 
     @classmethod
     def exact(
-        cls, weights: Mapping[int, LinearMap], bias: Vector, activation: Activation = IDENTITY
+        cls, weights: Mapping[int, DenseOrSparse], bias: Vector, activation: Activation = IDENTITY
     ) -> Self:
         return cls(weights, bias, activation, np.zeros(len(bias)), np.zeros(len(bias)))
 

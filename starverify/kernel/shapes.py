@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from starverify.arithmetic import LinearMap, Matrix, Vector
+from starverify.arithmetic import DenseOrSparse, Matrix, Vector
 from starverify.kernel.compiled import forms, layers
 
 
@@ -25,7 +25,7 @@ class Activation(Protocol):
 
 class Layer(Protocol):
     @property
-    def weights(self) -> Mapping[int, LinearMap]: ...
+    def weights(self) -> Mapping[int, DenseOrSparse]: ...
     @property
     def bias(self) -> Vector: ...
     @property
@@ -58,7 +58,7 @@ class _InputLayer:
     bias: Vector
     weight_error: Vector
     bias_error: Vector
-    weights: Mapping[int, LinearMap] = field(default_factory=dict)
+    weights: Mapping[int, DenseOrSparse] = field(default_factory=dict)
     activation: Activation = field(default_factory=_Identity)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from starverify.arithmetic import Vector
-from starverify.graph.operators.piecewise_linear import Activation, Edges
+from starverify.graph.operators.activation import Activation, Edges
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver

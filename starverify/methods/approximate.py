@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from starverify.graph.operators.piecewise_linear import Activation
+from starverify.graph.operators.activation import Activation
 from starverify.methods.abstract_domain import DeepPoly
 from starverify.methods.hull_points import finds_unsafe_point
 from starverify.methods.propagation import PartialStar, Propagation

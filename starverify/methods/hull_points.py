@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
-from starverify.graph.operators.piecewise_linear import Activation
+from starverify.graph.operators.activation import Activation
 from starverify.methods.problem import Problem
 from starverify.sets.box import Box
 

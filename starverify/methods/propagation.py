@@ -8,7 +8,7 @@ from time import monotonic
 import numpy as np
 
 from starverify.arithmetic import Indices
-from starverify.graph.operators.piecewise_linear import Activation
+from starverify.graph.operators.activation import Activation
 from starverify.methods.problem import Findings, Problem, pre_activation
 from starverify.methods.relaxation import Relaxation, relax
 from starverify.methods.solver import Solver

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from starverify.arithmetic import Indices, Vector, rounding_error
-from starverify.graph.operators.piecewise_linear import Activation, Edges
+from starverify.graph.operators.activation import Activation, Edges
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
 from starverify.sets.star import Star

@@ -6,7 +6,7 @@ from time import monotonic
 import numpy as np
 
 from starverify.arithmetic import Vector
-from starverify.graph.operators.piecewise_linear import Activation
+from starverify.graph.operators.activation import Activation
 from starverify.sets.box import Box
 from starverify.sets.star import Star
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from starverify.graph.operators.piecewise_linear import Activation
+from starverify.graph.operators.activation import Activation
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver

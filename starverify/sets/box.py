@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from starverify.arithmetic import LinearMap, Vector, floats, rounding_error
+from starverify.arithmetic import DenseOrSparse, Vector, floats, rounding_error
 from starverify.errors import ShapeError
 from starverify.sets.operands import checked_map, checked_point
 
@@ -62,7 +62,7 @@ class Box:
     def ranges(self) -> "Box":
         return self
 
-    def affine_map(self, matrix: "ArrayLike | LinearMap", offset: ArrayLike) -> "Box":
+    def affine_map(self, matrix: "ArrayLike | DenseOrSparse", offset: ArrayLike) -> "Box":
         """The smallest box around the image, rounded outward."""
         matrix, offset = checked_map(matrix, offset, self.dimension)
         absolute = abs(matrix)

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from starverify.arithmetic import LinearMap, Vector, floats
+from starverify.arithmetic import DenseOrSparse, Vector, floats
 from starverify.errors import ShapeError
 
 
@@ -14,7 +14,7 @@ def checked_point(point: ArrayLike, dimension: int) -> Vector:
     return vector
 
 
-def checked_map(matrix: Any, offset: ArrayLike, dimension: int) -> tuple[LinearMap, Vector]:
+def checked_map(matrix: Any, offset: ArrayLike, dimension: int) -> tuple[DenseOrSparse, Vector]:
     is_sparse = hasattr(matrix, "nnz")
     linear, vector = matrix if is_sparse else floats(matrix), floats(offset)
     if vector.ndim != 1 or linear.shape != (len(vector), dimension):

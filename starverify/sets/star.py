@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from starverify.arithmetic import LinearMap, Matrix, Vector, floats
+from starverify.arithmetic import DenseOrSparse, Matrix, Vector, floats
 from starverify.errors import ShapeError
 from starverify.sets.box import Box
 from starverify.sets.operands import checked_point
@@ -44,7 +44,7 @@ class Star:
     def dimension(self) -> int:
         return self.zonotope.dimension
 
-    def affine_map(self, matrix: "ArrayLike | LinearMap", offset: ArrayLike) -> "Star":
+    def affine_map(self, matrix: "ArrayLike | DenseOrSparse", offset: ArrayLike) -> "Star":
         return Star(self.zonotope.affine_map(matrix, offset), self.predicate)
 
     def intersect_halfspaces(self, normals: ArrayLike, offsets: ArrayLike) -> "Star":

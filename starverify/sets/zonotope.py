@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from starverify.arithmetic import Indices, LinearMap, Matrix, Vector, floats, rounding_error
+from starverify.arithmetic import DenseOrSparse, Indices, Matrix, Vector, floats, rounding_error
 from starverify.errors import ShapeError
 from starverify.sets.box import Box
 from starverify.sets.operands import checked_map
@@ -91,7 +91,7 @@ class Zonotope:
         inner = variables.affine_map(self.basis, self.center)
         return Box(inner.lower - self.slack, inner.upper + self.slack)
 
-    def affine_map(self, matrix: "ArrayLike | LinearMap", offset: ArrayLike) -> "Zonotope":
+    def affine_map(self, matrix: "ArrayLike | DenseOrSparse", offset: ArrayLike) -> "Zonotope":
         matrix, offset = checked_map(matrix, offset, self.dimension)
         absolute = abs(matrix)
         rounding = rounding_error(absolute @ self.magnitude + np.abs(offset), self.dimension + 1)
@@ -152,7 +152,7 @@ class Zonotope:
         return Star(self, Polytope.unit_box(self.variables))
 
 
-def _product(matrix: LinearMap, basis: Matrix) -> Matrix:
+def _product(matrix: DenseOrSparse, basis: Matrix) -> Matrix:
     """`matrix @ basis`. A box's basis has one entry a column, and only picks and scales columns."""
     variables = basis.shape[1]
     if isinstance(matrix, np.ndarray) and np.count_nonzero(basis[:, :1]) == 1:

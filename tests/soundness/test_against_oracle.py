@@ -3,7 +3,7 @@ from fractions import Fraction
 import pytest
 
 from starverify.graph.operators import piecewise_linear as activations
-from starverify.graph.operators.piecewise_linear import Band
+from starverify.graph.operators.activation import Band
 from starverify.sets.box import Box
 from starverify.verification.rational.polyhedron import Polyhedron
 from tests.soundness.oracle import Dense, Inequality, can_meet, linear_cells

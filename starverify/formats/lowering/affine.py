@@ -8,8 +8,8 @@ import numpy as np
 
 from starverify.arithmetic import Vector
 from starverify.formats.lowering import maps, rounding
-from starverify.formats.lowering.limits import Shape, checked_width
 from starverify.formats.lowering.maps import Map, Selection
+from starverify.graph.limits import Shape, checked_width
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,10 @@ import numpy as np
 
 from starverify.formats.lowering import maps
 from starverify.formats.lowering.affine import Affine
-from starverify.formats.lowering.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError
+from starverify.graph.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError
 from starverify.graph.network import Layer
-from starverify.graph.operators.piecewise_linear import IDENTITY, Activation
+from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.piecewise_linear import IDENTITY
 from starverify.graph.operators.smooth import SIGMOID, TANH, Curve
 
 # f(z) + f(-z), where that is constant.

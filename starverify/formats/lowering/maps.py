@@ -11,8 +11,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from starverify.arithmetic import Indices, LinearMap, Vector
-from starverify.formats.lowering.limits import checked_size
+from starverify.arithmetic import DenseOrSparse, Indices, Vector
+from starverify.graph.limits import checked_size
 
 # Up to this many entries, a dense matrix costs less than importing scipy.
 _SMALL = 2**17
@@ -38,17 +38,17 @@ class Selection:
         return len(self.columns), self.width
 
 
-Map: TypeAlias = "LinearMap | Selection"
+Map: TypeAlias = "DenseOrSparse | Selection"
 
 
-def from_matrix(matrix: NDArray[Any]) -> LinearMap:
+def from_matrix(matrix: NDArray[Any]) -> DenseOrSparse:
     """A float64 map. A large float32 matrix of zeros is never widened as a whole."""
     if matrix.size > _SMALL and np.count_nonzero(matrix) <= _SPARSE_DENSITY * matrix.size:
         return _sparse(matrix)
     return np.require(matrix, np.float64, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE"])
 
 
-def from_rows(columns: Indices, values: NDArray[Any], width: int) -> LinearMap:
+def from_rows(columns: Indices, values: NDArray[Any], width: int) -> DenseOrSparse:
     """The map whose row i has `values[i]` in the columns `columns[i]`, which are distinct."""
     height, length = columns.shape
     if height * width > _SMALL and np.count_nonzero(values) <= _SPARSE_DENSITY * height * width:
@@ -61,27 +61,27 @@ def from_rows(columns: Indices, values: NDArray[Any], width: int) -> LinearMap:
 
 def from_ragged_rows(
     lengths: Indices, columns: NDArray[Any], values: Vector, width: int
-) -> LinearMap:
+) -> DenseOrSparse:
     """The sparse map whose rows take these many entries in turn. It takes over the arrays."""
     starts = np.zeros(len(lengths) + 1, columns.dtype)
     np.cumsum(lengths, out=starts[1:])
     return _sparse((values, columns, starts), shape=(len(lengths), width))
 
 
-def explicit(linear: Map) -> LinearMap:
+def explicit(linear: Map) -> DenseOrSparse:
     if isinstance(linear, Selection):
         return from_rows(linear.columns[:, None], linear.factors[:, None], linear.width)
     return linear
 
 
-def explicit_pair(left: Map, right: Map) -> tuple[LinearMap, LinearMap]:
+def explicit_pair(left: Map, right: Map) -> tuple[DenseOrSparse, DenseOrSparse]:
     """Beside a sparse map a selection is sparse however small, so that the result is too."""
     if all(isinstance(linear, Selection | np.ndarray) for linear in (left, right)):
         return explicit(left), explicit(right)
     return _sparse_if_selection(left), _sparse_if_selection(right)
 
 
-def compact(linear: Map) -> LinearMap:
+def compact(linear: Map) -> DenseOrSparse:
     """The form that a layer keeps: dense if that is smaller, or if it is dense and small."""
     matrix = explicit(linear)
     if isinstance(matrix, np.ndarray):
@@ -160,7 +160,7 @@ def _check_product(outer: Map, inner: Map) -> None:
     checked_size((height, width))
 
 
-def _sparse_if_selection(linear: Map) -> LinearMap:
+def _sparse_if_selection(linear: Map) -> DenseOrSparse:
     if not isinstance(linear, Selection):
         return linear
     lengths = np.ones(len(linear.columns), np.intp)
@@ -168,7 +168,7 @@ def _sparse_if_selection(linear: Map) -> LinearMap:
     return from_ragged_rows(lengths, columns, linear.factors.copy(), linear.width)
 
 
-def _sparse(content: object, **options: object) -> LinearMap:
+def _sparse(content: object, **options: object) -> DenseOrSparse:
     from scipy.sparse import csr_array
 
     matrix = csr_array(content, dtype=np.float64, **options)

@@ -16,7 +16,8 @@ from starverify.formats.lowering.tensors import (
     negated,
     rearranged,
 )
-from starverify.graph.operators.piecewise_linear import RELU, Activation, PiecewiseLinear
+from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.piecewise_linear import RELU, PiecewiseLinear
 from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS
 
 

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from starverify.formats.lowering import rounding
 from starverify.formats.lowering.affine import Affine
-from starverify.formats.lowering.limits import ModelError, Shape, checked_size, checked_width
 from starverify.formats.lowering.maps import Map, Selection, entries
+from starverify.graph.limits import ModelError, Shape, checked_size, checked_width
 
 Array: TypeAlias = NDArray[Any]
 Tensor: TypeAlias = Array | Affine

@@ -13,12 +13,12 @@ from onnx import NodeProto
 
 from starverify.arithmetic import Vector
 from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.limits import ModelError
 from starverify.formats.lowering.tensors import Array, as_affine
 from starverify.formats.onnx.graph import Graph
 from starverify.formats.onnx.interpreter import run_node
 from starverify.formats.onnx.runtime import OnnxRuntime
 from starverify.formats.onnx.storage import decode
+from starverify.graph.limits import ModelError
 from starverify.graph.network import Network
 
 # As shares of the largest output, and of the largest sum of a node's terms. The second is the worst

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, SparseTensorProto, TensorProto, ValueInfoProto
 
-from starverify.formats.lowering.limits import ModelError, checked_width
 from starverify.formats.onnx.storage import type_name
+from starverify.graph.limits import ModelError, checked_width
 from starverify.graph.network import Port
 
 STANDARD_DOMAINS = ("", "ai.onnx")

@@ -6,12 +6,12 @@ from onnx import NodeProto
 
 from starverify.formats.lowering.affine import Affine
 from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError
 from starverify.formats.lowering.tensors import Tensor, as_affine, numbers_in, split
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph
 from starverify.formats.onnx.node import Node
 from starverify.formats.onnx.operators import OPERATORS
 from starverify.formats.onnx.storage import decode
+from starverify.graph.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError
 
 
 class Interpreter:

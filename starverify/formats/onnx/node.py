@@ -7,10 +7,10 @@ import numpy as np
 from onnx import AttributeProto, NodeProto, helper
 
 from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.limits import ModelError, TooLargeError
 from starverify.formats.lowering.tensors import Array, Tensor, is_computed, is_integer
 from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
 from starverify.formats.onnx.rounded_constants import rounded_constant
+from starverify.graph.limits import ModelError, TooLargeError
 
 # Of axes, lengths, pads and the like. The parts of a Split make the longest real ones.
 LONGEST_LIST = 2**13

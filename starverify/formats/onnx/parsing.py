@@ -10,7 +10,7 @@ from typing import Any
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import ModelProto
 
-from starverify.formats.lowering.limits import MOST_ELEMENTS, ModelError, TooLargeError
+from starverify.graph.limits import MOST_ELEMENTS, ModelError, TooLargeError
 
 # A node has five to twenty fields, and a tensor's values are one.
 MOST_FIELDS = 2**19

@@ -8,7 +8,6 @@ import numpy as np
 from onnx import ModelProto, SparseTensorProto, shape_inference
 
 from starverify.errors import InputError
-from starverify.formats.lowering.limits import MOST_NEURONS, ModelError, Shape
 from starverify.formats.lowering.tensors import as_affine, concatenated
 from starverify.formats.onnx.agreement import check_agreement
 from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
@@ -16,6 +15,7 @@ from starverify.formats.onnx.interpreter import Interpreter
 from starverify.formats.onnx.runtime import OnnxRuntime
 from starverify.formats.onnx.sparse_weights import with_sparse_weights
 from starverify.formats.onnx.storage import OnnxSource, load_model
+from starverify.graph.limits import MOST_NEURONS, ModelError, Shape
 from starverify.graph.network import Network, Port
 
 # A model with a hundred unsupported nodes would bury the message.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from starverify.arithmetic import Vector
-from starverify.formats.lowering.limits import ModelError
 from starverify.formats.lowering.tensors import Array
 from starverify.formats.onnx.engines import ONNXRUNTIME, PLAIN_COPY, REFERENCE, Engine, Session
+from starverify.graph.limits import ModelError
 from starverify.graph.network import Port
 
 

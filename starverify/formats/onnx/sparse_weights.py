@@ -8,8 +8,8 @@ import math
 import numpy as np
 from onnx import ModelProto, SparseTensorProto, TensorProto, helper, numpy_helper
 
-from starverify.formats.lowering.limits import MOST_AXES
 from starverify.formats.onnx.storage import decode
+from starverify.graph.limits import MOST_AXES
 
 _FEWEST_ELEMENTS = 2**20
 _GREATEST_DENSITY = 0.1

@@ -7,17 +7,17 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from starverify.arithmetic import Indices, LinearMap
+from starverify.arithmetic import DenseOrSparse, Indices
 from starverify.formats.lowering import maps
-from starverify.formats.lowering.limits import (
+from starverify.formats.lowering.tensors import Array
+from starverify.formats.onnx.node import Node
+from starverify.graph.limits import (
     MOST_ELEMENTS,
     ModelError,
     Shape,
     checked_size,
     checked_width,
 )
-from starverify.formats.lowering.tensors import Array
-from starverify.formats.onnx.node import Node
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Windows:
             sizes = np.outer(sizes, counted.sum(axis=1)).ravel()
         return cls(tuple(map(len, places)), math.prod(image), taps, sizes)
 
-    def convolution(self, filters: Array, groups: int, batch: int) -> LinearMap:
+    def convolution(self, filters: Array, groups: int, batch: int) -> DenseOrSparse:
         """The sparse matrix of `filters`, whose axes are: output, input in its group, kernel."""
         outputs, inputs = filters.shape[:2]
         is_inside = self.taps >= 0

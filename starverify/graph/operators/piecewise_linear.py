@@ -5,85 +5,20 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import combinations
 from math import inf
-from typing import Protocol
 
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
+from starverify.graph.operators.activation import Activation, Band, Edges
+from starverify.graph.operators.deviation import EXACT, Deviation, FloatType
+from starverify.graph.operators.operator import Interval
 
 # An edge missed by this share of the graph's size only loosens the hull; it is never unsound.
 _EDGE_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
-class Band:
-    """For each neuron, `lower <= f(z) - slope * z <= upper`."""
-
-    slope: Vector
-    lower: Vector
-    upper: Vector
-
-
-@dataclass(frozen=True)
-class Edges:
-    """Half-planes `side * (f(z) - slope * z) <= offset`, each for the neuron of that index."""
-
-    neuron: Indices
-    side: Vector
-    slope: Vector
-    offset: Vector
-
-
-class Activation(Protocol):
-    """A continuous function of one number, applied to each neuron of a layer."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def is_identity(self) -> bool: ...
-
-    @property
-    def steepness(self) -> float:
-        """The Lipschitz constant."""
-
-    @property
-    def largest_constant(self) -> float:
-        """At least `abs(f(z)) - steepness * abs(z)`, and the size of each breakpoint."""
-
-    @property
-    def bending_span(self) -> tuple[float, float]:
-        """The function is linear up to the first of these, and from the second on."""
-
-    # The linear pieces. All three are empty for a curve.
-    @property
-    def breakpoints(self) -> tuple[float, ...]: ...
-    @property
-    def slopes(self) -> tuple[float, ...]: ...
-    @property
-    def intercepts(self) -> tuple[float, ...]: ...
-
-    def evaluate(self, values: Vector) -> Vector:
-        """The value for each element of an array of any shape. It may be `values` itself."""
-
-    def derivative(self, values: Vector) -> Vector:
-        """The slope for each element, which at a breakpoint is that to the left."""
-
-    def range_exactly(self, lower: Fraction, upper: Fraction) -> tuple[Fraction, Fraction]:
-        """The range over [lower, upper]. That of a curve is rounded outward, to many digits."""
-
-    def bends_within(self, lower: Vector, upper: Vector) -> Indices:
-        """The neurons on whose range the function may not be linear."""
-
-    def band(self, lower: Vector, upper: Vector) -> Band:
-        """The narrowest band around the graph over [lower, upper] that is parallel to its chord."""
-
-    def edges(self, lower: Vector, upper: Vector) -> Edges:
-        """The edges that cut `band` down toward the convex hull of the graph."""
-
-
-@dataclass(frozen=True)
-class PiecewiseLinear:
+class PiecewiseLinear(Activation):
     """A continuous function that is `slopes[k] * z + intercepts[k]` on its k-th piece.
 
     >>> RELU.evaluate(np.array([-1.0, 2.0]))
@@ -125,7 +60,8 @@ class PiecewiseLinear:
     def piece_at(self, values: Vector) -> Indices:
         return np.searchsorted(self.breakpoints, values)
 
-    def evaluate(self, values: Vector) -> Vector:
+    def evaluate(self, *inputs: Matrix) -> Matrix:
+        [values] = inputs
         # Choosing a piece for each element is many times slower than a maximum or a minimum.
         if self.is_identity:
             return values
@@ -137,6 +73,20 @@ class PiecewiseLinear:
         if len(lines) == 2:
             return (np.maximum if self.slopes[0] < self.slopes[1] else np.minimum)(*lines)
         return np.asarray(np.choose(self.piece_at(values), lines))
+
+    def interval(self, *inputs: Interval) -> Interval:
+        [(lower, upper)] = inputs
+        if self._limits:
+            return Interval(self.evaluate(lower), self.evaluate(upper))
+        return Interval(*self._offsets(*self._corners(lower, upper), np.zeros(len(lower))))
+
+    def rounding(self, float_type: FloatType) -> Deviation:
+        """Only a leaky ReLU multiplies. The others pick their argument, its negative or a limit."""
+        if set(self.slopes) <= {-1, 0, 1}:
+            return EXACT
+        return Deviation(
+            float_type.after(2), constant=(1 + self.steepness) * float_type.smallest_normal
+        )
 
     def evaluate_exactly(self, value: Fraction) -> Fraction:
         return self._on_piece(sum(value > point for point in self.breakpoints), value)

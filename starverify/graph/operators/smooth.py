@@ -1,6 +1,6 @@
 """Smooth activations. Each is strictly increasing and Lipschitz on all of the real line."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
@@ -10,7 +10,9 @@ from typing import ClassVar
 import numpy as np
 
 from starverify.arithmetic import UNDERFLOW, Indices, Vector, rounding_error
-from starverify.graph.operators.piecewise_linear import Band, Edges
+from starverify.graph.operators.activation import Activation, Band, Edges
+from starverify.graph.operators.deviation import Deviation, FloatType
+from starverify.graph.operators.operator import Interval
 
 # numpy's exp, log1p and tanh are good to about 2 ulps. This allows each several times as much, and
 # pays for the few operations around them.
@@ -29,7 +31,7 @@ _VANISHING = -800
 
 
 @dataclass(frozen=True)
-class Curve(ABC):
+class Curve(Activation):
     """A function that is convex below `inflection` and concave above it.
 
     >>> SIGMOID.evaluate(np.array([0.0, 1000.0]))
@@ -66,6 +68,13 @@ class Curve(ABC):
 
         That is minus infinity for a value below all of the function's, and infinity for one above.
         """
+
+    def interval(self, *inputs: Interval) -> Interval:
+        [(lower, upper)] = inputs
+        return Interval(*self._offsets(lower, upper, np.zeros(len(lower))))
+
+    def rounding(self, float_type: FloatType) -> Deviation:
+        return Deviation(float_type.after(8), constant=float_type.after(8))
 
     def range_exactly(self, lower: Fraction, upper: Fraction) -> tuple[Fraction, Fraction]:
         return self._bound(lower, -1), self._bound(upper, 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.graph.network import Layer, Network
-from starverify.graph.operators.piecewise_linear import Activation
+from starverify.graph.operators.activation import Activation
 from starverify.verification.bab.variables import OverVariables
 
 _STEPS = 24

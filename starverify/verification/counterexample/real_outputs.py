@@ -10,7 +10,8 @@ import numpy as np
 
 from starverify.arithmetic import Vector
 from starverify.graph.network import Layer, Network
-from starverify.graph.operators.piecewise_linear import Activation, PiecewiseLinear
+from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.piecewise_linear import PiecewiseLinear
 from starverify.methods.problem import pre_activation
 from starverify.methods.relaxation import enclose
 from starverify.sets.box import Box

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from starverify.arithmetic import LinearMap, rounding_error
+from starverify.arithmetic import DenseOrSparse, rounding_error
 from starverify.graph.network import Layer, Network
 from starverify.graph.operators.piecewise_linear import IDENTITY
 from starverify.graph.operators.smooth import Curve
@@ -125,7 +125,7 @@ def _is_curve(network: Network, source: int) -> bool:
     return source > 0 and isinstance(network.layers[source - 1].activation, Curve)
 
 
-def _has_equal_rows(matrix: LinearMap, pairs: list[tuple[int, int]]) -> bool:
+def _has_equal_rows(matrix: DenseOrSparse, pairs: list[tuple[int, int]]) -> bool:
     left, right = np.array(list(set(pairs)), np.intp).reshape(-1, 2).T
     return not (matrix[left] != matrix[right]).sum()
 

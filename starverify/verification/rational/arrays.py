@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from starverify.arithmetic import LinearMap, Matrix
+from starverify.arithmetic import DenseOrSparse, Matrix
 
 # Python's own integers, of any length.
 Integers: TypeAlias = NDArray[Any]
@@ -71,7 +71,7 @@ class Rationals:
     def __matmul__(self, other: "Rationals") -> "Rationals":
         return Rationals(self.numerators @ other.numerators, self.denominator * other.denominator)
 
-    def mapped(self, matrix: LinearMap, check_clock: Callable[[], None]) -> "Rationals":
+    def mapped(self, matrix: DenseOrSparse, check_clock: Callable[[], None]) -> "Rationals":
         """`matrix @ self` by long multiplication, with a matrix product for each digit."""
         if matrix.shape[1] > _MOST_TERMS:
             raise OverflowError
@@ -91,7 +91,7 @@ def _check_size(numbers: int, digits: int) -> None:
         raise OverflowError
 
 
-def _digits_of(matrix: LinearMap) -> Iterator[tuple[LinearMap, int]]:
+def _digits_of(matrix: DenseOrSparse) -> Iterator[tuple[DenseOrSparse, int]]:
     """Matrices of digits and their powers of two, from the greatest, that add up to the matrix."""
     rest = matrix if isinstance(matrix, np.ndarray) else matrix.data
     unit = int(np.frexp(np.abs(rest).max(initial=0))[1])

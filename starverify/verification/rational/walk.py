@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starverify.arithmetic import LinearMap, Vector
+from starverify.arithmetic import DenseOrSparse, Vector
 from starverify.graph.network import Layer
 from starverify.graph.property import Case, Constraint, Region
 from starverify.methods.problem import Findings
@@ -193,7 +193,7 @@ def _constants(numbers: Vector, like: Rationals) -> Rationals:
     return Rationals(forms, exact.denominator)
 
 
-def _exactly(matrix: "LinearMap | Integers") -> Rationals:
+def _exactly(matrix: "DenseOrSparse | Integers") -> Rationals:
     dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
     flat = Rationals.of(dense.ravel().tolist())
     return Rationals(flat.numerators.reshape(dense.shape), flat.denominator)

@@ -7,7 +7,6 @@ from functools import partial, reduce
 import numpy as np
 
 from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.limits import ModelError
 from starverify.formats.lowering.nonlinear import (
     activated,
     along_axis,
@@ -26,9 +25,10 @@ from starverify.formats.lowering.tensors import (
     negated,
 )
 from starverify.formats.onnx.node import Node, Operator, normalised_axis
+from starverify.graph.limits import ModelError
 from starverify.graph.operators import piecewise_linear as activations
 from starverify.graph.operators import smooth as curves
-from starverify.graph.operators.piecewise_linear import Activation
+from starverify.graph.operators.activation import Activation
 
 
 def _activate(node: Node, activation: Activation) -> Tensor:

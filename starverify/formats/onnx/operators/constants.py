@@ -3,11 +3,11 @@
 import numpy as np
 from onnx import AttributeProto, TensorProto, helper
 
-from starverify.formats.lowering.limits import ModelError, checked_size
 from starverify.formats.lowering.tensors import Tensor, is_computed
 from starverify.formats.onnx.graph import FLOAT_TYPES
 from starverify.formats.onnx.node import Node, Operator
 from starverify.formats.onnx.storage import decode, type_name
+from starverify.graph.limits import ModelError, checked_size
 
 _STORED_VALUES = {"value": AttributeProto.TENSOR, "sparse_value": AttributeProto.SPARSE_TENSOR}
 _LITERAL_VALUES = {

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from starverify.formats.lowering.limits import ModelError, Shape, checked_size, checked_width
 from starverify.formats.lowering.nonlinear import row_maxima
 from starverify.formats.lowering.tensors import Array, Tensor, added, divided, rearranged, weighted
 from starverify.formats.onnx.node import Node, Operator
 from starverify.formats.onnx.windows import Windows
+from starverify.graph.limits import ModelError, Shape, checked_size, checked_width
 
 
 def _conv(node: Node) -> Tensor:

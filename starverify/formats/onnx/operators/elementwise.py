@@ -5,7 +5,6 @@ from functools import reduce
 
 import numpy as np
 
-from starverify.formats.lowering.limits import ModelError
 from starverify.formats.lowering.tensors import (
     Array,
     Tensor,
@@ -18,6 +17,7 @@ from starverify.formats.lowering.tensors import (
     square_root,
 )
 from starverify.formats.onnx.node import Node, Operator
+from starverify.graph.limits import ModelError
 
 
 def _binary(

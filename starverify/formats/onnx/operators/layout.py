@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from starverify.formats.lowering.limits import ModelError
 from starverify.formats.lowering.tensors import Tensor, concatenated, rearranged, split
 from starverify.formats.onnx.node import Node, Operator, distinct_axes, normalised_axis
+from starverify.graph.limits import ModelError
 
 
 def _flatten(node: Node) -> Tensor:

@@ -3,7 +3,6 @@
 import numpy as np
 from onnx import AttributeProto
 
-from starverify.formats.lowering.limits import ModelError
 from starverify.formats.lowering.tensors import (
     Tensor,
     added,
@@ -13,6 +12,7 @@ from starverify.formats.lowering.tensors import (
     square_root,
 )
 from starverify.formats.onnx.node import Node, Operator
+from starverify.graph.limits import ModelError
 
 _IN_TRAINING = "it is in training mode; export the model for inference, as after `model.eval()`"
 

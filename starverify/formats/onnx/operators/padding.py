@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from starverify.formats.lowering.limits import ModelError, checked_width
 from starverify.formats.lowering.tensors import (
     Tensor,
     broadcast,
@@ -12,6 +11,7 @@ from starverify.formats.lowering.tensors import (
     rearranged,
 )
 from starverify.formats.onnx.node import Node, Operator, distinct_axes
+from starverify.graph.limits import ModelError, checked_width
 
 
 def _pad(node: Node) -> Tensor:

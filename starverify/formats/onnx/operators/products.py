@@ -3,7 +3,6 @@
 import numpy as np
 
 from starverify.formats.lowering import maps
-from starverify.formats.lowering.limits import ModelError, checked_size
 from starverify.formats.lowering.tensors import (
     Array,
     Tensor,
@@ -16,6 +15,7 @@ from starverify.formats.lowering.tensors import (
     weighted,
 )
 from starverify.formats.onnx.node import Node, Operator
+from starverify.graph.limits import ModelError, checked_size
 
 
 def _matrix_product(left: Tensor, right: Tensor) -> Tensor:

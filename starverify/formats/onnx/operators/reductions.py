@@ -7,7 +7,6 @@ from typing import TypeAlias
 import numpy as np
 
 from starverify.formats.lowering import maps
-from starverify.formats.lowering.limits import ModelError
 from starverify.formats.lowering.nonlinear import activated, row_maxima
 from starverify.formats.lowering.tensors import (
     Tensor,
@@ -21,6 +20,7 @@ from starverify.formats.lowering.tensors import (
     weighted,
 )
 from starverify.formats.onnx.node import Node, Operator, distinct_axes
+from starverify.graph.limits import ModelError
 from starverify.graph.operators.piecewise_linear import ABS
 
 # From a matrix to one number for each of its rows.

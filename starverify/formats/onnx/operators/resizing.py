@@ -3,9 +3,9 @@
 import numpy as np
 from onnx import AttributeProto
 
-from starverify.formats.lowering.limits import ModelError, checked_width
 from starverify.formats.lowering.tensors import Array, Tensor, rearranged
 from starverify.formats.onnx.node import Node, Operator, distinct_axes
+from starverify.graph.limits import ModelError, checked_width
 
 _NEAREST = ("round_prefer_floor", "round_prefer_ceil")
 # For each way to place the new pixels, the roundings with which a whole scale just repeats pixels.

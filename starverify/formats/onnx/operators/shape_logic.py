@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from starverify.formats.lowering.limits import ModelError, checked_width
 from starverify.formats.lowering.tensors import (
     Array,
     Tensor,
@@ -15,6 +14,7 @@ from starverify.formats.lowering.tensors import (
     rearranged,
 )
 from starverify.formats.onnx.node import Node, Operator
+from starverify.graph.limits import ModelError, checked_width
 
 
 def _unary(function: Callable[[Array], Array]) -> Operator:
