@@ -7,7 +7,8 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-KERNEL = Path("starverify/kernel/compiled")
+# Every module in a sub-package of the kernel is compiled, except its `__init__.py`.
+MODULES = sorted(Path("starverify/kernel").glob("*/[!_]*.py"))
 
 # Nothing here may reorder floating-point sums or tie the build to this machine's processor.
 FLAGS = (
@@ -25,7 +26,7 @@ setup(
     ext_modules=cythonize(
         [
             Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=FLAGS)
-            for path in sorted(KERNEL.glob("[!_]*.py"))
+            for path in MODULES
         ],
         build_dir="build",
         compiler_directives={

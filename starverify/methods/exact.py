@@ -9,7 +9,7 @@ from starverify.errors import InputError
 from starverify.graph.network import Network
 from starverify.graph.operators.piecewise_linear import PiecewiseLinear
 from starverify.graph.operators.smooth import EXP, SOFTPLUS
-from starverify.kernel.star_walk import Pause, StarWalk
+from starverify.kernel.exact import Pause, StarWalk
 from starverify.methods.batches import Batch
 from starverify.methods.problem import Findings, Problem
 from starverify.parallel.work import Budget

@@ -7,7 +7,7 @@ import numpy as np
 
 from starverify.arithmetic import Indices
 from starverify.graph.network import Layer
-from starverify.kernel.star_batches import Margins, Meetings
+from starverify.kernel.exact import Intersections, Margins
 from starverify.methods.problem import Problem, pre_activation
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
@@ -38,11 +38,11 @@ class SafetyCheck:
     def margins(self, variables: int) -> Margins:
         return Margins(self.layers, self.inputs.with_variables(variables))
 
-    def meetings(self, stars: Stars, deadline: float) -> Meetings:
+    def intersections(self, stars: Stars, deadline: float) -> Intersections:
         """Its `stars` count among those that reach into `limits`."""
         inside = stars.within(self.limits.with_variables(stars.variables))
         margins = self.margins(stars.variables)
-        return margins.meetings(inside.forms, inside.predicates, self.alternatives, deadline)
+        return margins.intersections(inside.forms, inside.predicates, self.alternatives, deadline)
 
 
 def _variables_in(problem: Problem, inputs: Zonotope) -> Polytope:

@@ -8,7 +8,7 @@ import numpy as np
 
 from starverify.arithmetic import Matrix, Vector
 from starverify.errors import ShapeError
-from starverify.kernel.linear_program import LinearProgram
+from starverify.kernel.lp import LinearProgram
 from starverify.sets.box import Box
 
 

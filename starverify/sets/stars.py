@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
-from starverify.kernel import star_batches
+from starverify.kernel import geometry
 from starverify.sets.box import Box
 from starverify.sets.polytope import Polytope
 from starverify.sets.star import Star
@@ -148,7 +148,7 @@ class Stars:
         size = np.abs(self.forms) @ np.ones(self.variables + 2)
         slack = self.forms[..., -1] + rounding_error(size, self.variables + 2)
         signed[..., -1] = np.tile(slack, 2)
-        return Extremes(*star_batches.lowest(signed, self.predicates, deadline))
+        return Extremes(*geometry.lowest(signed, self.predicates, deadline))
 
 
 def forms_of(zonotope: Zonotope) -> Matrix:

@@ -11,7 +11,7 @@ from starverify.arithmetic import Vector
 from starverify.errors import InputError
 from starverify.graph.network import Network
 from starverify.graph.property import DeclaredTensor, Property, Region
-from starverify.kernel.star_batches import Meetings
+from starverify.kernel.exact import Intersections
 from starverify.methods.batches import Examination, Examined, ReachableSet
 from starverify.methods.problem import Findings, Problem
 from starverify.methods.safety_check import SafetyCheck
@@ -57,8 +57,8 @@ class _Question(NamedTuple):
 class _Checks:
     checks: list[SafetyCheck]
 
-    def __call__(self, stars: Stars, deadline: float) -> list[Meetings]:
-        return [check.meetings(stars, deadline) for check in self.checks]
+    def __call__(self, stars: Stars, deadline: float) -> list[Intersections]:
+        return [check.intersections(stars, deadline) for check in self.checks]
 
 
 class JointVerification:
@@ -129,7 +129,7 @@ class JointVerification:
         self._walked = [each for each in questions if each.doubt.box and not each.standing.outcome]
         return [question.doubt.walk() for question in self._walked]
 
-    def _record(self, index: int, found: Examined[list[Meetings]] | Findings | None) -> bool:
+    def _record(self, index: int, found: Examined[list[Intersections]] | Findings | None) -> bool:
         if isinstance(found, Findings):
             question = self._walked[index - len(self._questions)]
             if found.undecided and not question.standing.outcome:
@@ -139,20 +139,20 @@ class JointVerification:
             self._record_stars(index, found)
         return all(standing.outcome for standing in self._standings)
 
-    def _record_stars(self, index: int, examined: Examined[list[Meetings]]) -> None:
+    def _record_stars(self, index: int, examined: Examined[list[Intersections]]) -> None:
         start = monotonic()
         self._tally.add(examined)
-        for question, meetings in zip(self._questions[index], examined.found, strict=True):
+        for question, intersections in zip(self._questions[index], examined.found, strict=True):
             standing = question.standing
-            standing.lps += meetings.lps
-            if standing.outcome or not len(meetings.points):
+            standing.lps += intersections.lps
+            if standing.outcome or not len(intersections.points):
                 continue
             if not self._method.is_complete:
                 standing.doubt = Reason.IMPRECISE
                 continue
             question.doubt.add(None)
             inputs = question.check.inputs
-            points = meetings.points[np.argsort(meetings.depths), : inputs.variables]
+            points = intersections.points[np.argsort(intersections.depths), : inputs.variables]
             self._replay(question, map(inputs.at, points), start, examined.seconds)
 
     def _replay(

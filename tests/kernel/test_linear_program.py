@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from starverify.kernel.linear_program import LinearProgram, Outcome
+from starverify.kernel.lp import LinearProgram, Outcome
 from tests.small_networks import seeds
 
 INFEASIBLE = 2

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 
-from starverify.kernel.star_batches import MOST_SOLID_VARIABLES, Solid, outlines
+from starverify.kernel.geometry import MAX_VERTEX_VARIABLES, VertexPolytope, outlines
 from starverify.sets.stars import Polytopes, Stars
 
 
@@ -73,11 +73,11 @@ def test_work_past_its_deadline_is_given_up():
 @pytest.mark.parametrize("variables", [2, 3, 5])
 def test_a_volume_agrees_with_qhull_even_where_rows_repeat(variables):
     rows = random_stars(np.random.default_rng(3), [8], variables).predicates.rows
-    solid = Solid.box(-np.ones(variables), np.ones(variables)).cut(np.vstack([rows, rows]))
+    solid = VertexPolytope.box(-np.ones(variables), np.ones(variables)).cut(np.vstack([rows, rows]))
     assert solid.volume() == pytest.approx(ConvexHull(vertices(rows), qhull_options="QJ").volume)
 
 
 def test_the_corner_of_the_largest_box_has_the_volume_of_a_simplex():
-    size = MOST_SOLID_VARIABLES
-    corner = Solid.box(np.zeros(size), np.ones(size)).cut(np.ones((1, size + 1)))
+    size = MAX_VERTEX_VARIABLES
+    corner = VertexPolytope.box(np.zeros(size), np.ones(size)).cut(np.ones((1, size + 1)))
     assert corner.volume() == pytest.approx(1 / factorial(size))

@@ -20,7 +20,7 @@ from starverify.arithmetic import UNDERFLOW, Indices, Matrix
 from starverify.formats.sets.saved_sets import SetWriter
 from starverify.graph.network import Network
 from starverify.graph.property import Property
-from starverify.kernel.star_batches import Polygons
+from starverify.kernel.geometry import Polygons
 from starverify.methods.safety_check import SafetyCheck
 from starverify.sets.star import Star
 from starverify.sets.stars import Polytopes, Stars
@@ -145,7 +145,7 @@ class _Examiner:
 
     def __call__(self, stars: Stars, deadline: float) -> _Found | None:
         check, margins = self.check, self.check.margins(stars.variables)
-        met = margins.meetings(stars.forms, stars.predicates, check.alternatives, deadline)
+        met = margins.intersections(stars.forms, stars.predicates, check.alternatives, deadline)
         if not len(met.stars):
             return None
         groups: list[tuple[Indices, Matrix]] = []

@@ -12,7 +12,7 @@ import numpy as np
 from starverify.arithmetic import Matrix
 from starverify.errors import InputError
 from starverify.graph.property import Constraint, Property
-from starverify.kernel.star_batches import Polygons, outlines
+from starverify.kernel.geometry import Polygons, outlines
 from starverify.sets.box import Box
 from starverify.sets.stars import Stars, forms_of
 from starverify.sets.zonotope import Zonotope

@@ -12,7 +12,7 @@ from starverify.arithmetic import Matrix
 from starverify.formats.sets.saved_sets import SetWriter
 from starverify.graph.network import Network
 from starverify.graph.property import Property
-from starverify.kernel.star_batches import Polygons
+from starverify.kernel.geometry import Polygons
 from starverify.sets.box import Box
 from starverify.sets.star import Star
 from starverify.sets.stars import Extremes, Stars

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from starverify.analysis.reach.reach_analysis import Part, ReachAnalysis
 from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.graph.property import Case
-from starverify.kernel.star_batches import MOST_SOLID_VARIABLES, Solid
+from starverify.kernel.geometry import MAX_VERTEX_VARIABLES, VertexPolytope
 from starverify.methods.problem import Problem
 from starverify.parallel.work import Budget
 from starverify.sets.box import Box
@@ -34,7 +34,7 @@ class Share:
 def has_exact_volumes(parts: Sequence[Part]) -> bool:
     """Whether the regions have few dimensions, and no input is counted twice."""
     boxes = [part.problem.box for part in parts]
-    return all(part.cover.inputs.variables <= MOST_SOLID_VARIABLES for part in parts) and not any(
+    return all(part.cover.inputs.variables <= MAX_VERTEX_VARIABLES for part in parts) and not any(
         _overlap(box, other) for k, box in enumerate(boxes) for other in boxes[:k]
     )
 
@@ -94,11 +94,11 @@ def _overlap(box: Box, other: Box) -> bool:
     return bool((is_wide | ((box.lower == other.lower) & (box.upper == other.upper))).all())
 
 
-def _solid(polytopes: Polytopes, index: int) -> Solid:
-    return Solid.box(*polytopes.boxes[index]).cut(polytopes.rows_of(index))
+def _solid(polytopes: Polytopes, index: int) -> VertexPolytope:
+    return VertexPolytope.box(*polytopes.boxes[index]).cut(polytopes.rows_of(index))
 
 
-def _outside(solid: Solid, rows: Matrix) -> list[Solid]:
+def _outside(solid: VertexPolytope, rows: Matrix) -> list[VertexPolytope]:
     """What fails some row, in parts that do not overlap."""
     if solid.cut(rows).is_empty():
         return [solid]

@@ -16,7 +16,7 @@ from starverify.analysis.reach.counter_inputs import CounterInputs
 from starverify.analysis.reach.projections import Plane, unsafe_polygons
 from starverify.analysis.reach.ranges import Reach
 from starverify.graph.property import Property
-from starverify.kernel.star_batches import Polygons
+from starverify.kernel.geometry import Polygons
 from starverify.options import Method
 from starverify.report.plots.figures import new_figure, plain
 from starverify.report.text.sets import volume_text

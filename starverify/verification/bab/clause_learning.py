@@ -13,8 +13,8 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-# Lessons only save time, so they may be forgotten to save memory.
-_MOST_LESSONS = 20_000
+# LearnedClauses only save time, so they may be forgotten to save memory.
+_MAX_CLAUSES = 20_000
 
 
 def is_empty(node: bytes) -> bool:
@@ -40,7 +40,7 @@ class Step(NamedTuple):
     reasons: frozenset[int] | None = None
 
 
-class Trail(NamedTuple):
+class DecisionPath(NamedTuple):
     """Steps down from `start`, a node of a relaxed star that has this share of the whole tree."""
 
     start: bytes
@@ -76,7 +76,7 @@ class Trail(NamedTuple):
         return frozenset(needed)
 
     def jump_back(self, needed: Iterable[int]) -> Self | None:
-        """The next trail, given steps that refute this one's node. None if no half is left.
+        """The next path, given steps that refute this one's node. None if no half is left.
 
         Forced steps give way to their reasons until only one step is later than the last choice.
         The rest then force its other half.
@@ -112,7 +112,7 @@ class Trail(NamedTuple):
 _Half: TypeAlias = tuple[int, float]
 
 
-class Lessons:
+class LearnedClauses:
     """Sets of steps that have been refuted below one start, from which others follow with no LP."""
 
     def __init__(self, start: bytes) -> None:
@@ -122,27 +122,27 @@ class Lessons:
 
     def learn(self, steps: Iterable[Step]) -> None:
         self._count += 1
-        if self._count % _MOST_LESSONS == 0:
+        if self._count % _MAX_CLAUSES == 0:
             self._containing.clear()
-        lesson = frozenset(step[:2] for step in steps)
-        for half in lesson:
-            self._containing[half].append(lesson)
+        clause = frozenset(step[:2] for step in steps)
+        for half in clause:
+            self._containing[half].append(clause)
 
-    def apply(self, trail: Trail) -> tuple[Trail, frozenset[int] | None]:
-        """The trail with what its last step forces, and the steps that refute it if any do."""
-        steps = list(trail.steps)
+    def apply(self, path: DecisionPath) -> tuple[DecisionPath, frozenset[int] | None]:
+        """The path with what its last step forces, and the steps that refute it if any do."""
+        steps = list(path.steps)
         place_of = {step[:2]: place for place, step in enumerate(steps)}
         pending = steps[-1:]
         for step in pending:
-            for lesson in self._containing[step[:2]]:
-                missing = lesson.difference(place_of)
+            for clause in self._containing[step[:2]]:
+                missing = clause.difference(place_of)
                 if len(missing) > 1 or any((end ^ 1, value) in place_of for end, value in missing):
                     continue
-                reasons = frozenset(place_of[half] for half in lesson - missing)
+                reasons = frozenset(place_of[half] for half in clause - missing)
                 if not missing:
-                    return trail._replace(steps=tuple(steps)), reasons
+                    return path._replace(steps=tuple(steps)), reasons
                 ((end, value),) = missing
                 place_of[end ^ 1, value] = len(steps)
                 steps.append(Step(end ^ 1, value, reasons))
                 pending.append(steps[-1])
-        return trail._replace(steps=tuple(steps)), None
+        return path._replace(steps=tuple(steps)), None

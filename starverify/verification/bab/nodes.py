@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from starverify.arithmetic import Vector
-from starverify.kernel.parts import Alternatives
+from starverify.kernel.bab import Alternatives
 from starverify.sets.box import Box
-from starverify.verification.bab.clause_learning import Trail
+from starverify.verification.bab.clause_learning import DecisionPath
 
 
 class Effort(NamedTuple):
@@ -23,16 +23,16 @@ AFTER_SPLIT = Effort(3, 5, by_lp=True)
 
 
 class Node(NamedTuple):
-    """A part of the region, in which `alternatives` are not yet refuted.
+    """A subdomain in which `alternatives` are not yet refuted.
 
-    `task` is the effort with which to bound the part, a node of its relaxed star, or a trail there.
-    `share` is the node's weight in the whole tree, and `bound` is proved for the largest margin of
-    each alternative. Nodes in different queues take turns.
+    `task` is the effort with which to bound it, a node of its relaxed star, or a decision path.
+    `share` is the node's weight in the whole tree, and `bound` is a proved lower bound on the
+    largest margin of each alternative. Nodes in different queues take turns.
     """
 
     state: bytes
     alternatives: Alternatives
-    task: Effort | bytes | Trail
+    task: Effort | bytes | DecisionPath
     share: float
     bound: float
     queue: int
@@ -42,7 +42,7 @@ class Node(NamedTuple):
 class Tally:
     """`candidates` are values of the variables at which the network seems to be unsafe.
 
-    `doubts` are the boxes of the parts that were given up.
+    `doubts` are the boxes of the subdomains that were given up.
     """
 
     stars: int = 0

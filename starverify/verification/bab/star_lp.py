@@ -1,15 +1,26 @@
-"""Bound one alternative by the LP of a part's relaxed star, and split its neurons."""
+"""Bound one alternative by the LP of a subdomain's relaxed star, and split its neurons."""
 
 from time import monotonic
 
 from starverify.arithmetic import Vector
-from starverify.kernel.parts import Alternatives, Part, RelaxedStar, new_brancher, new_relaxed_star
+from starverify.kernel.bab import (
+    Alternatives,
+    RelaxedStar,
+    Subdomain,
+    new_relaxed_star,
+    new_strong_branching,
+)
 from starverify.sets.box import Box
-from starverify.verification.bab.clause_learning import Lessons, Trail, is_empty, is_same
+from starverify.verification.bab.clause_learning import (
+    DecisionPath,
+    LearnedClauses,
+    is_empty,
+    is_same,
+)
 from starverify.verification.bab.nodes import AFTER_SPLIT, Node, Tally
-from starverify.verification.bab.variables import OverVariables
+from starverify.verification.bab.variables import ScaledProblem
 
-# With no more bent neurons than this, fresh ranges are not worth a fresh LP.
+# With no more unstable neurons than this, fresh ranges are not worth a fresh LP.
 _SMALL_STAR = 8
 # A warm LP is far cheaper than a fresh one, so a large star is split several times over.
 _NEURONS_A_SPLIT = 40
@@ -23,12 +34,12 @@ _CLEARLY_SAFE = 1000
 class StarBounder:
     """`latest_point` is the optimum of the last fresh LP, which is a good place to attack."""
 
-    def __init__(self, subject: OverVariables, part: Part, tries_points: bool) -> None:
-        self._subject, self._part, self._tries_points = subject, part, tries_points
-        self._has_curves = subject.has_curves
-        self._brancher = new_brancher(part)
+    def __init__(self, scaled: ScaledProblem, subdomain: Subdomain, tries_points: bool) -> None:
+        self._scaled, self._subdomain, self._tries_points = scaled, subdomain, tries_points
+        self._has_curves = scaled.has_curves
+        self._branching = new_strong_branching(subdomain)
         self._warm: tuple[bytes, Alternatives, RelaxedStar] | None = None
-        self._lessons: Lessons | None = None
+        self._clauses: LearnedClauses | None = None
         self._descend_until = 0.0
         self.latest_point: Vector | None = None
 
@@ -37,7 +48,7 @@ class StarBounder:
         star = self._star_of(node)
         if star is None:
             return []
-        if isinstance(node.task, Trail):
+        if isinstance(node.task, DecisionPath):
             return self._follow(star, node, node.task, tally)
         splits = min(1 + star.count // _NEURONS_A_SPLIT, _MOST_SPLITS)
         self._descend_until = monotonic() + _LONGEST_DESCENT
@@ -45,11 +56,11 @@ class StarBounder:
 
     def _star_of(self, node: Node) -> RelaxedStar | None:
         if self._warm is None or self._warm[:2] != (node.state, node.alternatives):
-            self._warm = self._lessons = None
-            self._part.load(node.state)
-            if self._part.relax() < 0:
+            self._warm = self._clauses = None
+            self._subdomain.load(node.state)
+            if self._subdomain.relax() < 0:
                 return None
-            star = new_relaxed_star(self._part, *node.alternatives)
+            star = new_relaxed_star(self._subdomain, *node.alternatives)
             self._warm = node.state, node.alternatives, star
         return self._warm[2]
 
@@ -59,20 +70,20 @@ class StarBounder:
         tally.lps += 1
         tally.stars += bool(node.task)
         ranges = node.task or star.whole
-        bound = star.solve(ranges, self._part.deadline)
+        bound = star.solve(ranges, self._subdomain.deadline)
         if bound > 0:
             return []
         node = node._replace(bound=max(node.bound, bound))
-        if monotonic() > self._part.deadline:
+        if monotonic() > self._subdomain.deadline:
             return [node]
         if self._tries_points and not node.task:
             self.latest_point = star.point()
-            self._subject.offer(self.latest_point, tally)
+            self._scaled.offer(self.latest_point, tally)
         # Where there is no gap to close, only an empty LP ends a node, and ranges do not help.
         if bound > -star.resolution():
-            return [node._replace(task=Trail(ranges, node.share))]
+            return [node._replace(task=DecisionPath(ranges, node.share))]
         if splits == 0 or (ranges != star.whole and monotonic() > self._descend_until):
-            return [self._as_part(star, node)]
+            return [self._as_subdomain(star, node)]
         halves = self._split(star, node, tally, is_level=False)
         if _repeats(ranges, halves):
             return self._give_up(star, node, tally)
@@ -83,69 +94,71 @@ class StarBounder:
         below = [self._descend(star, child, splits - 1, tally) for child in children]
         return sorted((each for nodes in below for each in nodes), key=lambda each: -each.bound)
 
-    def _follow(self, star: RelaxedStar, node: Node, trail: Trail, tally: Tally) -> list[Node]:
-        """One step down the trail, or one jump back."""
+    def _follow(
+        self, star: RelaxedStar, node: Node, path: DecisionPath, tally: Tally
+    ) -> list[Node]:
+        """One step down the path, or one jump back."""
 
         def is_refuted(task: bytes) -> bool:
             tally.lps += 1
-            deadline = self._part.deadline
+            deadline = self._subdomain.deadline
             return is_empty(task) or (monotonic() <= deadline and star.solve(task, deadline) > 0)
 
         tally.stars += 1
-        if self._lessons is None or self._lessons.start != trail.start:
-            self._lessons = Lessons(trail.start)
-        trail, needed = self._lessons.apply(trail)
+        if self._clauses is None or self._clauses.start != path.start:
+            self._clauses = LearnedClauses(path.start)
+        path, needed = self._clauses.apply(path)
         if needed is None:
-            if is_refuted(trail.node()):
-                needed = trail.needed_steps(is_refuted)
-                self._lessons.learn(trail.steps[place] for place in needed)
-            elif monotonic() > self._part.deadline:
+            if is_refuted(path.node()):
+                needed = path.needed_steps(is_refuted)
+                self._clauses.learn(path.steps[place] for place in needed)
+            elif monotonic() > self._subdomain.deadline:
                 return [node]
             elif halves := self._split(star, node, tally, is_level=True):
-                if _repeats(trail.node(), halves):
-                    # The rest of the trail is in the same doubt, and has a leaf for every float.
+                if _repeats(path.node(), halves):
+                    # The rest of the path is in the same doubt, and has a leaf for every float.
                     return self._give_up(star, node, tally)
-                return [node._replace(task=trail.down_to(halves[-1]))]
+                return [node._replace(task=path.down_to(halves[-1]))]
             else:
                 # This node is given up and not refuted, so it teaches nothing.
-                after = trail.jump_back(range(len(trail.steps)))
+                after = path.jump_back(range(len(path.steps)))
                 return [node._replace(task=after)] if after else []
-        after = trail.jump_back(needed)
+        after = path.jump_back(needed)
         if after is None:
             return []
         last = after.steps[-1]
-        lesson = [last._replace(end=last.end ^ 1), *(after.steps[i] for i in last.reasons or ())]
-        self._lessons.learn(lesson)
-        involved = [*lesson, *(trail.steps[place] for place in needed)]
-        self._brancher.give_credit(star, list({step.end // 2 for step in involved}))
+        clause = [last._replace(end=last.end ^ 1), *(after.steps[i] for i in last.reasons or ())]
+        self._clauses.learn(clause)
+        involved = [*clause, *(path.steps[place] for place in needed)]
+        self._branching.give_credit(star, list({step.end // 2 for step in involved}))
         share = min(node.share, after.share_left())
         return [node._replace(task=after.start_over_if_due(), share=share)]
 
     def _split(
         self, star: RelaxedStar, node: Node, tally: Tally, *, is_level: bool
     ) -> tuple[bytes, ...]:
-        halves = self._brancher.split(star, is_level, False)
-        if not halves and self._subject.margin_at(star.point()) > _CLEARLY_SAFE * star.resolution():
-            halves = self._brancher.split(star, is_level, True)
+        halves = self._branching.split(star, is_level, False)
+        if not halves and self._scaled.margin_at(star.point()) > _CLEARLY_SAFE * star.resolution():
+            halves = self._branching.split(star, is_level, True)
         if not halves:
             # The relaxation is exact at its optimum, so no split can refute this node.
             self._give_up(star, node, tally)
         return halves
 
     def _give_up(self, star: RelaxedStar, node: Node, tally: Tally) -> list[Node]:
-        """Doubt the whole part, since a trail goes on as if this node had been refuted."""
+        """Doubt the whole subdomain, since a path goes on as if this node had been refuted."""
         tally.candidates.append(star.point())
-        self._part.load(node.state)
-        tally.doubts.append(Box(*self._part.box()))
+        self._subdomain.load(node.state)
+        tally.doubts.append(Box(*self._subdomain.box()))
         return []
 
-    def _as_part(self, star: RelaxedStar, node: Node) -> Node:
-        self._part.load(node.state)
-        self._part.relax()
-        star.impose(self._part)
-        return node._replace(state=self._part.save(), task=AFTER_SPLIT)
+    def _as_subdomain(self, star: RelaxedStar, node: Node) -> Node:
+        self._subdomain.load(node.state)
+        self._subdomain.relax()
+        star.impose(self._subdomain)
+        return node._replace(state=self._subdomain.save(), task=AFTER_SPLIT)
 
 
 def _repeats(ranges: bytes, halves: tuple[bytes, ...]) -> bool:
-    """A curve is bent on any range, even on one that has no float between its ends."""
+    """A curve is unstable on any range, even on one that has no float between its ends."""
     return any(is_same(half, ranges) for half in halves)

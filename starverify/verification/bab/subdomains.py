@@ -1,8 +1,8 @@
-"""Bound a part of the region by back-substitution, and split it if it is still in doubt."""
+"""Bound a subdomain of the region by back-crown, and split it if it is still in doubt."""
 
-from starverify.kernel.parts import Alternatives, Part, new_advisor
+from starverify.kernel.bab import Alternatives, Subdomain, new_heuristic
 from starverify.verification.bab.nodes import AFTER_SPLIT, QUICK, THOROUGH, Effort, Node, Tally
-from starverify.verification.bab.variables import OverVariables
+from starverify.verification.bab.variables import ScaledProblem
 
 # With more variables, halving one gains too little, and shrinking the box takes too many LPs.
 _FEW_VARIABLES = 16
@@ -15,59 +15,61 @@ _LARGEST_LP = 4_000_000
 _MOST_QUEUES = 8
 
 
-class PartBounder:
-    def __init__(self, subject: OverVariables, part: Part, tries_points: bool) -> None:
-        self._subject, self._part, self._tries_points = subject, part, tries_points
-        self._advisor = new_advisor(part)
-        self._variables = subject.network.input_size
+class SubdomainBounder:
+    def __init__(self, scaled: ScaledProblem, subdomain: Subdomain, tries_points: bool) -> None:
+        self._scaled, self._subdomain, self._tries_points = scaled, subdomain, tries_points
+        self._heuristic = new_heuristic(subdomain)
+        self._variables = scaled.network.input_size
         self._has_few_variables = self._variables <= _FEW_VARIABLES
         # The more variables there are, the more bisections it takes to narrow a neuron's range.
         few_neurons = self._variables**2 // 3 if self._has_few_variables else 0
-        self._few_neurons = 0 if subject.has_curves else max(few_neurons, _FEW_NEURONS)
+        self._few_neurons = 0 if scaled.has_curves else max(few_neurons, _FEW_NEURONS)
 
     def expand(self, node: Node, tally: Tally) -> list[Node]:
         """The children that are still in doubt, the most promising last."""
         assert isinstance(node.task, Effort)
-        part, (neuron_steps, margin_steps, by_lp) = self._part, node.task
+        subdomain, (neuron_steps, margin_steps, by_lp) = self._subdomain, node.task
         tally.stars += 1
-        part.load(node.state)
-        bent = part.tighten(neuron_steps, by_lp)
-        if bent < 0:
+        subdomain.load(node.state)
+        unstable = subdomain.tighten(neuron_steps, by_lp)
+        if unstable < 0:
             return []
-        alternatives = part.refute(node.alternatives, margin_steps, self._has_few_variables)
+        alternatives = subdomain.refute(node.alternatives, margin_steps, self._has_few_variables)
         if not alternatives:
             return []
-        if self._tries_points and self._advisor.try_points(alternatives) <= 0:
-            self._subject.offer(self._advisor.point(), tally)
-        bound = max(node.bound, part.bound(alternatives))
+        if self._tries_points and self._heuristic.try_points(alternatives) <= 0:
+            self._scaled.offer(self._heuristic.point(), tally)
+        bound = max(node.bound, subdomain.bound(alternatives))
         node = Node(b"", alternatives, node.task, node.share, bound, node.queue)
-        if bent > self._few_neurons and not self._is_bisecting_in_vain(node, bent):
+        if unstable > self._few_neurons and not self._is_bisecting_in_vain(node, unstable):
             if self._has_few_variables:
                 if halves := self._bisect(node):
                     return halves
             elif node.task == QUICK:
-                return [node._replace(state=part.save(), task=THOROUGH)]
-        if 2 * bent * (bent + self._variables) <= _LARGEST_LP or not bent:
-            return self._for_each_alternative(node._replace(state=part.save(), task=b""))
+                return [node._replace(state=subdomain.save(), task=THOROUGH)]
+        if 2 * unstable * (unstable + self._variables) <= _LARGEST_LP or not unstable:
+            return self._for_each_alternative(node._replace(state=subdomain.save(), task=b""))
         if len(alternatives) > 1:
-            return self._for_each_alternative(node._replace(state=part.save(), task=AFTER_SPLIT))
-        states = part.split(*self._advisor.choose_neuron(alternatives))
+            return self._for_each_alternative(
+                node._replace(state=subdomain.save(), task=AFTER_SPLIT)
+            )
+        states = subdomain.split(*self._heuristic.choose_neuron(alternatives))
         return [
             Node(state, alternatives, AFTER_SPLIT, node.share / 2, bound, node.queue)
             for state in states
         ]
 
-    def _is_bisecting_in_vain(self, node: Node, bent: int) -> bool:
+    def _is_bisecting_in_vain(self, node: Node, unstable: int) -> bool:
         """Whether it has gone deeper than splitting a few neurons would, as on a plateau."""
         can_split_all = self._has_few_variables and self._few_neurons > 0
-        return can_split_all and bent <= _FEW_VARIABLES and node.share <= 0.5**bent
+        return can_split_all and unstable <= _FEW_VARIABLES and node.share <= 0.5**unstable
 
     def _bisect(self, node: Node) -> list[Node]:
         _, alternatives, _, share, bound, queue = node
-        variable, width, is_above = self._advisor.choose_input(alternatives)
+        variable, width, is_above = self._heuristic.choose_input(alternatives)
         if width < _NARROWEST:
             return []
-        first, last = self._part.bisect(variable)
+        first, last = self._subdomain.bisect(variable)
         if not is_above:
             first, last = last, first
         # The first few halves get queues of their own, so that no corner waits for all the others.
@@ -85,7 +87,7 @@ class PartBounder:
             node._replace(
                 alternatives=single,
                 share=node.share / len(singles),
-                bound=max(node.bound, self._part.bound(single)),
+                bound=max(node.bound, self._subdomain.bound(single)),
                 queue=node.queue + index % queues,
             )
             for index, single in enumerate(singles)

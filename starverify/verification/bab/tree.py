@@ -9,15 +9,15 @@ from zlib import crc32
 
 import numpy as np
 
-from starverify.kernel.parts import new_part
+from starverify.kernel.bab import new_subdomain
 from starverify.methods.problem import Findings, Problem
 from starverify.parallel.work import Budget
 from starverify.sets.box import Box
-from starverify.verification.bab.falsifier import Falsifier
+from starverify.verification.attack.pgd import PGD
 from starverify.verification.bab.nodes import QUICK, Effort, Node, Tally
 from starverify.verification.bab.star_lp import StarBounder
-from starverify.verification.bab.subdomains import PartBounder
-from starverify.verification.bab.variables import OverVariables
+from starverify.verification.bab.subdomains import SubdomainBounder
+from starverify.verification.bab.variables import ScaledProblem
 
 # The falsifier's time as a share of the proof's: much at first, since most violations are easy.
 _EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.3, 5.0, 0.1
@@ -25,7 +25,7 @@ _EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.3, 5.0, 0.1
 
 @dataclass(frozen=True, eq=False)
 class BranchAndBound:
-    """Bound each part of the region, and split an input or a neuron only where it is in doubt.
+    """Bound each subdomain of the region, and split an input or a neuron only where it is in doubt.
 
     Needs: any activations.
     Sound: yes. Complete: yes, up to rounding.
@@ -53,14 +53,14 @@ class BranchAndBound:
             settled=max(share - sum(node.share for node in stack), 0),
             seconds=monotonic() - start,
             undecided=bool(tally.doubts),
-            candidates=tuple(map(explorer.subject.input_at, tally.candidates)),
+            candidates=tuple(map(explorer.scaled.input_at, tally.candidates)),
             doubtful=Box.around(tally.doubts) if has_box else None,
         )
         return findings, stack
 
     @cached_property
     def _explorer(self) -> "_Explorer":
-        return _Explorer(OverVariables.of(self.problem), self.falsify, self.seed)
+        return _Explorer(ScaledProblem.of(self.problem), self.falsify, self.seed)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Each process compiles the network for itself.
@@ -70,24 +70,26 @@ class BranchAndBound:
 class _Explorer:
     """What one process keeps between slices. All of it is a cache or a hint, and none a result."""
 
-    def __init__(self, subject: OverVariables, falsify: bool, seed: int) -> None:
-        self.subject, self._seed = subject, seed
-        self._part = part = new_part(subject.network.layers, subject.network.input_size)
-        predicate = subject.predicate
-        part.cell.assign(
+    def __init__(self, scaled: ScaledProblem, falsify: bool, seed: int) -> None:
+        self.scaled, self._seed = scaled, seed
+        self._subdomain = subdomain = new_subdomain(
+            scaled.network.layers, scaled.network.input_size
+        )
+        predicate = scaled.predicate
+        subdomain.polytope.assign(
             predicate.matrix, predicate.bound, predicate.box.lower, predicate.box.upper
         )
-        self.root = Node(part.save(), subject.alternatives, QUICK, 1.0, -inf, 0)
-        self._parts = PartBounder(subject, part, falsify)
-        self._stars = StarBounder(subject, part, falsify)
-        self._falsifies = falsify and all(subject.alternatives)
+        self.root = Node(subdomain.save(), scaled.alternatives, QUICK, 1.0, -inf, 0)
+        self._subdomains = SubdomainBounder(scaled, subdomain, falsify)
+        self._stars = StarBounder(scaled, subdomain, falsify)
+        self._falsifies = falsify and all(scaled.alternatives)
         self._proof_seconds = self._attack_seconds = 0.0
         self._rounds = 0
 
     def explore(self, stack: list[Node], budget: Budget) -> Tally:
         """Work off the stack until the time is up or there is a candidate."""
-        tally, lps = Tally(), self._part.count_lps()
-        self._part.deadline = budget.deadline
+        tally, lps = Tally(), self._subdomain.count_lps()
+        self._subdomain.deadline = budget.deadline
         start = now = monotonic()
         while stack and not tally.candidates and (now == start or now < budget.until):
             node, before = stack[-1], now
@@ -96,11 +98,11 @@ class _Explorer:
                 now = monotonic()
                 self._attack_seconds += now - before
             else:
-                bounder = self._parts if isinstance(node.task, Effort) else self._stars
+                bounder = self._subdomains if isinstance(node.task, Effort) else self._stars
                 stack[-1:] = bounder.expand(node, tally)
                 now = monotonic()
                 self._proof_seconds += now - before
-        tally.lps += self._part.count_lps() - lps
+        tally.lps += self._subdomain.count_lps() - lps
         return tally
 
     def _attack_allowance(self) -> float:
@@ -110,13 +112,13 @@ class _Explorer:
     def _attack(self, node: Node, tally: Tally) -> None:
         """By turns in the whole region and in the box of the node that is next."""
         self._rounds += 1
-        self._part.load(self.root.state if self._rounds % 2 else node.state)
+        self._subdomain.load(self.root.state if self._rounds % 2 else node.state)
         # The node tells the processes' streams apart.
         random = np.random.default_rng([self._seed, self._rounds, crc32(node.state)])
-        found = self._falsifier.attack(*self._part.box(), self._stars.latest_point, random)
+        found = self._falsifier.attack(*self._subdomain.box(), self._stars.latest_point, random)
         if found is not None:
             tally.candidates.append(found)
 
     @cached_property
-    def _falsifier(self) -> Falsifier:
-        return Falsifier(self.subject)
+    def _falsifier(self) -> PGD:
+        return PGD(self.scaled.network, self.scaled.predicate, self.scaled.alternatives)

@@ -15,7 +15,7 @@ from starverify.verification.bab.nodes import Tally
 
 
 @dataclass(frozen=True, eq=False)
-class OverVariables:
+class ScaledProblem:
     """Each of the `free` inputs has a variable in [-1, 1]. The others are in the biases."""
 
     network: Network

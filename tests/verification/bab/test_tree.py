@@ -5,8 +5,8 @@ from starverify.graph.network import Layer, Network
 from starverify.graph.operators.piecewise_linear import RELU
 from starverify.graph.operators.smooth import SIGMOID, TANH
 from starverify.options import Method, Options
-from starverify.verification.bab.falsifier import Falsifier
-from starverify.verification.bab.variables import OverVariables
+from starverify.verification.attack.pgd import PGD
+from starverify.verification.bab.variables import ScaledProblem
 from starverify.verification.result import Reason, Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import (
@@ -169,6 +169,7 @@ def test_the_falsifier_crosses_a_flat_margin():
     """The only neuron is off, and so has no slope, but in a corner that no sample hits."""
     network = Network.from_arrays([np.ones((1, 200)), [[-1]]], [[-55], [0]], RELU)
     problem = problem_of(network, [constraint([1], -1)])
-    falsifier, random = Falsifier(OverVariables.of(problem)), np.random.default_rng(0)
+    scaled, random = ScaledProblem.of(problem), np.random.default_rng(0)
+    falsifier = PGD(scaled.network, scaled.predicate, scaled.alternatives)
     found = [falsifier.attack(-np.ones(200), np.ones(200), None, random) for _ in range(8)]
     assert any(point is not None for point in found)

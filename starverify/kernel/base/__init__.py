@@ -1,0 +1,71 @@
+"""What the kernel needs to know of the layers above it, which it may not import."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from starverify.arithmetic import DenseOrSparse, Matrix, Vector
+from starverify.kernel.base import layers
+
+
+class Activation(Protocol):
+    """One with no slopes is a curve, which the kernel knows by its name."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def breakpoints(self) -> tuple[float, ...]: ...
+    @property
+    def slopes(self) -> tuple[float, ...]: ...
+    @property
+    def intercepts(self) -> tuple[float, ...]: ...
+
+
+class Layer(Protocol):
+    @property
+    def weights(self) -> Mapping[int, DenseOrSparse]: ...
+    @property
+    def bias(self) -> Vector: ...
+    @property
+    def activation(self) -> Activation: ...
+    @property
+    def weight_error(self) -> Vector: ...
+    @property
+    def bias_error(self) -> Vector: ...
+
+
+class Inputs(Protocol):
+    @property
+    def center(self) -> Vector: ...
+    @property
+    def basis(self) -> Matrix: ...
+    @property
+    def error(self) -> Vector: ...
+
+
+@dataclass(frozen=True)
+class _Identity:
+    name: str = "identity"
+    breakpoints: tuple[float, ...] = ()
+    slopes: tuple[float, ...] = (1.0,)
+    intercepts: tuple[float, ...] = (0.0,)
+
+
+@dataclass(frozen=True)
+class _InputLayer:
+    bias: Vector
+    weight_error: Vector
+    bias_error: Vector
+    weights: Mapping[int, DenseOrSparse] = field(default_factory=dict)
+    activation: Activation = field(default_factory=_Identity)
+
+
+def compile_layers(network: Sequence[Layer], inputs: int) -> list[Any]:
+    """The kernel's copy of the layers, after one for the inputs."""
+    zeros = np.zeros(inputs)
+    compiled: list[Any] = []
+    for layer in (_InputLayer(zeros, zeros, zeros), *network):
+        compiled.append(layers.Layer(layer, compiled))
+    return compiled

@@ -1,0 +1,96 @@
+"""Aligned memory, and products of matrices whose rows are padded to whole blocks."""
+
+import cython
+import numpy as np
+from cython import Py_ssize_t as Index
+from cython import double, p_double, pp_double
+from cython.cimports.libc.string import memcpy
+
+ALIGNMENT = cython.declare(cython.size_t, 64)
+
+
+class Arena:
+    """Zeroed memory that lives as long as this object."""
+
+    def __init__(self) -> None:
+        self.arrays = []
+
+    def allocate(self, size: Index) -> cython.p_void:
+        memory: cython.uchar[::1] = np.zeros(size + ALIGNMENT, np.uint8)
+        self.arrays.append(memory.base)
+        address = cython.cast(cython.size_t, cython.address(memory[0]))
+        return cython.address(memory[-address % ALIGNMENT])
+
+    def doubles(self, count: Index) -> p_double:
+        return cython.cast(p_double, self.allocate(padded(count) * cython.sizeof(double)))
+
+    def lanes(self, count: Index) -> cython.pointer[Lanes]:
+        return cython.cast(cython.pointer[Lanes], self.doubles(count * BLOCK))
+
+    def indices(self, count: Index) -> cython.pointer[Index]:
+        return cython.cast(cython.pointer[Index], self.allocate(count * cython.sizeof(Index)))
+
+    # These three take the address of an array that may be empty.
+    @cython.boundscheck(False)
+    def doubles_of(self, values) -> p_double:
+        source: cython.const[double][::1] = np.ascontiguousarray(values, np.float64).ravel()
+        target = self.doubles(len(source))
+        copy(target, cython.address(source[0]), len(source))
+        return target
+
+    @cython.boundscheck(False)
+    def indices_of(self, values) -> cython.pointer[Index]:
+        source: cython.const[Index][::1] = np.ascontiguousarray(values, np.intp)
+        target = self.indices(len(source))
+        memcpy(target, cython.address(source[0]), len(source) * cython.sizeof(Index))
+        return target
+
+
+@cython.boundscheck(False)
+def to_array(values: p_double, count: Index):
+    array = np.empty(count)
+    target: double[::1] = array
+    copy(cython.address(target[0]), values, count)
+    return array
+
+
+def add_products(
+    target: p_double,
+    target_stride: Index,
+    height: Index,
+    width: Index,
+    factors: p_double,
+    factor_stride: Index,
+    rows: pp_double,
+    count: Index,
+) -> None:
+    """`target[r] += sum(factors[k, r] * rows[k])`, for `height` rounded up to whole tiles.
+
+    The rows come by address, so that a caller can leave out those of inactive neurons.
+    """
+    sums = cython.declare(double[TILE_SIZE])
+    for block in range(width // BLOCK):
+        for tile in range((height + TILE - 1) // TILE):
+            start: Index = block * BLOCK
+            top: Index = tile * TILE
+            corner = target + top * target_stride + start
+            for r in range(TILE):
+                for lane in range(BLOCK):
+                    sums[r * BLOCK + lane] = corner[r * target_stride + lane]
+            for k in range(count):
+                row = rows[k] + start
+                for r in range(TILE):
+                    factor = factors[k * factor_stride + top + r]
+                    for lane in range(BLOCK):
+                        sums[r * BLOCK + lane] += factor * row[lane]
+            for r in range(TILE):
+                for lane in range(BLOCK):
+                    corner[r * target_stride + lane] = sums[r * BLOCK + lane]
+
+
+def add_absolute_rows(
+    target: p_double, width: Index, factors: p_double, rows: pp_double, count: Index
+) -> None:
+    """`target += sum(factors[k] * abs(rows[k]))`."""
+    for k in range(count):
+        add_absolute(target, factors[k], rows[k], width)

@@ -1,0 +1,247 @@
+"""Back-crown: linear bounds on a block of objectives at once, a lane for each.
+
+After `backward`, each objective is at least `on_value . variables + constant - error`. With the
+chords for slopes it equals that, within `error`, plus a term for each unstable neuron: its
+`on_value` times `f(z) - chord * z`.
+"""
+
+import cython
+from cython import Py_ssize_t as Index
+from cython import double, p_double
+from cython.cimports.libc.math import INFINITY, pow
+
+# The gradient steps on the slopes: the first one's length, and what each keeps of the one before.
+RATE = cython.declare(double, 0.5)
+DECAY = cython.declare(double, 0.9)
+MOMENTUM = cython.declare(double, 0.6)
+
+
+class Crown:
+    def __init__(self, ranges: NeuronBounds) -> None:
+        self.arena = Arena()
+        self.ranges = ranges
+        self.variables = ranges.layers[0].width
+        self.terms = self.arena.indices(ranges.neurons)
+        self.used = self.arena.indices(ranges.neurons)
+        self.on_value = self.arena.lanes(ranges.neurons)
+        self.on_argument = self.arena.lanes(ranges.neurons)
+        self.argument = self.arena.lanes(ranges.neurons)
+        self.value = self.arena.lanes(ranges.neurons)
+        self.alpha = self.arena.lanes(ranges.neurons)
+        self.momentum = self.arena.lanes(ranges.neurons)
+        self.variance = self.arena.lanes(ranges.neurons)
+        self.constant = self.arena.doubles(BLOCK)
+        self.error = self.arena.doubles(BLOCK)
+        self.bound = self.arena.doubles(BLOCK)
+
+    def begin(self, top: Index) -> None:
+        """Start new objectives, on the arguments of this layer's activation."""
+        self.top, self.top_first = top, cython.cast(Layer, self.ranges.layers[top]).first
+        self.term_count = 0
+        fill(self.bound, -INFINITY, BLOCK)
+
+    def add_term(self, lane: Index, place: Index, factor: double) -> None:
+        """Add a term to one objective."""
+        factors = lanes_of(self.on_argument + self.top_first + place)
+        for k in range(self.term_count):
+            if self.terms[k] == place:
+                break
+        else:
+            self.terms[self.term_count] = place
+            self.term_count += 1
+            fill(factors, 0, BLOCK)
+        factors[lane] += factor
+
+    def backward(self, slopes: Slopes) -> None:
+        ranges = self.ranges
+        layer: Layer
+        for index in range(self.top):
+            layer = ranges.layers[index]
+            on_value, live = self.on_value + layer.first, ranges.live + layer.first
+            count = ranges.live_count[layer.first]
+            for k in range(count):
+                set_lanes(on_value[live[k]], 0)
+        fill(self.constant, 0, BLOCK)
+        fill(self.error, underflow(), BLOCK)
+        for k in range(self.term_count):
+            i = self.top_first + self.terms[k]
+            add_absolute(self.error, ranges.noise[i], lanes_of(self.on_argument + i), BLOCK)
+        self.pass_weights(ranges.layers[self.top], self.terms, self.term_count)
+        for index in range(self.top - 1, 0, -1):
+            layer = ranges.layers[index]
+            self.pass_weights(layer, self.used, self.pass_activation(layer, slopes))
+
+    def pass_activation(self, layer: Layer, slopes: Slopes) -> Index:
+        """Turn factors on values into factors on arguments, and list those that are not zero."""
+        ranges, first = self.ranges, layer.first
+        live, noise, used = ranges.live + first, ranges.noise + first, self.used
+        on_value, on_argument = self.on_value + first, self.on_argument + first
+        slope, intercept = ranges.slope + first, ranges.intercept + first
+        unstable, live_count = ranges.unstable_count[first], ranges.live_count[first]
+        constant = cython.declare(Lanes)
+        error = cython.declare(Lanes)
+        set_lanes(constant, 0)
+        set_lanes(error, 0)
+        count: Index = 0
+        for k in range(live_count):
+            place = live[k]
+            if is_zero(lanes_of(on_value + place)):
+                continue
+            used[count] = place
+            count += 1
+            envelope = ranges.envelopes + first + place
+            for half in range(HALVES):
+                factor: Half = on_value[place][half]
+                error[half] += noise[place] * absolute(factor)
+                if k >= unstable:
+                    on_argument[place][half] = slope[place] * factor
+                    constant[half] += intercept[place] * factor
+                    continue
+                if slopes == Slopes.CHORDS:
+                    on_argument[place][half] = envelope.chord * factor
+                    continue
+                alpha: Half = each(0.0)
+                if slopes == Slopes.ALPHA:
+                    alpha = self.alpha[first + place][half]
+                below: Half = envelope.below.slope + alpha * envelope.below.turn
+                above: Half = envelope.above.slope + alpha * envelope.above.turn
+                passed: Half = factor * by_sign(factor, below, above)
+                # Whatever the slope, `factor * (f(z) - slope * z)` is least at a corner.
+                least: Half = factor * envelope.y[0] - passed * envelope.z[0]
+                for corner in range(1, CORNERS):
+                    term: Half = factor * envelope.y[corner] - passed * envelope.z[corner]
+                    least = lesser(least, term)
+                on_argument[place][half] = passed
+                constant[half] += least
+        for half in range(HALVES):
+            halves_of(self.constant)[half] += constant[half]
+            halves_of(self.error)[half] += error[half]
+        return count
+
+    def pass_weights(self, layer: Layer, used: cython.pointer[Index], count: Index) -> None:
+        link: Link
+        ranges, factors = self.ranges, self.on_argument + layer.first
+        front: Half = each(0.0)
+        back: Half = each(0.0)
+        for k in range(count):
+            front += layer.bias[used[k]] * factors[used[k]][0]
+            back += layer.bias[used[k]] * factors[used[k]][1]
+        halves_of(self.constant)[0] += front
+        halves_of(self.constant)[1] += back
+        for link in layer.links:
+            first = link.source.first
+            link.by_source.add_to_lanes(
+                link.by_target, self.on_value + first, ranges.live + first,
+                ranges.live_count[first], factors, used, count,
+            )  # fmt: skip
+
+    def minimize(self) -> None:
+        """Raise `bound` to the linear bounds' least over the box, and keep the corners."""
+        on_value, value, low, high = self.on_value, self.value, self.ranges.low, self.ranges.high
+        for half in range(HALVES):
+            total: Half = halves_of(self.constant)[half] - halves_of(self.error)[half]
+            for j in range(self.variables):
+                corner: Half = by_sign(on_value[j][half], low[j], high[j])
+                total += on_value[j][half] * corner
+                value[j][half] = corner
+            bound: Half = halves_of(self.bound)[half]
+            halves_of(self.bound)[half] = by_sign(total - bound, total, bound)
+
+    def forward(self, top: Index, rule: Rule) -> None:
+        """Carry the variables' `value` up to this layer. It only guides the search."""
+        link: Link
+        ranges = self.ranges
+        for index in range(1, top + 1):
+            layer: Layer = ranges.layers[index]
+            live, count = ranges.live + layer.first, ranges.live_count[layer.first]
+            arguments, bias = self.argument + layer.first, layer.bias
+            for k in range(count):
+                set_lanes(arguments[live[k]], 0.0 if rule == Rule.LINEARISED else bias[live[k]])
+            for link in layer.links:
+                first = link.source.first
+                link.by_target.add_to_lanes(
+                    link.by_source, arguments, live, count,
+                    self.value + first, ranges.live + first, ranges.live_count[first],
+                )  # fmt: skip
+            self.apply_activation(layer, rule)
+
+    def apply_activation(self, layer: Layer, rule: Rule) -> None:
+        ranges, first = self.ranges, layer.first
+        argument, value, live = self.argument, self.value, ranges.live + first
+        unstable, count = ranges.unstable_count[first], ranges.live_count[first]
+        for k in range(unstable, count):
+            i = first + live[k]
+            intercept = 0.0 if rule == Rule.LINEARISED else ranges.intercept[i]
+            for half in range(HALVES):
+                value[i][half] = ranges.slope[i] * argument[i][half] + intercept
+        for k in range(unstable):
+            i = first + live[k]
+            if rule == Rule.TRUE:
+                for lane in range(BLOCK):
+                    lanes_of(value + i)[lane] = activate(layer, lanes_of(argument + i)[lane])
+                continue
+            below, above = ranges.envelopes[i].below, ranges.envelopes[i].above
+            for half in range(HALVES):
+                z: Half = argument[i][half]
+                if rule == Rule.LINEARISED:
+                    value[i][half] = ranges.envelopes[i].chord * z
+                    continue
+                alpha: Half = self.alpha[i][half]
+                least: Half = below.y + (below.slope + alpha * below.turn) * (z - below.z)
+                most: Half = above.y + (above.slope + alpha * above.turn) * (z - above.z)
+                value[i][half] = by_sign(self.on_value[i][half], least, most)
+
+    def optimize(self, steps: Index, enough: p_double) -> None:
+        """Bound the objectives, with up to this many gradient steps on the envelopes' slopes."""
+        self.backward(Slopes.ADAPTIVE)
+        self.minimize()
+        for step in range(steps):
+            for lane in range(BLOCK):
+                if self.bound[lane] <= enough[lane]:
+                    break
+            else:
+                return
+            if step == 0:
+                self.reset_alphas()
+            self.forward(self.top - 1, Rule.RELAXED)
+            self.step_alphas(step)
+            self.backward(Slopes.ALPHA)
+            self.minimize()
+
+    def reset_alphas(self) -> None:
+        ranges = self.ranges
+        for index in range(1, self.top):
+            first = cython.cast(Layer, ranges.layers[index]).first
+            for k in range(ranges.unstable_count[first]):
+                i = first + ranges.live[first + k]
+                set_lanes(self.alpha[i], 0)
+                set_lanes(self.momentum[i], 0)
+                set_lanes(self.variance[i], 0)
+
+    def step_alphas(self, step: Index) -> None:
+        """One step up the bound's gradient, scaled for each slope by its gradients so far."""
+        ranges = self.ranges
+        rate, keep = RATE * pow(DECAY, step), MOMENTUM
+        for index in range(1, self.top):
+            first = cython.cast(Layer, ranges.layers[index]).first
+            for k in range(ranges.unstable_count[first]):
+                i = first + ranges.live[first + k]
+                below, above = ranges.envelopes[i].below, ranges.envelopes[i].above
+                for half in range(HALVES):
+                    z: Half = self.argument[i][half]
+                    factor: Half = self.on_value[i][half]
+                    gradient: Half = factor * by_sign(
+                        factor, below.turn * (z - below.z), above.turn * (z - above.z)
+                    )
+                    mean: Half = keep * self.momentum[i][half] + gradient
+                    size: Half = keep * self.variance[i][half] + absolute(gradient) + underflow()
+                    alpha: Half = self.alpha[i][half] + rate * mean / size
+                    self.momentum[i][half] = mean
+                    self.variance[i][half] = size
+                    # The noise is sized for slopes within the envelope's.
+                    self.alpha[i][half] = by_sign(alpha, lesser(alpha, 1.0), 0.0)
+
+    def read(self, lane: Index, form: p_double) -> None:
+        """Copy out one linear bound's factors."""
+        for j in range(self.variables):
+            form[j] = lanes_of(self.on_value + j)[lane]

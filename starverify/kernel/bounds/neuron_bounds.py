@@ -1,0 +1,115 @@
+"""Each neuron's range over one subdomain of the region, and the relaxation that follows from it.
+
+The first layer holds the star's variables. A neuron is unstable if its activation is not linear on
+its range, inactive if it is zero there, and otherwise active.
+"""
+
+import cython
+from cython import Py_ssize_t as Index
+from cython import double
+from cython.cimports.libc.math import INFINITY, fabs
+
+
+class NeuronBounds:
+    def __init__(self, layers: list) -> None:
+        self.arena = Arena()
+        self.layers = layers
+        self.neurons = neurons = layers[len(layers) - 1].end
+        # No sum in a crown has more terms than this.
+        self.rounding = rounding_share(3 * neurons + 16)
+        self.low = self.arena.doubles(neurons)
+        self.high = self.arena.doubles(neurons)
+        self.noise = self.arena.doubles(neurons)
+        self.envelopes = cython.cast(
+            cython.pointer[Envelope], self.arena.allocate(neurons * cython.sizeof(Envelope))
+        )
+        self.slope = self.arena.doubles(neurons)
+        self.intercept = self.arena.doubles(neurons)
+        self.live = self.arena.indices(neurons)
+        self.active = self.arena.indices(neurons)
+        self.unstable_count = self.arena.indices(neurons + 1)
+        self.live_count = self.arena.indices(neurons + 1)
+        self.largest = self.arena.doubles(neurons + 1)
+        self.scratch = self.arena.doubles((TILE + 3) * neurons)
+        fill(self.low, -INFINITY, neurons)
+        fill(self.high, INFINITY, neurons)
+
+    def measure_noise(self, layer: Layer) -> None:
+        """Bound what merging and rounding can add to each argument, in a sum of any order."""
+        link: Link
+        largest: double = 0
+        for link in layer.links:
+            largest = max(largest, self.largest[link.source.first])
+        noise, rounding = self.noise + layer.first, self.rounding
+        for i in range(layer.end - layer.first):
+            size = layer.weight_size[i] * largest + fabs(layer.bias[i])
+            merging = layer.weight_error[i] * largest + layer.bias_error[i]
+            noise[i] = merging + rounding * (2 * size + merging) + underflow()
+
+    def bound_by_intervals(self, layer: Layer) -> None:
+        link: Link
+        width = layer.end - layer.first
+        middles, radii = self.scratch, self.scratch + self.neurons
+        radius, middle = radii + self.neurons, radii + 2 * self.neurons
+        copy(middle, layer.bias, width)
+        copy(radius, self.noise + layer.first, width)
+        for link in layer.links:
+            source = link.source
+            live, count = self.live + source.first, self.live_count[source.first]
+            for k in range(count):
+                i = source.first + live[k]
+                least, most = activate(source, self.low[i]), activate(source, self.high[i])
+                least, most = min(least, most), max(least, most)
+                if source.curve != Curve.NO_CURVE:
+                    error = curve_error(self.low[i], self.high[i])
+                elif k < self.unstable_count[source.first]:
+                    values = offsets(source, self.envelopes + i, 0)
+                    least, most, error = values.low, values.high, 0
+                else:
+                    error = 0
+                middles[k], radii[k] = (most + least) / 2, (most - least) / 2 + error
+            link.by_source.add_products(middle, width, 1, middles, 1, live, count)
+            link.by_source.add_absolute_rows(radius, radii, live, count)
+        low, high = self.low + layer.first, self.high + layer.first
+        for i in range(layer.width):
+            reach = radius[i] * (1 + self.rounding)
+            low[i], high[i] = max(low[i], middle[i] - reach), min(high[i], middle[i] + reach)
+
+    def relax(self, layer: Layer) -> cython.bint:
+        """Classify and enclose the layer's neurons. False if some range is empty."""
+        first = layer.first
+        unstable: Index = 0
+        active: Index = 0
+        largest: double = 0
+        for place in range(layer.width):
+            i = first + place
+            low, high = self.low[i], self.high[i]
+            if low > high:
+                return False
+            if is_unstable(layer, low, high):
+                enclose(layer, low, high, self.envelopes + i)
+                self.live[first + unstable] = place
+                unstable += 1
+            else:
+                piece = piece_above(layer, low)
+                self.slope[i], self.intercept[i] = layer.slopes[piece], layer.intercepts[piece]
+                if self.slope[i] == 0 and self.intercept[i] == 0:
+                    continue
+                self.active[active] = place
+                active += 1
+            size = layer.lipschitz * max(-low, high) + layer.intercept_size
+            largest = max(largest, size)
+            # From here on the noise is that of the activation's value, its own rounding included.
+            self.noise[i] = layer.lipschitz * self.noise[i] + 4 * self.rounding * size
+        for k in range(active):
+            self.live[first + unstable + k] = self.active[k]
+        self.unstable_count[first], self.live_count[first] = unstable, unstable + active
+        self.largest[first] = largest
+        return True
+
+    def count_unstable(self) -> Index:
+        layer: Layer
+        count: Index = 0
+        for layer in self.layers:
+            count += self.unstable_count[layer.first]
+        return count

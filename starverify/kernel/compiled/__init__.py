@@ -1,1 +1,0 @@
-"""Inner loops in Cython's pure-Python syntax. Only `starverify.kernel` imports them."""

@@ -1,0 +1,252 @@
+"""The exact star method, as a depth-first walk over the network's linear regions.
+
+A node packs into bytes: a layer's index, the node's share of the whole, a pending split, the ranges
+of the neurons so far, and the input polytope. The walk has no other state, so the stars do not
+depend on which process resumes it.
+"""
+
+import cython
+from cython import Py_ssize_t as Index
+from cython import double, p_const_double, p_double
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cython.cimports.cpython.time import monotonic
+from cython.cimports.libc.math import INFINITY, NAN, isnan
+from cython.cimports.libc.string import memcmp
+
+# A range that passes a breakpoint by less than this share of the form's size is the LP's noise.
+# It goes into the error and is not split, so that repeated neurons do not split again.
+OVERLAP = cython.declare(double, 1e-10)
+
+HEADER = cython.declare(Index, 4)
+
+
+class Walk:
+    """The last of `layers` holds the margins of the unsafe set, and the one before the outputs."""
+
+    def __init__(self, forms: AffineForms, unsafe: UnsafeSet, prefilter: bool) -> None:
+        self.arena = Arena()
+        self.forms = forms
+        self.drift = ErrorBacksubstitution(forms)
+        self.unsafe = unsafe
+        self.prefilter = prefilter
+        self.polytope = InputPolytope(forms.variables)
+        self.last = len(forms.layers) - 1
+        self.ready = 1
+        self.suspects = Buffer()
+        self.undecided = self.arena.indices(forms.stride)
+        self.form = self.arena.doubles(forms.variables)
+
+    def root(self, matrix, bound, lower, upper, share: double) -> bytes:
+        """The node of all the inputs whose variables meet this predicate."""
+        self.polytope.assign(matrix, bound, lower, upper)
+        self.index, self.share, self.split_neuron = 0, share, -1
+        return self.save()
+
+    def run(self, nodes: list, until: double, deadline: double, pause: Pause) -> cython.bint:
+        """Work off `nodes` from the end, leaving in it what is unfinished. True if it paused."""
+        self.polytope.simplex.deadline = deadline
+        while nodes:
+            self.load(nodes.pop())
+            step = self.descend(nodes, until)
+            now = monotonic()
+            if step != Step.SPLIT:
+                self.settled += self.share
+            if step == Step.SETTLED:
+                self.stars += 1
+                suspect = self.is_suspect()
+                self.check_seconds += monotonic() - now
+                if pause == Pause.AT_STAR or (suspect and pause == Pause.AT_SUSPECT):
+                    return True
+            if now > until:
+                break
+        return False
+
+    def collect(self, nodes: list, until: double, deadline: double, most: Index) -> tuple:
+        """As `run`, but keep the stars, and stop too once they take up `most` numbers.
+
+        Returns their outputs' forms, boxes, counts of rows and rows, as `Predicates` takes them.
+        """
+        outputs: Layer = self.forms.layers[self.last - 1]
+        simplex, variables = self.polytope.simplex, self.polytope.variables
+        forms, boxes, counts, rows = Buffer(), Buffer(), Buffer(), Buffer()
+        while self.run(nodes, until, deadline, Pause.AT_STAR):
+            self.forms.read_activated(outputs, forms.grow(outputs.width * (variables + 2)))
+            boxes.add(simplex.lower, variables)
+            boxes.add(simplex.upper, variables)
+            counts.push(simplex.rows)
+            for i in range(simplex.rows):
+                rows.add(simplex.matrix + i * simplex.stride, variables)
+                rows.push(simplex.upper[variables + i])
+            if forms.size + boxes.size + rows.size >= most or monotonic() > until:
+                break
+        return forms.array(), boxes.array(), counts.array(), rows.array()
+
+    def descend(self, nodes: list, until: double) -> Step:
+        """Follow one child of each split down to a star, unless time runs out first."""
+        while True:
+            layer: Layer = self.forms.layers[self.index]
+            step = self.settle(layer)
+            if step == Step.SPLIT:
+                self.share /= 2
+                nodes.append(self.save())
+                self.keep_side(1)
+                if monotonic() > until:
+                    nodes.append(self.save())
+                    return step
+            elif step == Step.EMPTY or self.index == self.last - 1:
+                return step
+            else:
+                self.index += 1
+                self.enter(self.index)
+
+    def settle(self, layer: Layer) -> Step:
+        """Put each neuron of the layer on one piece, or choose one that has to be split."""
+        if layer.breakpoint_count == 0:
+            return Step.SETTLED
+        count = self.list_undecided(layer)
+        # Shrinking costs about one LP a variable, and can spare one for each undecided neuron.
+        if self.prefilter and count > self.polytope.variables and self.polytope.simplex.rows:
+            if not self.polytope.shrink():
+                return Step.EMPTY
+            count = self.list_undecided(layer)
+        step = Step.SETTLED
+        best = -INFINITY
+        for k in range(count):
+            neuron = self.undecided[k]
+            balance = self.tighten(layer, neuron)
+            if self.forms.low[neuron] == INFINITY or self.forms.high[neuron] == -INFINITY:
+                return Step.EMPTY
+            if balance > best:
+                step, best = Step.SPLIT, balance
+                self.split_neuron, self.split_point = neuron, self.crossed(layer, neuron)
+        return step
+
+    def list_undecided(self, layer: Layer) -> Index:
+        if self.prefilter:
+            self.forms.bound_over_box(
+                layer, self.polytope.simplex.lower, self.polytope.simplex.upper
+            )
+        count: Index = 0
+        for neuron in range(layer.first, layer.first + layer.width):
+            self.undecided[count] = neuron
+            count += not isnan(self.crossed(layer, neuron))
+        return count
+
+    def crossed(self, layer: Layer, neuron: Index) -> double:
+        """A breakpoint that the neuron's range passes by more than a overlap, or NaN."""
+        overlap = self.forms.error[neuron] + OVERLAP * self.forms.size[neuron]
+        found: double = NAN
+        for bend in range(layer.breakpoint_count):
+            point = layer.breakpoints[bend]
+            if min(point - self.forms.low[neuron], self.forms.high[neuron] - point) > overlap:
+                found = point
+        return found
+
+    def tighten(self, layer: Layer, neuron: Index) -> double:
+        """Solve for each side of a breakpoint on which no point is known.
+
+        Returns how evenly the breakpoint parts the points, or minus infinity if none is crossed.
+        """
+        forms, polytope = self.forms, self.polytope
+        center, error = forms.center[neuron], forms.error[neuron]
+        overlap = error + OVERLAP * forms.size[neuron]
+        while not isnan(point := self.crossed(layer, neuron)):
+            offset = point - center
+            forms.read(neuron, 1, self.form)
+            polytope.evaluate(self.form)
+            below, above = offset - polytope.least, polytope.most - offset
+            if below <= overlap:
+                least = center + polytope.minimize(self.form, offset + error)
+                forms.low[neuron] = max(forms.low[neuron], least)
+            if above <= overlap and self.crossed(layer, neuron) == point:
+                forms.read(neuron, -1, self.form)
+                most = center - polytope.minimize(self.form, error - offset)
+                forms.high[neuron] = min(forms.high[neuron], most)
+            if self.crossed(layer, neuron) == point:
+                return max(min(below, above), 0.0) / (max(max(below, above), 0.0) + overlap)
+        return -INFINITY
+
+    def keep_side(self, sign: double) -> cython.int:
+        """Make the chosen split, keeping the part below the breakpoint (1) or above it (-1)."""
+        neuron, point = self.split_neuron, self.split_point
+        (self.forms.high if sign > 0 else self.forms.low)[neuron] = point
+        self.forms.read(neuron, sign, self.form)
+        self.split_neuron = -1
+        return self.polytope.cut(self.form, sign * (point - self.forms.center[neuron]))
+
+    def is_suspect(self) -> cython.bint:
+        """Whether the finished star may meet the unsafe set. Keeps each meeting's point."""
+        forms, unsafe, predicate = self.forms, self.unsafe, self.polytope.simplex
+        layer: Layer = forms.layers[self.last]
+        forms.activate(self.last - 1)
+        forms.propagate(self.last)
+        if self.prefilter:
+            forms.bound_over_box(layer, predicate.lower, predicate.upper)
+        suspect = False
+        for alternative in range(unsafe.count):
+            depth = unsafe.depth_in(alternative, forms, layer, predicate)
+            if depth > 0:
+                continue
+            suspect = True
+            self.suspects.push(depth)
+            self.suspects.add(unsafe.simplex.point, forms.variables)
+            self.suspects.add(predicate.lower, forms.variables)
+            self.suspects.add(predicate.upper, forms.variables)
+        return suspect
+
+    def save(self) -> bytes:
+        end = cython.cast(Layer, self.forms.layers[self.index]).end
+        size = HEADER + 2 * end + self.polytope.saved_size()
+        node = PyBytes_FromStringAndSize(cython.NULL, size * cython.sizeof(double))
+        target = cython.cast(p_double, PyBytes_AS_STRING(node))
+        target[0], target[1] = self.index, self.share
+        target[2], target[3] = self.split_neuron, self.split_point
+        copy(target + HEADER, self.forms.low, end)
+        copy(target + HEADER + end, self.forms.high, end)
+        self.polytope.save(target + HEADER + 2 * end)
+        return node
+
+    def load(self, node: bytes) -> cython.int:
+        """Take up a node, redoing the forms from the first layer at which it differs."""
+        forms = self.forms
+        source = cython.cast(p_const_double, PyBytes_AS_STRING(node))
+        self.index, self.share = cython.cast(Index, source[0]), source[1]
+        self.split_neuron, self.split_point = cython.cast(Index, source[2]), source[3]
+        end = cython.cast(Layer, forms.layers[self.index]).end
+        low, high = source + HEADER, source + HEADER + end
+        for index in range(self.index + 1):
+            layer: Layer = forms.layers[index]
+            size = (layer.end - layer.first) * cython.sizeof(double)
+            if (
+                index < min(self.index, self.ready - 1)
+                and memcmp(forms.low + layer.first, low + layer.first, size) == 0
+                and memcmp(forms.high + layer.first, high + layer.first, size) == 0
+            ):
+                continue
+            copy(forms.low + layer.first, low + layer.first, layer.end - layer.first)
+            copy(forms.high + layer.first, high + layer.first, layer.end - layer.first)
+            self.ready = index + 1
+            if index < self.index:
+                self.enter(index + 1)
+        self.polytope.load(high + end)
+        return self.keep_side(-1) if self.split_neuron >= 0 else 0
+
+    def enter(self, index: Index) -> None:
+        self.forms.activate(index - 1)
+        self.forms.propagate(index)
+        self.drift.tighten(index)
+        self.ready = index + 1
+
+    def take_tally(self) -> tuple:
+        """The counts since the last call, and the depth, deepest point and box of each suspect."""
+        tally = (
+            self.stars,
+            self.polytope.simplex.solves + self.unsafe.simplex.solves,
+            self.settled,
+            self.check_seconds,
+            self.suspects.array().reshape(-1, 1 + 3 * self.forms.variables),
+        )
+        self.stars = self.polytope.simplex.solves = self.unsafe.simplex.solves = 0
+        self.settled = self.check_seconds = 0
+        self.suspects = Buffer()
+        return tally

@@ -1,0 +1,37 @@
+"""The simplex on arrays."""
+
+import cython
+from cython import Py_ssize_t as Index
+from cython import double
+from cython.cimports.starverify.kernel.base.blocks import to_array
+from cython.cimports.starverify.kernel.lp.simplex import Simplex
+
+
+@cython.final
+@cython.cclass
+class Program:
+    simplex = cython.declare(Simplex, visibility="readonly")
+
+    # With no variables, these two take the address of an empty array.
+    @cython.boundscheck(False)
+    def __init__(
+        self,
+        matrix: cython.const[double][:, ::1],
+        bound: cython.const[double][::1],
+        lower: cython.const[double][::1],
+        upper: cython.const[double][::1],
+    ) -> None:
+        self.simplex = Simplex(len(lower))
+        self.simplex.reserve(len(bound))
+        j: Index
+        for j in range(len(lower)):
+            self.simplex.lower[j], self.simplex.upper[j] = lower[j], upper[j]
+        for j in range(len(bound)):
+            self.simplex.add_row(cython.address(matrix[j, 0]), bound[j])
+
+    @cython.boundscheck(False)
+    def minimize(self, objective: cython.const[double][::1], enough: double) -> tuple:
+        """The outcome, the proved bound and the last point."""
+        self.simplex.minimize(cython.address(objective[0]), enough)
+        point = to_array(self.simplex.point, self.simplex.columns)
+        return self.simplex.outcome, self.simplex.bound, point

@@ -1,0 +1,1 @@
+"""Searches for counterexamples, which prove nothing when they fail."""
