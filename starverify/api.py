@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from starverify.analysis import arguments
 from starverify.analysis.batch import tasks as batch
 from starverify.analysis.budget import ResourceBudget
+from starverify.analysis.instance import Instance
 from starverify.analysis.reach import counter_inputs, ranges, set_building
 from starverify.analysis.reach.counter_inputs import CounterInputs
 from starverify.analysis.reach.projections import Plane
@@ -23,7 +24,7 @@ from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.analysis.robustness.radius import DEFAULT_TOLERANCE, Radii, largest_radius
 from starverify.errors import InputError, InternalError, LimitError, ShapeError, StarverifyError
 from starverify.formats.networks import NetworkSource
-from starverify.formats.queries import Networks, PropertySource, Query
+from starverify.formats.queries import Networks, PropertySource, Query, QueryReader, name_of
 from starverify.formats.sets.saved_sets import COUNTER_INPUTS, REACHABLE_SET
 from starverify.formats.vnnlib.making import Inequalities, make_property
 from starverify.graph.network import Network
@@ -90,15 +91,12 @@ def verify(
 
     A limit that is reached gives the verdict UNKNOWN, and no error.
     """
-    task = arguments.task(network, property, method, options, timeout)
-    (row,) = batch.verify_all(
-        [task],
-        resources=arguments.resources(jobs, max_memory, client),
-        on_progress=on_progress and (lambda _, progress: on_progress(progress)),
+    budget = ResourceBudget(
+        arguments.seconds(timeout), arguments.resources(jobs, max_memory, client)
     )
-    if isinstance(row.outcome, InputError):
-        raise row.outcome
-    return row.outcome
+    read = partial(QueryReader(read_network=read_network).read, network, property)
+    name = name_of(network, "the network")
+    return Instance(name, read, arguments.method(method), options, budget).run(on_progress)
 
 
 def verify_all(

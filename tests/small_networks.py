@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 from starverify.graph.network import Layer, Network
 from starverify.graph.operators.piecewise_linear import ABS, RELU, SATLIN, SATLINS, clip, leaky_relu
 from starverify.graph.property import Case, Constraint, Property, Region
-from starverify.methods.batches import OneStar
+from starverify.methods.batches import SingleStarSource
 from starverify.methods.problem import Problem
 from starverify.methods.propagation import Propagation
 from starverify.parallel.work import Budget
@@ -104,7 +104,7 @@ def lowest(regions, direction):
 
 
 def reachable_set(method):
-    source = OneStar(method) if isinstance(method, Propagation) else method
+    source = SingleStarSource(method) if isinstance(method, Propagation) else method
     nodes, stars = source.roots(), []
     while nodes:
         batch, nodes = source.collect(nodes, Budget(np.inf, np.inf))

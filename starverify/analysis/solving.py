@@ -6,7 +6,7 @@ from functools import partial
 from starverify.analysis.budget import ResourceBudget
 from starverify.formats.strict_queries import StrictQuery
 from starverify.options import Method, Options
-from starverify.verification.result import Reason, Result, Verdict
+from starverify.verification.result import Reason, Result
 from starverify.verification.single import Verification
 
 _UNBOUNDED = "the input region is unbounded, so it was only searched for a counterexample"
@@ -17,12 +17,8 @@ def solve(query: StrictQuery, method: Method, options: Options, budget: Resource
     start = partial(Verification, query.network, query.unsafe, method, options=options)
     verification = budget.spend(start)
     verification.job.timeout = budget.seconds_left
+    if query.is_windowed:
+        verification.evidence.gap = Reason.IMPRECISE
     result = verification.run(budget.resources)
-    if query.is_windowed and result.verdict is Verdict.SAFE:
-        result = replace(
-            result,
-            verdict=Verdict.UNKNOWN,
-            reason=Reason.IMPRECISE,
-            warnings=(*result.warnings, _UNBOUNDED),
-        )
-    return replace(result, warnings=query.warnings + result.warnings)
+    unbounded = (_UNBOUNDED,) * (query.is_windowed and result.reason is Reason.IMPRECISE)
+    return replace(result, warnings=query.warnings + result.warnings + unbounded)

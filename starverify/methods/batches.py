@@ -1,6 +1,7 @@
-"""Searches that hand over their stars, and the search that looks at them where they are made."""
+"""Stream output stars, in batches, to a consumer that runs in the same worker."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
@@ -11,7 +12,7 @@ from starverify.parallel.work import Budget
 from starverify.sets.stars import Stars
 from starverify.sets.zonotope import Zonotope
 
-Found = TypeVar("Found")
+Value = TypeVar("Value")
 
 
 class Batch(NamedTuple):
@@ -22,8 +23,8 @@ class Batch(NamedTuple):
     settled: float
 
 
-class Source(Protocol):
-    """As a `Search`, whose findings are the stars of one reachable set."""
+class StarSource(Protocol):
+    """Like a `Search`, but it produces the stars of one reachable set."""
 
     def roots(self) -> list[Any]: ...
 
@@ -34,51 +35,57 @@ class Source(Protocol):
 class ReachableSet:
     """The stars over some region. Their first variables give the input through `inputs`."""
 
-    source: Source
+    source: StarSource
     inputs: Zonotope
 
 
 @dataclass(frozen=True)
-class Examined(Generic[Found]):
-    """`check_seconds` is the part of `seconds` that went on finding `found`."""
+class BatchFindings(Generic[Value]):
+    """The consumer's `value` for one batch. It took `check_seconds` of the `seconds`."""
 
     stars: int
     lps: int
     settled: float
     seconds: float
     check_seconds: float
-    found: Found
+    value: Value
 
 
 @dataclass(frozen=True, eq=False)
-class Examination(Generic[Found]):
-    """The search that gives each batch to `examine`, with the deadline. It finds None if late."""
+class BatchSearch(Generic[Value]):
+    """Gives each batch to `consume`, with the deadline. Past the deadline it finds None."""
 
-    source: Source
-    examine: Callable[[Stars, float], Found]
+    source: StarSource
+    consume: Callable[[Stars, float], Value]
 
     def roots(self) -> list[Any]:
         return self.source.roots()
 
-    def advance(self, nodes: list[Any], budget: Budget) -> tuple[Examined[Found] | None, list[Any]]:
+    def advance(
+        self, nodes: list[Any], budget: Budget
+    ) -> tuple[BatchFindings[Value] | None, list[Any]]:
         start = monotonic()
         batch, unfinished = self.source.collect(list(nodes), budget)
         reached = monotonic()
         try:
-            found = self.examine(batch.stars, budget.deadline)
+            value = self.consume(batch.stars, budget.deadline)
         except TimeoutError:
             return None, nodes
         end = monotonic()
-        # LPs that the deadline cut short give sound bounds, but not those of the method.
+        # LPs that the deadline cut short give sound bounds, but looser ones than the method's.
         if end > budget.deadline:
             return None, nodes
         times = end - start, end - reached
-        return Examined(len(batch.stars), batch.lps, batch.settled, *times, found), unfinished
+        return BatchFindings(len(batch.stars), batch.lps, batch.settled, *times, value), unfinished
+
+    def __copy__(self) -> "BatchSearch[Value]":
+        # The source holds the caches, which a copy must not share.
+        return BatchSearch(copy(self.source), self.consume)
 
 
 @dataclass(frozen=True, eq=False)
-class OneStar:
-    """The source for an approximate method."""
+class SingleStarSource:
+    """The one output star of an approximate method."""
 
     method: Propagation
 

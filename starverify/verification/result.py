@@ -51,6 +51,16 @@ class Seconds:
 
 
 @dataclass(frozen=True)
+class Statistics:
+    """The work that went into an answer. `settled` is the share of the region that it covered."""
+
+    stars: int
+    lps: int
+    seconds: Seconds
+    settled: float
+
+
+@dataclass(frozen=True)
 class Progress:
     """How far a verification has come. `settled` is a share of the whole, from 0 to 1."""
 

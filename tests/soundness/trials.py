@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from starverify.options import Method, Options
 from starverify.parallel.scheduler import run_jobs
+from starverify.verification.dispatch import reachable_sets
 from starverify.verification.joint import JointVerification
-from starverify.verification.reachable_sets import computed_covers
 from starverify.verification.result import Reason, Result, Verdict
 from starverify.verification.single import Verification
 from tests.soundness.posing import network_of, property_of
@@ -67,8 +67,8 @@ def trials(seeds, folder, settings=SETTINGS):
 def _verify(network, unsafe, method, options):
     if options:
         return Verification(network, unsafe, method, options=options, timeout=_TIMEOUT).run()
-    covers = computed_covers(network, method, Options())
-    joint = JointVerification(network, [unsafe], method, covers, timeout=_TIMEOUT)
+    sets = reachable_sets(network, method, Options())
+    joint = JointVerification(network, [unsafe], method, sets, timeout=_TIMEOUT)
     list(run_jobs([joint.job], 1))
     return joint.result(0)
 

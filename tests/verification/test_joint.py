@@ -6,16 +6,16 @@ from starverify.graph.operators.piecewise_linear import RELU
 from starverify.options import DEFAULT_OPTIONS, Method
 from starverify.parallel.scheduler import run_jobs
 from starverify.verification.counterexample.replay import Replay
+from starverify.verification.dispatch import reachable_sets
 from starverify.verification.joint import JointVerification
-from starverify.verification.reachable_sets import computed_covers
 from starverify.verification.result import Reason, Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import constraint, random_network, unsafe_set
 
 
 def finished(network, properties, timeout=None):
-    covers = computed_covers(network, Method.EXACT, DEFAULT_OPTIONS)
-    joint = JointVerification(network, properties, Method.EXACT, covers, timeout=timeout)
+    sets = reachable_sets(network, Method.EXACT, DEFAULT_OPTIONS)
+    joint = JointVerification(network, properties, Method.EXACT, sets, timeout=timeout)
     list(run_jobs([joint.job], 1))
     return joint
 

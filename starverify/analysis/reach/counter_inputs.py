@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from starverify.analysis.reach.projections import Plane, project
-from starverify.analysis.reach.reach_analysis import Effort, Part, ReachAnalysis, Settings
+from starverify.analysis.reach.reach_analysis import Part, ReachAnalysis, Settings
 from starverify.analysis.reach.sampling import Pick, Reservoir, picks_from
 from starverify.analysis.reach.volumes import (
     Share,
@@ -25,7 +25,7 @@ from starverify.methods.safety_check import SafetyCheck
 from starverify.sets.star import Star
 from starverify.sets.stars import Polytopes, Stars
 from starverify.sets.zonotope import Zonotope
-from starverify.verification.result import Counterexample
+from starverify.verification.result import Counterexample, Statistics
 
 # A strict constraint that never holds by this share of its size cannot be told from an equality.
 _STRICTLY = 1e-9
@@ -39,7 +39,7 @@ class CounterInputs:
     inputs, if they were to be kept.
     """
 
-    effort: Effort
+    effort: Statistics
     unsafe_stars: int
     polytopes: int
     share: Share | None
@@ -96,7 +96,7 @@ def counter_inputs(
         share: Share | None = Share(0.0)
     else:
         share = exact_share(parts, volumes) if is_exact else estimated_share(survey)
-    effort, warnings = survey.effort(1.0), list(survey.warnings)
+    effort, warnings = survey.effort(is_finished=True), list(survey.warnings)
     drawn = reservoir.draw(network, survey.seconds_left)
     if borderline:
         warnings.append(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from starverify.analysis.reach.projections import Plane, project
-from starverify.analysis.reach.reach_analysis import Effort, ReachAnalysis, Settings
+from starverify.analysis.reach.reach_analysis import ReachAnalysis, Settings
 from starverify.arithmetic import Matrix
 from starverify.formats.sets.saved_sets import SetWriter
 from starverify.graph.network import Network
@@ -17,6 +17,7 @@ from starverify.sets.box import Box
 from starverify.sets.star import Star
 from starverify.sets.stars import Extremes, Stars
 from starverify.sets.zonotope import Zonotope
+from starverify.verification.result import Statistics
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Reach:
     `stars` is the set itself, if it was to be kept.
     """
 
-    effort: Effort
+    effort: Statistics
     ranges: Box | None
     lowest_at: Matrix | None
     highest_at: Matrix | None
@@ -75,7 +76,15 @@ def reach(
         if settings.method.is_complete and np.isfinite(extremes.values).all():
             lowest_at, highest_at = np.split(extremes.points, 2)
     kept = tuple(stars) if keep_stars else None
-    return Reach(survey.effort(1.0), ranges, lowest_at, highest_at, polygons, survey.warnings, kept)
+    return Reach(
+        survey.effort(is_finished=True),
+        ranges,
+        lowest_at,
+        highest_at,
+        polygons,
+        survey.warnings,
+        kept,
+    )
 
 
 class _Found(NamedTuple):

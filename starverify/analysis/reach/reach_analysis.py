@@ -9,7 +9,7 @@ from starverify.analysis.budget import ResourceBudget
 from starverify.errors import LimitError, StarverifyError
 from starverify.graph.network import Network
 from starverify.graph.property import Case, Constraint, Property, Region
-from starverify.methods.batches import Examination, Examined, Found, ReachableSet
+from starverify.methods.batches import BatchFindings, BatchSearch, ReachableSet, Value
 from starverify.methods.problem import Problem
 from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.job import Ending, Job
@@ -17,9 +17,9 @@ from starverify.parallel.resources import ALL_CORES, Resources
 from starverify.parallel.scheduler import run_jobs
 from starverify.parallel.work import Search
 from starverify.sets.stars import Stars
-from starverify.verification.reachable_sets import computed_covers
-from starverify.verification.result import Progress, Reason, Seconds, reason_for
-from starverify.verification.tally import Tally
+from starverify.verification.dispatch import reachable_sets
+from starverify.verification.progress import ProgressMeter
+from starverify.verification.result import Progress, Reason, Statistics, reason_for
 
 
 @dataclass(frozen=True)
@@ -31,18 +31,10 @@ class Settings:
     on_progress: Callable[[Progress], None] | None = None
 
 
-@dataclass(frozen=True)
-class Effort:
-    stars: int
-    lps: int
-    seconds: Seconds
-    settled: float
-
-
 class UnfinishedError(StarverifyError):
     """The set could not be completed, and a part of it bounds nothing."""
 
-    def __init__(self, reason: Reason, effort: Effort) -> None:
+    def __init__(self, reason: Reason, effort: Statistics) -> None:
         super().__init__(f"the set is unfinished: {reason}")
         self.reason, self.effort = reason, effort
 
@@ -60,12 +52,12 @@ def _parts(network: Network, unsafe: Property, settings: Settings) -> Iterator[P
     alternatives: dict[Region, list[tuple[Constraint, ...]]] = {}
     for case in unsafe.cases:
         alternatives.setdefault(case.region, []).extend(case.alternatives)
-    cover_of = computed_covers(network, settings.method, settings.options)
+    set_over = reachable_sets(network, settings.method, settings.options)
     for region, listed in alternatives.items():
         case = Case(region, tuple(listed))
         problem = Problem.from_case(network, case)
         if not problem.is_empty():
-            yield Part(case, problem, cover_of(region))
+            yield Part(case, problem, set_over(region))
 
 
 class ReachAnalysis:
@@ -73,7 +65,7 @@ class ReachAnalysis:
 
     def __init__(self, network: Network, unsafe: Property, settings: Settings) -> None:
         self._settings, self._warnings = settings, network.warnings
-        self._tally = Tally(1, None)
+        self._meter = ProgressMeter(1, None)
         self._start = monotonic()
         budget = ResourceBudget(settings.timeout, settings.resources)
         try:
@@ -82,7 +74,7 @@ class ReachAnalysis:
             raise UnfinishedError(Reason.NUMERICAL, self.effort()) from None
         except LimitError as error:
             raise UnfinishedError(reason_for(Ending.of(error)), self.effort()) from None
-        self._tally = Tally(len(self.parts), settings.on_progress)
+        self._meter = ProgressMeter(len(self.parts), settings.on_progress)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -92,25 +84,23 @@ class ReachAnalysis:
     def seconds_left(self) -> float:
         return (self._settings.timeout or float("inf")) - (monotonic() - self._start)
 
-    def effort(self, settled: float | None = None) -> Effort:
-        tally = self._tally
-        seconds = tally.seconds(monotonic() - self._start)
-        return Effort(tally.stars, tally.lps, seconds, settled or tally.settled)
+    def effort(self, *, is_finished: bool = False) -> Statistics:
+        return self._meter.statistics(monotonic() - self._start, is_finished=is_finished)
 
     def examine(
         self,
-        examiners: Sequence[Callable[[Stars, float], Found]],
-        on_found: Callable[[int, Found], None],
+        examiners: Sequence[Callable[[Stars, float], Value]],
+        on_found: Callable[[int, Value], None],
     ) -> None:
         """Workers give each batch of stars to its part's examiner. `on_found` gets the results."""
 
-        def record(index: int, examined: Examined[Found] | None) -> None:
+        def record(index: int, examined: BatchFindings[Value] | None) -> None:
             if examined:
-                self._tally.add(examined)
-                on_found(index, examined.found)
+                self._meter.add(examined)
+                on_found(index, examined.value)
 
         pairs = zip(self.parts, examiners, strict=True)
-        self.run([Examination(part.cover.source, examine) for part, examine in pairs], record)
+        self.run([BatchSearch(part.cover.source, examine) for part, examine in pairs], record)
 
     def run(self, searches: Sequence[Search], on_findings: Callable[[int, Any], None]) -> None:
         """Run the searches to their end, or raise UnfinishedError."""

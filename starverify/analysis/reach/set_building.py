@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from starverify.analysis.budget import ResourceBudget
-from starverify.analysis.reach.reach_analysis import Effort, Settings, UnfinishedError
+from starverify.analysis.reach.reach_analysis import Settings, UnfinishedError
 from starverify.analysis.reading import read_query
 from starverify.errors import InputError, LimitError
 from starverify.formats.fingerprints import fingerprint
@@ -19,7 +19,7 @@ from starverify.methods.exact import NotPiecewiseLinearError, first_curve
 from starverify.options import Method
 from starverify.parallel.job import Ending
 from starverify.sets.box import Box
-from starverify.verification.result import Seconds, reason_for
+from starverify.verification.result import Seconds, Statistics, reason_for
 
 Built = TypeVar("Built")
 
@@ -62,7 +62,7 @@ def read_within(
     try:
         return budget.spend(partial(read_query, network, unsafe))
     except LimitError as error:
-        effort = Effort(stars=0, lps=0, seconds=Seconds(budget.spent, 0.0), settled=0.0)
+        effort = Statistics(stars=0, lps=0, seconds=Seconds(budget.spent, 0.0), settled=0.0)
         raise UnfinishedError(reason_for(Ending.of(error)), effort) from None
 
 

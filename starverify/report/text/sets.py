@@ -8,7 +8,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from starverify.analysis.batch.tasks import Task
 from starverify.analysis.reach.counter_inputs import CounterInputs
 from starverify.analysis.reach.ranges import Reach
-from starverify.analysis.reach.reach_analysis import Effort, UnfinishedError
+from starverify.analysis.reach.reach_analysis import UnfinishedError
 from starverify.analysis.reach.volumes import Share
 from starverify.report.wording import (
     MOST_VALUES_SHOWN,
@@ -16,7 +16,7 @@ from starverify.report.wording import (
     seconds_text,
     share_text,
 )
-from starverify.verification.result import Reason
+from starverify.verification.result import Reason, Statistics
 
 _DIGITS = 9
 _DOWN, _UP = Context(_DIGITS, ROUND_FLOOR), Context(_DIGITS, ROUND_CEILING)
@@ -98,7 +98,7 @@ def _paragraph(
     return "\n  ".join([_heading(task, outcome.effort), *lines])
 
 
-def _heading(task: Task, effort: Effort) -> str:
+def _heading(task: Task, effort: Statistics) -> str:
     seconds = seconds_text(effort.seconds.total)
     return f"method {task.method}, stars {effort.stars}, LPs {effort.lps}, {seconds} s"
 

@@ -1,44 +1,19 @@
-"""Where the stars over a region come from: a method, or a saved set."""
+"""Use a saved reachable set in place of computing one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 from starverify.errors import InputError
 from starverify.formats.fingerprints import Fingerprint
 from starverify.formats.sets.archives import Archive
 from starverify.formats.sets.saved_sets import SavedSet, read_stars
-from starverify.graph.network import Network
-from starverify.graph.property import Case, Property, Region
-from starverify.methods.batches import Batch, OneStar, ReachableSet
-from starverify.methods.exact import ExactStar
-from starverify.methods.problem import Problem
-from starverify.methods.propagation import Propagation
-from starverify.options import Method, Options
+from starverify.graph.property import Property, Region
+from starverify.methods.batches import Batch, ReachableSet
+from starverify.options import Method
 from starverify.parallel.work import Budget
 from starverify.verification.containment import find_excess
-from starverify.verification.dispatch import search_for
 
 
-def computed_covers(
-    network: Network, method: Method, options: Options
-) -> Callable[[Region], ReachableSet]:
-    """The method's reachable set over each region, and the same one when asked again."""
-
-    @cache
-    def cover_of(region: Region) -> ReachableSet:
-        problem = Problem.from_case(network, Case(region, ()))
-        match search_for(problem, method, options, whole_set=True):
-            case ExactStar() as exact:
-                return ReachableSet(exact, problem.inputs.zonotope)
-            case Propagation() as approximate:
-                return ReachableSet(OneStar(approximate), problem.inputs.zonotope)
-        raise InputError(f"-m {method} builds no reachable set")
-
-    return cover_of
-
-
-class SavedCovers:
+class SavedReachableSets:
     """A saved set, for the networks and properties that it is proved to cover."""
 
     def __init__(self, saved: SavedSet) -> None:
@@ -46,7 +21,7 @@ class SavedCovers:
             message = f"was made by the unknown method {saved.method!r}; upgrade starverify"
             raise InputError.in_file(saved.path, message)
         self._saved = saved
-        self._covers = {
+        self._sets = {
             each.region: ReachableSet(_SavedStars(saved.archive, each.blocks), each.inputs)
             for each in saved.regions
         }
@@ -77,15 +52,15 @@ class SavedCovers:
     def check_property(self, unsafe: Property, name: str) -> None:
         try:
             for case in unsafe.cases:
-                self.cover_of(case.region)
+                self.set_over(case.region)
         except InputError as error:
             raise InputError.in_file(name, str(error)) from None
 
-    def cover_of(self, region: Region) -> ReachableSet:
+    def set_over(self, region: Region) -> ReachableSet:
         excess: str | None = "the set is empty"
-        for held, cover in self._covers.items():
+        for held, reachable in self._sets.items():
             if (excess := find_excess(region, held)) is None:
-                return cover
+                return reachable
         raise InputError(f"the input region is not within that of {self._saved.path}: {excess}")
 
 

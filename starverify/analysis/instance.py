@@ -1,0 +1,100 @@
+"""One network and one property, from their files to a result, under one set of limits."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from starverify.analysis.budget import ResourceBudget
+from starverify.errors import InputError, LimitError
+from starverify.graph.network import Network
+from starverify.graph.property import Property, Region
+from starverify.methods.batches import ReachableSet
+from starverify.methods.exact import NotPiecewiseLinearError
+from starverify.options import Method, Options
+from starverify.parallel.job import Job
+from starverify.parallel.scheduler import run_jobs
+from starverify.verification.joint import JointVerification
+from starverify.verification.result import Progress, Result
+from starverify.verification.single import Verification
+
+Value = TypeVar("Value")
+
+
+class Instance:
+    """Call `run`, or schedule the job from `start` among others and then call `result`.
+
+    `read` gives the network and the property. Messages call the network `name`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        read: Callable[[], tuple[Network, Property]],
+        method: Method,
+        options: Options,
+        budget: ResourceBudget,
+    ) -> None:
+        self._name, self._read, self._budget = name, read, budget
+        self._method, self._options = method, options
+        self._query: tuple[Network, Property] | None = None
+        self._outcome: Callable[[], Result] | InputError | None = None
+
+    def run(self, on_progress: Callable[[Progress], None] | None = None) -> Result:
+        list(run_jobs([self.start(on_progress=on_progress)], self._budget.resources))
+        return self.result()
+
+    def query(self) -> tuple[Network, Property] | None:
+        """Read on first use. None if the reading failed, or once the instance has started."""
+        if not (self._query or self._outcome):
+            self._query = self._within_budget(self._read)
+        return None if self._outcome else self._query
+
+    def start(
+        self, *, whole_set: bool = False, on_progress: Callable[[Progress], None] | None = None
+    ) -> Job:
+        """The job is empty if the instance has failed, or has been started with others."""
+        if not (query := self.query()):
+            return Job.nothing()
+        prepare = partial(Verification, *query, self._method, options=self._options)
+        alone = self._within_budget(partial(prepare, whole_set=whole_set, on_progress=on_progress))
+        if not alone:
+            return Job.nothing()
+        self._outcome, alone.job.timeout = alone.result, self._budget.seconds_left
+        return alone.job
+
+    def start_with(
+        self,
+        others: Sequence["Instance"],
+        set_over: Callable[[Region], ReachableSet],
+        on_progress: Callable[[Progress], None] | None,
+    ) -> Job:
+        """One job for instances of one network that have been read, under this one's limits."""
+        group = [self, *others]
+        networks, properties = zip(*filter(None, map(Instance.query, group)), strict=True)
+        prepare = partial(JointVerification, networks[0], properties, self._method, set_over)
+        joint = self._within_budget(partial(prepare, on_progress=on_progress))
+        for index, instance in enumerate(group):
+            instance._outcome = partial(joint.result, index) if joint else self._outcome
+        if not joint:
+            return Job.nothing()
+        joint.job.timeout = self._budget.seconds_left
+        return joint.job
+
+    def result(self) -> Result:
+        """Call once the job has ended. Raises InputError if a file cannot be used."""
+        assert self._outcome
+        if isinstance(self._outcome, InputError):
+            raise self._outcome
+        return self._outcome()
+
+    def _within_budget(self, work: Callable[[], Value]) -> Value | None:
+        """None if the work fails, and its failure is then the instance's outcome."""
+        try:
+            return self._budget.spend(work)
+        except NotPiecewiseLinearError as error:
+            self._outcome = InputError.in_file(self._name, str(error))
+        except InputError as error:
+            self._outcome = error
+        except LimitError as error:
+            self._outcome = partial(self._budget.unknown, self._method, error)
+        return None
