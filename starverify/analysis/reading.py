@@ -14,6 +14,7 @@ from starverify.formats import networks, queries
 from starverify.formats.networks import NetworkSource
 from starverify.formats.queries import Networks, PropertySource, Query
 from starverify.graph.network import Network
+from starverify.options import Units
 from starverify.sets.box import Box
 
 Value = TypeVar("Value")
@@ -25,6 +26,7 @@ LARGE_FILE_BYTES = 2**25
 def read_network(
     source: NetworkSource,
     *,
+    units: Units | None = None,
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
 ) -> Network:
@@ -32,14 +34,26 @@ def read_network(
 
     `inputs` puts an ONNX graph's inputs in another order. `outputs` names the tensors to compute in
     place of the graph's outputs, and hidden ones may be among them.
+
+    `units` concerns NNet files only. In "raw" units the network clips and normalises its inputs and
+    scales its outputs, and in "normalised" units it is the layers alone. None means raw, but a
+    property whose region could be in either is then refused.
     """
-    read = partial(networks.read_network, source, inputs=inputs, outputs=outputs)
+    read = partial(networks.read_network, source, units=units, inputs=inputs, outputs=outputs)
     return interruptibly(read, source)
 
 
-def read_query(network: Networks, property: PropertySource | Box) -> Query:
+def read_query(
+    network: Networks,
+    property: PropertySource | Box,
+    *,
+    units: Units | None = None,
+    allow_vacuous: bool = False,
+) -> Query:
     """A box stands for a property with that input region, and with nothing unsafe."""
-    return queries.read_query(network, property, read_network=read_network)
+    return queries.read_query(
+        network, property, units=units, allow_vacuous=allow_vacuous, read_network=read_network
+    )
 
 
 def interruptibly(read: Callable[[], Value], source: NetworkSource) -> Value:

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
 from onnx import ModelProto
 
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
-from starverify.formats.nnet import read_nnet
+from starverify.formats.nnet import NnetNetwork, read_nnet
 from starverify.formats.onnx import faulty_nodes, read_onnx
 from starverify.graph.network import Network
+from starverify.options import Units
 
 NetworkSource: TypeAlias = str | Path | ModelProto | Network
 
@@ -21,6 +22,7 @@ _EXPORT = "export the model to ONNX first, as with torch.onnx.export"
 def read_network(
     source: NetworkSource,
     *,
+    units: Units | None = None,
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
 ) -> Network:
@@ -28,7 +30,13 @@ def read_network(
 
     `inputs` puts an ONNX graph's inputs in another order. `outputs` names the tensors to compute in
     place of the graph's outputs, and hidden ones may be among them.
+
+    `units` concerns NNet files only. In "raw" units the network clips and normalises its inputs and
+    scales its outputs, and in "normalised" units it is the layers alone. None means raw, but a
+    property whose region could be in either is then refused.
     """
+    if units not in (None, *get_args(Units)):
+        raise InputError(f"units must be 'raw' or 'normalised', not {units!r}")
     if not isinstance(source, NetworkSource):
         found = type(source).__name__
         advice = f"; {_EXPORT}" * hasattr(source, "state_dict")
@@ -37,6 +45,8 @@ def read_network(
         )
     if isinstance(source, Network):
         network, name = source, "the network"
+        if units and isinstance(source, NnetNetwork):
+            network = source.in_units(units)
     elif isinstance(source, ModelProto) or format_suffix(source) != ".nnet":
         try:
             return read_onnx(source, inputs=inputs, outputs=outputs)
@@ -45,7 +55,7 @@ def read_network(
                 raise
             raise InputError(f"{error}; {_EXPORT}") from error
     else:
-        network, name = read_nnet(source), str(source)
+        network, name = read_nnet(source, units), str(source)
     for wanted, ports in ((inputs, network.inputs), (outputs, network.outputs)):
         if wanted is not None and list(wanted) != [port.name for port in ports]:
             raise InputError.in_file(name, f"the tensors {list(wanted)} need an ONNX graph")

@@ -10,12 +10,13 @@ from typing import TypeAlias
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
 from starverify.formats.networks import NetworkSource, read_network
-from starverify.formats.nnet import in_units_of
+from starverify.formats.nnet import check_units
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.formats.vnnlib.making import make_property
 from starverify.graph.joining import side_by_side
 from starverify.graph.network import Network, Port
 from starverify.graph.property import DeclaredNetwork, DeclaredTensor, Property
+from starverify.options import Units
 from starverify.sets.box import Box
 
 # One network, or one for each that the query declares, by its name there.
@@ -36,6 +37,8 @@ def read_query(
     network: Networks,
     property: PropertySource | Box,
     *,
+    units: Units | None = None,
+    allow_vacuous: bool = False,
     read_network: Callable[..., Network] = read_network,
 ) -> Query:
     """A box stands for a property with that input region, and with nothing unsafe."""
@@ -43,9 +46,10 @@ def read_query(
     if isinstance(property, Box):
         if isinstance(network, Mapping):
             raise InputError("a box goes with one network")
-        network = read_network(file or network)
+        network = read_network(file or network, units=units)
         property = make_property(property.lower, property.upper, outputs=network.output_size)
-    return Query(*QueryReader(read_network=read_network).read(network, property), file)
+    reader = QueryReader(read_network=read_network)
+    return Query(*reader.read(network, property, units=units, allow_vacuous=allow_vacuous), file)
 
 
 def name_of(source: object, otherwise: str) -> str:
@@ -65,7 +69,14 @@ class QueryReader:
         self._network_at = lru_cache(2)(read_network)
         self._property_at = lru_cache(16)(read_property)
 
-    def read(self, given: Networks, source: PropertySource) -> tuple[Network, Property]:
+    def read(
+        self,
+        given: Networks,
+        source: PropertySource,
+        *,
+        units: Units | None = None,
+        allow_vacuous: bool = False,
+    ) -> tuple[Network, Property]:
         """The networks of a query that declares several are joined, side by side."""
         if not isinstance(source, PropertySource):
             found = type(source).__name__
@@ -82,22 +93,28 @@ class QueryReader:
             for each in _source_of_each(unsafe.networks, given, query)
         ]
         if not unsafe.networks:
-            network, name = self._network(sources[0]), name_of(sources[0], "the network")
+            network, name = self._network(sources[0], units), name_of(sources[0], "the network")
             _check_count("input", unsafe.input_size, network.input_size, name, query)
             _check_count("output", unsafe.output_size, network.output_size, name, query)
-            return side_by_side(in_units_of(unsafe, [network])), unsafe
-        networks = [
-            self._as_declared(declared, each, query)
-            for declared, each in zip(unsafe.networks, sources, strict=True)
-        ]
-        return side_by_side(in_units_of(unsafe, networks)), unsafe
+            networks = [network]
+        else:
+            networks = [
+                self._as_declared(declared, each, units, query)
+                for declared, each in zip(unsafe.networks, sources, strict=True)
+            ]
+        check_units(unsafe, networks, query)
+        return side_by_side(networks), unsafe
 
-    def _network(self, source: NetworkSource, outputs: tuple[str, ...] | None = None) -> Network:
+    def _network(
+        self, source: NetworkSource, units: Units | None, outputs: tuple[str, ...] | None = None
+    ) -> Network:
         read = self._network_at if isinstance(source, Path) else self._read_network
-        return read(source, outputs=outputs)
+        return read(source, units=units, outputs=outputs)
 
-    def _as_declared(self, declared: DeclaredNetwork, source: NetworkSource, query: str) -> Network:
-        network, path = self._network(source), name_of(source, "the network")
+    def _as_declared(
+        self, declared: DeclaredNetwork, source: NetworkSource, units: Units | None, query: str
+    ) -> Network:
+        network, path = self._network(source, units), name_of(source, "the network")
         _check_count("input tensor", len(declared.inputs), len(network.inputs), path, query)
         _check_count("output tensor", len(declared.outputs), len(network.outputs), path, query)
         computed = [tensor for tensor in declared.tensors if tensor.is_output]
@@ -107,7 +124,7 @@ class QueryReader:
                 next(own).name if tensor.hidden_name is None else tensor.hidden_name
                 for tensor in computed
             ]
-            network = self._network(source, tuple(names))
+            network = self._network(source, units, tuple(names))
         ports = network.inputs + network.outputs
         for tensor, port in zip(declared.inputs + computed, ports, strict=True):
             _check_shape(tensor, port, path, query)

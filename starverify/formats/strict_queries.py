@@ -11,6 +11,7 @@ from starverify.formats.queries import QueryReader
 from starverify.formats.vnnlib import UnboundedInputError, read_vnnlib
 from starverify.graph.network import Network
 from starverify.graph.property import Property
+from starverify.options import Units
 
 
 @dataclass(frozen=True)
@@ -24,17 +25,24 @@ class StrictQuery:
 
 
 def read_strictly(
-    query: Path, files: Mapping[str, Path], read_network: Callable[..., Network]
+    query: Path,
+    files: Mapping[str, Path],
+    read_network: Callable[..., Network],
+    *,
+    units: Units | None = None,
 ) -> StrictQuery:
-    """The standard allows unbounded inputs, but no needless file and no wrong type."""
+    """The standard allows unbounded inputs and vacuous queries, but no extra file or wrong type."""
+
+    def read(windowed: bool) -> tuple[Network, Property]:
+        reader = QueryReader(partial(read_vnnlib, windowed=windowed), read_network)
+        return reader.read(files, query, units=units, allow_vacuous=True)
+
     is_windowed = False
     try:
-        network, unsafe = QueryReader(read_vnnlib, read_network).read(files, query)
+        network, unsafe = read(is_windowed)
     except UnboundedInputError:
         is_windowed = True
-        network, unsafe = QueryReader(partial(read_vnnlib, windowed=True), read_network).read(
-            files, query
-        )
+        network, unsafe = read(is_windowed)
     warnings = _check_files_and_types(network, unsafe, query, files)
     return StrictQuery(network, unsafe, is_windowed, tuple(warnings))
 

@@ -13,6 +13,14 @@ def read_text(path: str | Path, limit: int) -> str:
     return decode_text(read_bytes(path, limit), path)
 
 
+def read_commented_text(path: str | Path, limit: int) -> str:
+    """For a format that is ASCII but for its comments, which may be in any 8-bit encoding.
+
+    A byte that is not UTF-8 becomes U+FFFD, which the format's parser refuses outside a comment.
+    """
+    return decode_text(read_bytes(path, limit), path, errors="replace")
+
+
 def read_table_text(path: str | Path, limit: int) -> str:
     """Rows and cells cost far more than their bytes, so they are counted before any is made."""
     text = read_text(path, limit)
@@ -25,10 +33,10 @@ def read_table_text(path: str | Path, limit: int) -> str:
     return text
 
 
-def decode_text(content: bytes, path: str | Path) -> str:
+def decode_text(content: bytes, path: str | Path, errors: str = "strict") -> str:
     """UTF-8, without a byte-order mark and with lines that end in LF."""
     try:
-        text = content.decode("utf-8-sig")
+        text = content.decode("utf-8-sig", errors)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError.in_file(path, _NOT_TEXT, line) from None

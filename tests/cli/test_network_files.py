@@ -18,11 +18,11 @@ def test_any_input_may_be_packed(cli, edge, tmp_path):
 
 
 @pytest.mark.parametrize("command", ["inspect", "reach", "counterset"])
-def test_a_property_in_normalised_units_is_warned_of(cli, tmp_path, command):
+def test_a_property_in_normalised_units_is_refused_until_they_are_named(cli, tmp_path, command):
     names = "".join(f"(declare-const {name} Real)" for name in ("X_0", "X_1", "Y_0"))
     box = "(assert (<= 0.25 X_0 0.5)) (assert (<= 0 X_1 1))"
     (tmp_path / "p.vnnlib").write_text(f"{names} {box} (assert (>= Y_0 9))")
     (tmp_path / "net.nnet").write_text(TEXT)
     result = cli(command, tmp_path / "net.nnet", tmp_path / "p.vnnlib")
-    assert result.exit_code == 0
-    assert "taken as normalised" in result.output
+    assert result.exit_code == 2
+    assert "--units raw|normalised" in result.stderr
