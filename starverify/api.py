@@ -30,10 +30,7 @@ from starverify.formats.vnnlib.making import Inequalities, make_property
 from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.options import DEFAULT_OPTIONS, Method, Options
-from starverify.sets.box import Box
-from starverify.sets.polytope import Polytope
-from starverify.sets.star import Star
-from starverify.sets.zonotope import Zonotope
+from starverify.sets.convex import Box, Polytope, Star, Zonotope
 from starverify.verification.result import Counterexample, Progress, Reason, Result, Verdict
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from starverify.formats.networks import NetworkSource
 from starverify.formats.queries import Networks, PropertySource, Query
 from starverify.graph.network import Network
 from starverify.options import Units
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 
 Value = TypeVar("Value")
 

@@ -17,7 +17,7 @@ from starverify.graph.joining import side_by_side
 from starverify.graph.network import Network, Port
 from starverify.graph.property import DeclaredNetwork, DeclaredTensor, Property
 from starverify.options import Units
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 
 # One network, or one for each that the query declares, by its name there.
 Networks: TypeAlias = NetworkSource | Mapping[str, NetworkSource]

@@ -10,10 +10,7 @@ from starverify.graph.operators.activation import Activation, Edges
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver
-from starverify.sets.box import Box
-from starverify.sets.polytope import Polytope
-from starverify.sets.star import Star
-from starverify.sets.zonotope import Zonotope
+from starverify.sets.convex import Box, Polytope, Star, Zonotope
 
 
 @dataclass(frozen=True, eq=False)

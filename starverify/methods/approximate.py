@@ -8,10 +8,7 @@ from starverify.methods.hull_points import finds_unsafe_point
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver
-from starverify.sets.box import Box
-from starverify.sets.polytope import Polytope
-from starverify.sets.star import Star
-from starverify.sets.zonotope import Zonotope
+from starverify.sets.convex import Box, Polytope, Star, Zonotope
 
 # An LP takes about rows * rows * variables steps. Below this, a layer's LPs beat any shortcut.
 _COSTLY_LP = 10**7

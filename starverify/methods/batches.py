@@ -9,8 +9,8 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from starverify.methods.propagation import Propagation
 from starverify.methods.solver import Solver
 from starverify.parallel.work import Budget
+from starverify.sets.convex import Zonotope
 from starverify.sets.stars import Stars
-from starverify.sets.zonotope import Zonotope
 
 Value = TypeVar("Value")
 

@@ -13,7 +13,7 @@ from starverify.kernel.exact import Pause, StarWalk
 from starverify.methods.batches import Batch
 from starverify.methods.problem import Findings, Problem
 from starverify.parallel.work import Budget
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 from starverify.sets.stars import Polytopes, Stars
 
 _ROOT = b""

@@ -13,7 +13,7 @@ import numpy as np
 from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.graph.operators.activation import Activation
 from starverify.methods.problem import Problem
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 
 
 @dataclass(frozen=True, eq=False)

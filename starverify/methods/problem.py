@@ -11,9 +11,7 @@ from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
 from starverify.graph.network import Layer, Network
 from starverify.graph.operators.piecewise_linear import IDENTITY
 from starverify.graph.property import Case, Constraint, Region, Terms
-from starverify.sets.box import Box
-from starverify.sets.star import Star
-from starverify.sets.zonotope import Zonotope
+from starverify.sets.convex import Box, Star, Zonotope
 
 # Below this, no product of two of the methods' numbers overflows, and none magnifies what underflow
 # has lost to more than UNDERFLOW.

@@ -13,10 +13,7 @@ from starverify.methods.problem import Findings, Problem, pre_activation
 from starverify.methods.relaxation import Relaxation, relax
 from starverify.methods.solver import Solver
 from starverify.parallel.work import Budget
-from starverify.sets.box import Box
-from starverify.sets.polytope import Polytope
-from starverify.sets.star import Star
-from starverify.sets.zonotope import Zonotope
+from starverify.sets.convex import Box, Polytope, Star, Zonotope
 
 
 @dataclass(frozen=True, eq=False)

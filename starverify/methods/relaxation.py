@@ -7,10 +7,7 @@ import numpy as np
 
 from starverify.arithmetic import Indices, Vector, rounding_error
 from starverify.graph.operators.activation import Activation, Edges
-from starverify.sets.box import Box
-from starverify.sets.polytope import Polytope
-from starverify.sets.star import Star
-from starverify.sets.zonotope import Zonotope
+from starverify.sets.convex import Box, Polytope, Star, Zonotope
 
 # Even around a single point, a curve's band is some tens of ulps wide.
 _BAND_ULPS = 256

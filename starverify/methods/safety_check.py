@@ -9,11 +9,8 @@ from starverify.arithmetic import Indices
 from starverify.graph.network import Layer
 from starverify.kernel.exact import Intersections, Margins
 from starverify.methods.problem import Problem, pre_activation
-from starverify.sets.box import Box
-from starverify.sets.polytope import Polytope
-from starverify.sets.star import Star
+from starverify.sets.convex import Box, Polytope, Star, Zonotope
 from starverify.sets.stars import Stars
-from starverify.sets.zonotope import Zonotope
 
 
 @dataclass(frozen=True, eq=False)

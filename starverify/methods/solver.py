@@ -7,8 +7,7 @@ import numpy as np
 
 from starverify.arithmetic import Vector
 from starverify.graph.operators.activation import Activation
-from starverify.sets.box import Box
-from starverify.sets.star import Star
+from starverify.sets.convex import Box, Star
 
 
 @dataclass

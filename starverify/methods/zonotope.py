@@ -6,9 +6,7 @@ from starverify.graph.operators.activation import Activation
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver
-from starverify.sets.box import Box
-from starverify.sets.polytope import Polytope
-from starverify.sets.zonotope import Zonotope
+from starverify.sets.convex import Box, Polytope, Zonotope
 
 
 @dataclass(frozen=True, eq=False)

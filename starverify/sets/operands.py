@@ -1,4 +1,4 @@
-"""Points and maps for a set, from whatever arrays a caller has."""
+"""Check the shapes of the points and affine maps that a caller gives to a set."""
 
 from typing import Any
 

@@ -10,10 +10,7 @@ import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
 from starverify.kernel import geometry
-from starverify.sets.box import Box
-from starverify.sets.polytope import Polytope
-from starverify.sets.star import Star
-from starverify.sets.zonotope import Zonotope
+from starverify.sets.convex import Box, Polytope, Star, Zonotope
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +74,7 @@ class Polytopes:
 
 
 class Extremes(NamedTuple):
-    """The least of each coordinate, and then the least of each one's negative."""
+    """The minimum of each coordinate and then of its negative: proved, attained, and where."""
 
     bounds: Vector
     values: Vector
@@ -131,7 +128,7 @@ class Stars:
         return Stars(self.forms[indices], self.predicates.take(indices))
 
     def within(self, limits: Polytope) -> "Stars":
-        """The parts whose variables also lie in this polytope. Some stars that miss it drop out."""
+        """The parts whose variables also lie in this polytope. Stars outside its box drop out."""
         boxes, rows = self.predicates.boxes.copy(), Polytopes.of(limits).rows
         boxes[:, 0] = np.maximum(boxes[:, 0], limits.box.lower)
         boxes[:, 1] = np.minimum(boxes[:, 1], limits.box.upper)

@@ -7,7 +7,7 @@ from starverify.graph.property import Case
 from starverify.methods.problem import Findings, Problem
 from starverify.options import Method
 from starverify.parallel.work import Search
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 from starverify.verification.counterexample.replay import Replay
 from starverify.verification.rational.walk import RationalWalk
 from starverify.verification.result import Reason

@@ -10,7 +10,7 @@ import numpy as np
 from starverify.graph.network import Layer, Network
 from starverify.graph.property import Case, Constraint, Region
 from starverify.methods.problem import Problem, pre_activation
-from starverify.sets.star import Star
+from starverify.sets.convex import Star
 
 
 def find_excess(inner: Region, outer: Region) -> str | None:

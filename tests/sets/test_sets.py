@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from starverify.sets.box import Box
-from starverify.sets.zonotope import Zonotope
+from starverify.sets.convex import Box, Zonotope
 from tests.small_networks import seeds
 
 KINDS = {

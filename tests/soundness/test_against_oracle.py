@@ -4,7 +4,7 @@ import pytest
 
 from starverify.graph.operators import piecewise_linear as activations
 from starverify.graph.operators.activation import Band
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 from starverify.verification.rational.polyhedron import Polyhedron
 from tests.soundness.oracle import Dense, Inequality, can_meet, linear_cells
 from tests.soundness.sabotage import first_wrong

@@ -22,9 +22,8 @@ from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.kernel.geometry import Polygons
 from starverify.methods.safety_check import SafetyCheck
-from starverify.sets.star import Star
+from starverify.sets.convex import Star, Zonotope
 from starverify.sets.stars import Polytopes, Stars
-from starverify.sets.zonotope import Zonotope
 from starverify.verification.result import Counterexample, Statistics
 
 # A strict constraint that never holds by this share of its size cannot be told from an equality.

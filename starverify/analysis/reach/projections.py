@@ -13,9 +13,8 @@ from starverify.arithmetic import Matrix
 from starverify.errors import InputError
 from starverify.graph.property import Constraint, Property
 from starverify.kernel.geometry import Polygons, outlines
-from starverify.sets.box import Box
+from starverify.sets.convex import Box, Zonotope
 from starverify.sets.stars import Stars, forms_of
-from starverify.sets.zonotope import Zonotope
 
 Side: TypeAlias = Literal["X", "Y"]
 

@@ -13,10 +13,8 @@ from starverify.formats.sets.saved_sets import SetWriter
 from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.kernel.geometry import Polygons
-from starverify.sets.box import Box
-from starverify.sets.star import Star
+from starverify.sets.convex import Box, Star, Zonotope
 from starverify.sets.stars import Extremes, Stars
-from starverify.sets.zonotope import Zonotope
 from starverify.verification.result import Statistics
 
 

@@ -16,7 +16,7 @@ from starverify.analysis.reach.reach_analysis import Part
 from starverify.analysis.reach.volumes import box_weights
 from starverify.arithmetic import Matrix, Vector
 from starverify.graph.network import Network
-from starverify.sets.polytope import Polytope
+from starverify.sets.convex import Polytope
 from starverify.sets.stars import Polytopes
 from starverify.verification.counterexample.replay import Replay
 from starverify.verification.result import Counterexample

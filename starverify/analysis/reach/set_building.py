@@ -18,7 +18,7 @@ from starverify.formats.sets.saved_sets import new_set
 from starverify.methods.exact import NotPiecewiseLinearError, first_curve
 from starverify.options import Method
 from starverify.parallel.job import Ending
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 from starverify.verification.result import Seconds, Statistics, reason_for
 
 Built = TypeVar("Built")

@@ -14,7 +14,7 @@ from starverify.graph.property import Case
 from starverify.kernel.geometry import MAX_VERTEX_VARIABLES, VertexPolytope
 from starverify.methods.problem import Problem
 from starverify.parallel.work import Budget
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 from starverify.sets.stars import Polytopes
 
 _DRAWS, _POINTS_PER_DRAW = 100, 1000

@@ -14,8 +14,8 @@ from starverify.errors import InputError
 from starverify.formats.fingerprints import Fingerprint
 from starverify.formats.sets.archives import Archive, ArchiveWriter, damage_named, new_archive
 from starverify.graph.property import Constraint, Region
+from starverify.sets.convex import Zonotope
 from starverify.sets.stars import Polytopes, Stars
-from starverify.sets.zonotope import Zonotope
 
 REACHABLE_SET, COUNTER_INPUTS = "reachable-set", "counter-inputs"
 

@@ -20,7 +20,7 @@ from starverify.kernel.geometry import Polygons
 from starverify.options import Method
 from starverify.report.plots.figures import new_figure, plain
 from starverify.report.text.sets import volume_text
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 
 
 class _Colours(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.graph.network import Layer, Network
 from starverify.graph.operators.activation import Activation
-from starverify.sets.polytope import Polytope
+from starverify.sets.convex import Polytope
 
 _STEPS = 24
 # A descent's first step, as a share of the box, lies between these, and its last is far shorter.

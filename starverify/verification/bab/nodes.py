@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from starverify.arithmetic import Vector
 from starverify.kernel.bab import Alternatives
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 from starverify.verification.bab.clause_learning import DecisionPath
 
 

@@ -10,7 +10,7 @@ from starverify.kernel.bab import (
     new_relaxed_star,
     new_strong_branching,
 )
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 from starverify.verification.bab.clause_learning import (
     DecisionPath,
     LearnedClauses,

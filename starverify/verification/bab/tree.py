@@ -12,7 +12,7 @@ import numpy as np
 from starverify.kernel.bab import new_subdomain
 from starverify.methods.problem import Findings, Problem
 from starverify.parallel.work import Budget
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 from starverify.verification.attack.pgd import PGD
 from starverify.verification.bab.nodes import QUICK, Effort, Node, Tally
 from starverify.verification.bab.star_lp import StarBounder

@@ -9,8 +9,7 @@ import numpy as np
 from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
 from starverify.graph.network import Layer, Network
 from starverify.methods.problem import Problem
-from starverify.sets.box import Box
-from starverify.sets.polytope import Polytope
+from starverify.sets.convex import Box, Polytope
 from starverify.verification.bab.nodes import Tally
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from starverify.arithmetic import Vector
 from starverify.graph.property import Region
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 from starverify.verification.counterexample.equalities import Equalities
 from starverify.verification.presolve.equal_inputs import EqualInputs
 

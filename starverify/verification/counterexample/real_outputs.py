@@ -14,8 +14,7 @@ from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.piecewise_linear import PiecewiseLinear
 from starverify.methods.problem import pre_activation
 from starverify.methods.relaxation import enclose
-from starverify.sets.box import Box
-from starverify.sets.zonotope import Zonotope
+from starverify.sets.convex import Box, Zonotope
 from starverify.verification.rational.arrays import Integers, Rationals
 
 # Called between steps, it ends the work by raising an exception.

@@ -14,7 +14,7 @@ from starverify.graph.network import Layer
 from starverify.graph.property import Case, Constraint, Region
 from starverify.methods.problem import Findings
 from starverify.parallel.work import Budget
-from starverify.sets.box import Box
+from starverify.sets.convex import Box
 from starverify.verification.rational.arrays import Integers, Rationals
 from starverify.verification.rational.polyhedron import Polyhedron
 
