@@ -17,7 +17,7 @@ from networks import dense
 from networks.dense import IDENTITY, LEAKY_RELU, RELU, SATLIN, SATLINS, Activation, Array, Dense
 from networks.mnist import PIXELS, SIDE, Digits, load_digits
 from starverify.errors import InputError
-from starverify.formats.output_files import check_outputs, replacing
+from starverify.formats.output_files import FileKind, check_outputs, replacing
 
 BATCH_SIZE = 100
 WEIGHT_DECAY = 0.02
@@ -25,6 +25,8 @@ WEIGHT_DECAY = 0.02
 DECAYS = (0.9, 0.999)
 # The deviations of a distortion: of each entry of its matrix, and of its shift in pixels.
 WARP, SHIFT = 0.08, 0.8
+# The protobuf field ir_version comes first.
+_MODEL = FileKind("an ONNX model", rb"\x08")
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ def accuracy(layers: Sequence[Dense], digits: Digits) -> float:
 
 def train_and_save(name: str, path: Path, training: Digits, test: Digits) -> None:
     layers = train(RECIPES[name], training)
-    with replacing(path) as file:
+    with replacing(path, _MODEL) as file:
         file.write(dense.to_onnx(layers, name, "image", "output").SerializeToString())
     print(f"{path}: {accuracy(layers, test):.1%} right of {len(test.labels):,} unseen images")
 
@@ -133,7 +135,7 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     paths = {name: options.to / f"{name}.onnx" for name in options.only}
     try:
-        check_outputs(paths.values(), inputs=[])
+        check_outputs([(path, _MODEL) for path in paths.values()], inputs=[])
         training, test = load_digits(options.folder)
         for name, path in paths.items():
             train_and_save(name, path, training, test)

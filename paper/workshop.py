@@ -14,10 +14,13 @@ import numpy as np
 
 from networks.mnist import SIDE, Digits, load_digits
 from starverify.errors import InputError
-from starverify.formats.output_files import replacing
+from starverify.formats.output_files import FileKind, replacing
 
 # Relative where it can be, so that the printed commands are short.
 ROOT = Path(os.path.relpath(Path(__file__).parents[1]))
+
+_DIGITS = FileKind("a NumPy archive", rb"PK\x03\x04")
+_TEXT = FileKind("text", rb"[^\0]*\Z")
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,13 @@ class Workshop:
         return load_digits(found and found.parent)
 
     def save_digits(self, name: str, digits: Digits) -> Path:
-        with replacing(self.output / name) as file:
+        with replacing(self.output / name, _DIGITS) as file:
             images = digits.images.reshape(-1, SIDE, SIDE)
             np.savez_compressed(file, images=images, labels=digits.labels)
         return self.output / name
 
     def write(self, name: str, text: str) -> Path:
-        with replacing(self.output / name) as file:
+        with replacing(self.output / name, _TEXT) as file:
             file.write(text.encode(errors="backslashreplace"))
         return self.output / name
 

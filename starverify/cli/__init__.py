@@ -20,6 +20,9 @@ from starverify.cli.exits import GroupWithExitStatuses, unwind_on_signals
 from starverify.cli.help import fit_help
 from starverify.parallel.resources import THREAD_VARIABLES
 
+# More objects than the imports of any command make.
+_OBJECTS_AT_START = 200_000
+
 
 class _Commands(GroupWithExitStatuses):
     """Imports only the command that is asked for."""
@@ -55,10 +58,22 @@ def main() -> None:
     # The parallelism comes from processes, and the libraries' thread pools slow the start.
     for variable in THREAD_VARIABLES:
         os.environ.setdefault(variable, "1")
-    # A file's name that the terminal cannot spell must not cost the result.
+    # A file name that the terminal cannot encode must not lose the result.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # The interpreter's last searches for garbage would take a fifth of a short run.
-    atexit.register(gc.freeze)
+    _collect_garbage_later()
     unwind_on_signals()
     starverify(prog_name="starverify")
+
+
+def _collect_garbage_later() -> None:
+    """Collections during the imports and at exit find nothing, and take a third of a short run."""
+    usual = gc.get_threshold()
+
+    def restore(phase: str, info: object) -> None:
+        gc.set_threshold(*usual)
+        gc.callbacks.remove(restore)
+
+    gc.set_threshold(_OBJECTS_AT_START)
+    gc.callbacks.append(restore)
+    atexit.register(gc.freeze)

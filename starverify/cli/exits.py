@@ -52,7 +52,9 @@ def reading_status(outcomes: Sequence[Result | InputError]) -> Status:
     return Status.BAD_INPUT if unreadable else Status.OK
 
 
-def verdict_status(outcomes: Sequence[Result | InputError], expected: Verdict | None) -> Status:
+def verdict_status(
+    outcomes: Sequence[Result | InputError], expected: Verdict | None = None
+) -> Status:
     verdicts = [outcome.verdict for outcome in outcomes if isinstance(outcome, Result)]
     if len(verdicts) < len(outcomes):
         return Status.BAD_INPUT

@@ -16,7 +16,7 @@ from starverify.report.progress import ProgressBar
 from starverify.verification.result import Result
 
 if TYPE_CHECKING:
-    from starverify.report.machine.journal import Journal
+    from starverify.analysis.batch.journal import Journal
 
 Report = Callable[[Iterable[Row]], Iterable[str]]
 

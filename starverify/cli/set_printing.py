@@ -17,6 +17,7 @@ from starverify.analysis.reach.set_building import read_within
 from starverify.cli.exits import Status, own_pipes_as_failures
 from starverify.cli.messages import warn
 from starverify.formats.queries import Query
+from starverify.formats.results.instances import locate_networks
 from starverify.report.progress import ProgressBar
 
 Built = TypeVar("Built", Reach, CounterInputs)
@@ -27,7 +28,7 @@ def read_or_exit(
 ) -> Query:
     """The files that the tasks share. If those cannot be read in time, no set is finished."""
     try:
-        return read_within(budget, tasks[0].network, tasks[0].property)
+        return read_within(budget, locate_networks(tasks[0].network, Path()), tasks[0].property)
     except UnfinishedError as unfinished:
         for task in tasks:
             click.echo(report(task, unfinished))
@@ -66,4 +67,6 @@ def build_and_print(
 
 
 def plot_title(task: Task) -> str:
-    return f"{Path(task.network).name}, {Path(task.property).name}"
+    files = locate_networks(task.network, Path())
+    networks = [files] if isinstance(files, Path) else files.values()
+    return ", ".join(path.name for path in (*networks, Path(task.property)))

@@ -4,9 +4,9 @@ import math
 from dataclasses import asdict
 
 from starverify.errors import InputError
+from starverify.formats.results.verdict_tables import ERROR
 from starverify.verification.result import Result, Seconds
 
-ERROR = "ERROR"
 # Longer vectors would push the result off the screen.
 MOST_VALUES_SHOWN = 16
 

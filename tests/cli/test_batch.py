@@ -26,11 +26,12 @@ def test_paths_are_relative_to_the_file_and_reported_as_given(cli, listing):
     assert run.exit_code == 2
 
 
-def test_an_unsafe_row_is_no_failure(cli, listing):
+def test_an_unsafe_row_fails_the_batch(cli, listing):
     listing.write_text("net.onnx,prop.vnnlib\n")
     run = cli("batch", listing)
     assert "Total 1: 0 SAFE, 1 UNSAFE" in run.stdout
-    assert run.exit_code == 0
+    assert run.exit_code == 1
+    assert cli("batch -m approx", listing).exit_code == 3
 
 
 @pytest.mark.parametrize(("option", "timeouts"), [("", [20, None]), ("--timeout 45", [45, 45])])

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from starverify.report.plots.figures import save_figure
+from tests.queries import ISOMORPHIC, SAME_INPUT, write_doubled, write_query
 
 
 def test_text_and_json_give_the_ranges_and_their_inputs(cli):
@@ -59,8 +60,20 @@ def test_bad_usage_gets_a_message_and_writes_nothing(cli, tmp_path, arguments, m
 
 
 def test_an_unfinished_set_leaves_the_older_file(cli, tmp_path):
-    (tmp_path / "a.zip").write_text("older")
+    cli("reach pair.onnx two_ors.vnnlib -j 1 --save", tmp_path / "a.zip")
+    older = (tmp_path / "a.zip").read_bytes()
     run = cli("reach pair.onnx two_ors.vnnlib --json --timeout 1e-9 --save", tmp_path / "a.zip")
     found = json.loads(run.stdout)
     assert (run.exit_code, found["reason"], found["lower"]) == (3, "timeout", None)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [older]
+
+
+@pytest.mark.parametrize("command", ["reach", "counterset"])
+def test_a_query_on_two_networks_takes_the_argument_that_run_does(cli, edge, tmp_path, command):
+    pairs = [("f", "pair.onnx"), ("g", str(write_doubled(edge, tmp_path)))]
+    query = write_query(tmp_path, ISOMORPHIC, SAME_INPUT, "(>= V[0,1] 5)")
+    run = cli(f"{command} -j 1", pairs, query)
+    assert run.exit_code == 0
+    assert {"reach": ", 4.00000001]", "counterset": "no input of the region is unsafe"}[
+        command
+    ] in run.stdout

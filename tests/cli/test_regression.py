@@ -16,7 +16,9 @@ import pytest
 from starverify import __version__
 from starverify.analysis.batch import tasks as batch
 from starverify.analysis.batch.tasks import Row
-from tests.report.rows import TIMED_OUT
+from starverify.formats.output_files import locked
+from starverify.verification.result import Reason
+from tests.report.rows import SAFE, TIMED_OUT
 
 RESUME = "batch instances.csv --output out.csv --resume -j 1"
 
@@ -40,7 +42,7 @@ def worked_on(monkeypatch):
         names[:] = [task.property for task in tasks]
         return batch.verify_all(tasks, **settings)
 
-    monkeypatch.setattr("starverify.report.machine.journal.verify_all", spy)
+    monkeypatch.setattr("starverify.analysis.batch.journal.verify_all", spy)
     return names
 
 
@@ -81,11 +83,11 @@ def test_a_lost_proof_fails_and_json_stays_json(cli, engine):
     run = cli("batch instances.csv --expected want.csv --json --junit report.xml")
     assert len([json.loads(line) for line in run.stdout.splitlines()]) == 2
     assert run.stderr.splitlines() == [
-        "UNLISTED net.onnx  fails.vnnlib",
         "CHANGED  net.onnx  holds.vnnlib: expected SAFE, got UNKNOWN (timeout)",
+        "UNLISTED net.onnx  fails.vnnlib: no expected verdict, got UNKNOWN (timeout)",
         "Verdicts: 0 as expected, 1 changed, 1 with no expected verdict",
     ]
-    assert [tag for _, tag, _ in junit_cases()] == ["failure", "skipped"]
+    assert [tag for _, tag, _ in junit_cases()] == ["failure", "failure"]
     assert run.exit_code == 1
 
 
@@ -128,8 +130,8 @@ def test_a_file_cut_anywhere_is_resumed(cli, worked_on):
 
 def test_a_killed_batch_has_stored_its_results(cli, worked_on):
     script = (
-        "import time; from starverify.cli import main; from starverify.report import text; "
-        "assert text.outcome_line; text.outcome_line = lambda *_: time.sleep(60); main()"
+        "import time; from starverify.cli import main; import click; "
+        "click.echo = lambda *_, **__: time.sleep(60); main()"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script, *RESUME.split(), "--junit=report.xml"]
@@ -172,21 +174,117 @@ def test_a_file_that_changes_during_the_work_gets_no_hash(cli, monkeypatch):
         shutil.copy("fails.vnnlib", "holds.vnnlib")
         return batch.verify_all(tasks, **settings)
 
-    monkeypatch.setattr("starverify.report.machine.journal.verify_all", after_a_change)
+    monkeypatch.setattr("starverify.analysis.batch.journal.verify_all", after_a_change)
     cli(RESUME)
     assert [bool(digest) for (digest,) in stored("property_sha256")] == [False, True]
 
 
-def test_only_more_time_repeats_a_timeout(cli, monkeypatch):
-    def time_out(tasks, on_row, **_):
-        for index, task in enumerate(tasks):
-            on_row(index, row := Row(task, replace(TIMED_OUT, method=task.method)))
-            yield row
+@pytest.fixture
+def gives_up(monkeypatch):
+    """Make each instance of a batch with --output UNKNOWN, for the given reason."""
 
-    monkeypatch.setattr("starverify.report.machine.journal.verify_all", time_out)
-    cli(RESUME, "--timeout", 5)
+    def for_reason(reason):
+        def give_up(tasks, on_row, **_):
+            for index, task in enumerate(tasks):
+                result = replace(TIMED_OUT, method=task.method, reason=reason)
+                on_row(index, row := Row(task, result))
+                yield row
+
+        monkeypatch.setattr("starverify.analysis.batch.journal.verify_all", give_up)
+
+    return for_reason
+
+
+def test_only_more_time_repeats_a_timeout(cli, gives_up):
+    gives_up(Reason.TIMEOUT)
+    assert cli(RESUME, "--timeout", 5).exit_code == 3
     assert "2 of 2 results are kept" in cli(RESUME, "--timeout", 5).stderr
     assert "2 to verify again: timed out" in cli(RESUME, "--timeout", 6).stderr
+
+
+def test_only_more_memory_or_an_unknown_amount_repeats_a_lack_of_it(cli, gives_up):
+    gives_up(Reason.MEMORY)
+    cli(RESUME, "--max-memory", "50G")
+    assert "2 of 2 results are kept" in cli(RESUME, "--max-memory", "50G").stderr
+    for limit in (["--max-memory", "60G"], [], [], ["--max-memory", "50G"]):
+        assert "2 to verify again: ran out of memory" in cli(RESUME, *limit).stderr
+
+
+def test_an_interrupt_loses_no_stored_row_even_without_resume(cli, monkeypatch):
+    def interrupted(tasks, **_):
+        raise KeyboardInterrupt
+
+    cli(RESUME)
+    before = Path("out.csv").read_bytes()
+    monkeypatch.setattr("starverify.analysis.batch.journal.verify_all", interrupted)
+    assert cli("batch instances.csv --output out.csv").exit_code == 130
+    assert Path("out.csv").read_bytes() == before
+
+
+def test_without_resume_every_row_is_verified_and_replaced(cli, worked_on):
+    cli(RESUME)
+    Path("out.csv").chmod(0o640)
+    cli("batch instances.csv --output out.csv -m exact")
+    assert (len(worked_on), stored("method")) == (2, [("exact",)] * 2)
+    assert Path("out.csv").stat().st_mode & 0o777 == 0o640
+
+
+def test_a_second_batch_on_one_file_is_refused(cli):
+    cli(RESUME)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    with locked(Path("out.csv")):
+        command = [sys.executable, "-m", "starverify", *RESUME.split(), "-m", "exact"]
+        second = subprocess.run(command, capture_output=True, text=True)
+    assert (second.returncode, "another process is writing it" in second.stderr) == (2, True)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("rows", "line", "test"),
+    [
+        ("", "UNLISTED net.onnx  fails.vnnlib: no expected verdict, got UNSAFE", "fails.vnnlib"),
+        (
+            "net.onnx,fails.vnnlib,sat\nnet.onnx,gone.vnnlib,unsat",
+            "DROPPED  net.onnx  gone.vnnlib: expected SAFE, but it is not in the list",
+            "gone.vnnlib",
+        ),
+    ],
+)
+def test_the_list_and_the_expected_rows_must_match(cli, rows, line, test):
+    Path("want.csv").write_text(f"net.onnx,holds.vnnlib,unsat\n{rows}")
+    run = cli("batch instances.csv --expected want.csv --junit report.xml")
+    assert (run.stdout.splitlines()[-2], run.exit_code) == (line, 1)
+    assert [name for name, tag, _ in junit_cases() if tag == "failure"] == [test]
+
+
+def test_warnings_reach_the_junit_report(cli, engine):
+    engine(lambda tasks, **_: (Row(task, replace(SAFE, warnings=("odd",))) for task in tasks))
+    cli("batch instances.csv --junit report.xml")
+    warnings = ElementTree.parse("report.xml").iterfind(".//system-err")
+    assert [each.text for each in warnings] == ["Warning: odd"] * 2
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "missing.csv --junit report.xml",
+        "--junit=report.xml",
+        "instances.csv --no-such-option --junit report.xml",
+        "instances.csv --timeout soon --junit report.xml",
+        "instances.csv --json=yes --junit report.xml",
+        "instances.csv --resume --junit report.xml",
+        "instances.csv --scheduler= --junit report.xml",
+        "instances.csv --expected missing.csv --junit report.xml",
+        "instances.csv --output net.onnx --junit report.xml",
+    ],
+)
+def test_a_green_report_never_survives_a_failed_run(cli, arguments):
+    Path("instances.csv").write_text("net.onnx,holds.vnnlib\n")
+    cli("batch instances.csv --junit report.xml")
+    cli("batch instances.csv --junit report.xml --help")
+    assert junit_cases() == [("holds.vnnlib", "system-out", None)]
+    assert cli(f"batch {arguments}").exit_code == 2
+    assert junit_cases() == [("batch", "error", "the batch did not finish")]
 
 
 def test_names_stay_text(cli, worked_on):
@@ -210,7 +308,9 @@ def test_names_stay_text(cli, worked_on):
         ("--output instances.csv", "would overwrite the input"),
         ("--junit net.onnx", "would overwrite the input"),
         ("--expected want.csv --output want.csv", "would overwrite the input"),
-        ("--output want.csv --resume", "cannot be resumed"),
+        ("--output want.csv --resume", "not the --output of a batch"),
+        ("--output want.csv", "not the --output of a batch"),
+        ("--junit want.csv", "not a JUnit report"),
         ("--output missing/out.csv", "cannot be written"),
     ],
 )

@@ -16,7 +16,8 @@ import pytest
 )
 def test_the_verdict_is_the_first_word_and_the_status(cli, arguments, verdict, status):
     run = cli(f"run pair.onnx {arguments}")
-    assert (run.stdout.split()[:1], run.exit_code) == ([verdict], status)
+    assert run.stdout.splitlines()[0] == f"{verdict}  pair.onnx  {arguments.split()[0]}"
+    assert run.exit_code == status
 
 
 def test_text_json_and_result_file_give_the_same_counterexample(cli, tmp_path):
@@ -28,7 +29,7 @@ def test_text_json_and_result_file_give_the_same_counterexample(cli, tmp_path):
 
 
 def test_a_warning_goes_to_standard_error(cli):
-    run = cli("run pair.onnx empty_input.vnnlib")
+    run = cli("run pair.onnx empty_input.vnnlib --allow-vacuous")
     assert run.stdout.startswith("SAFE")
     assert run.stderr.startswith("Warning: empty_input.vnnlib: ")
 
@@ -47,9 +48,10 @@ def test_bad_input_gets_one_message(cli, arguments, culprit):
     assert (run.stdout, run.exit_code) == ("", 2)
 
 
-def test_bad_input_replaces_an_older_answer(cli, tmp_path):
+@pytest.mark.parametrize("fault", ["unclosed.vnnlib", "two_ors.vnnlib --timeout 0", "", "a b"])
+def test_bad_input_replaces_an_older_answer(cli, tmp_path, fault):
     (tmp_path / "out").write_text("unsat\n")
-    cli("run pair.onnx unclosed.vnnlib --result-file", tmp_path / "out")
+    cli(f"run pair.onnx {fault} --result-file", tmp_path / "out")
     assert (tmp_path / "out").read_text() == "error\n"
 
 

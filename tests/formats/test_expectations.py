@@ -10,7 +10,7 @@ INSTANCE = "nets/a.onnx", "p.vnnlib"
 def read(tmp_path):
     def expectation(text):
         (tmp_path / "want.csv").write_text(text)
-        return read_expectations(tmp_path / "want.csv", [INSTANCE], tmp_path)[INSTANCE]
+        return read_expectations(tmp_path / "want.csv", [INSTANCE], tmp_path).listed[INSTANCE]
 
     return expectation
 

@@ -14,7 +14,7 @@ def paragraph(result):
 
 def test_a_counterexample_has_all_its_digits():
     assert paragraph(UNSAFE).splitlines() == [
-        "UNSAFE  p.vnnlib",
+        "UNSAFE  n.onnx  p.vnnlib",
         "  RT 1.500 s, ST 0.500 s, VT 2.000 s",
         "  method exact, stars 502, LPs 9130",
         "  counterexample",

@@ -12,7 +12,7 @@ from starverify.analysis.reach.reach_analysis import Settings, UnfinishedError
 from starverify.analysis.reading import read_query
 from starverify.errors import InputError, LimitError
 from starverify.formats.fingerprints import fingerprint
-from starverify.formats.output_files import check_outputs
+from starverify.formats.output_files import SAVED_SET, check_outputs
 from starverify.formats.queries import Networks, PropertySource, Query, name_of
 from starverify.formats.sets.saved_sets import new_set
 from starverify.methods.exact import NotPiecewiseLinearError, first_curve
@@ -44,7 +44,7 @@ def build(
         if query.file is None:
             raise InputError("a saved set is tied to its network's file, so give that by its path")
         inputs = [query.file, *([Path(unsafe)] if isinstance(unsafe, str | PathLike) else [])]
-        check_outputs([Path(save)], inputs)
+        check_outputs([(Path(save), SAVED_SET)], inputs)
         with new_set(Path(save), content, method, fingerprint(query.file, query.network)) as writer:
             return run(writer=writer)
     except NotPiecewiseLinearError as error:

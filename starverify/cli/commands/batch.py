@@ -1,31 +1,44 @@
 """`starverify batch`: the instances that a CSV file lists."""
 
 import sys
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import click
 
-from starverify.cli.exits import Status, reading_status
+from starverify.cli.exits import Status, reading_status, verdict_status
 from starverify.cli.options.common import (
     FILE_PATH,
+    allow_vacuous_option,
     json_option,
     method_option,
     method_switches,
     timeout_option,
 )
 from starverify.cli.options.resources import resource_options
+from starverify.cli.reporting_command import ReportingCommand
+from starverify.errors import printable
+from starverify.formats.output_files import (
+    BATCH_RESULTS,
+    JUNIT_REPORT,
+    check_outputs,
+    locked,
+    replacing,
+)
 from starverify.formats.results.instances import read_instances
 from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
+from starverify.report.machine.junit_xml import revoke_report, unfinished_report
 
 
-@click.command()
+@click.command(cls=ReportingCommand, report_option="--junit", revoke=revoke_report)
 @click.argument("listing", metavar="INSTANCES.csv", type=FILE_PATH)
 @click.option(
     "--expected",
     type=FILE_PATH,
-    help="Exit with 1 if a verdict is not the one in this CSV file, such as an earlier --output.",
+    help="Exit with 1 unless the instances and verdicts are those of this CSV file, such as an "
+    "earlier --output.",
 )
 @click.option("--output", type=FILE_PATH, help="Write each result to this CSV file as it comes.")
 @click.option(
@@ -33,6 +46,7 @@ from starverify.parallel.resources import Resources
 )
 @click.option("--junit", type=FILE_PATH, help="Write a JUnit report to this file, for a CI system.")
 @method_option
+@allow_vacuous_option
 @method_switches
 @resource_options
 @timeout_option
@@ -52,7 +66,8 @@ def batch(
     """Verify each instance that a CSV file lists.
 
     A row is network,property[,seconds], with paths relative to the file.
-    --timeout overrides the file's seconds.
+    --timeout overrides the file's seconds. Without --expected, the exit status is 1 if any
+    instance is UNSAFE, else 3 if any is UNKNOWN, and 0 if all are SAFE.
 
     \b
     Examples:
@@ -62,15 +77,14 @@ def batch(
     if resume and not output:
         raise click.UsageError("--resume goes on from the file of --output, so give that too.")
 
+    from starverify.analysis.batch.journal import Journal
     from starverify.analysis.batch.provenance import InputFiles
     from starverify.analysis.batch.tasks import Row, Task
     from starverify.cli.printing import verify_and_print
-    from starverify.formats.output_files import check_outputs, replacing
     from starverify.formats.results.expectations import read_expectations
-    from starverify.report.machine.journal import Journal
     from starverify.report.machine.json_lines import json_lines
-    from starverify.report.machine.junit import junit_report, unfinished_report
-    from starverify.report.text.regression import changes_text, checks_of
+    from starverify.report.machine.junit import junit_report
+    from starverify.report.text.regression import find_mismatches, mismatches_text
     from starverify.report.text.verdicts import lines_and_summary
 
     tasks = [
@@ -78,24 +92,31 @@ def batch(
         for each in read_instances(listing)
     ]
     names = [(task.network, task.property) for task in tasks]
-    expectations = read_expectations(expected, names, listing.parent) if expected else {}
+    expectations = read_expectations(expected, names, listing.parent) if expected else None
     files = InputFiles(tasks if output or junit or as_json else ())
-    check_outputs([output, junit], filter(None, [listing, expected, *files.paths]))
-    journal = Journal(output, tasks, files, resume=resume) if output else None
-    for note in journal.notes if journal else ():
-        click.echo(note, err=True)
+    inputs = filter(None, [listing, expected, *files.paths])
+    check_outputs([(output, BATCH_RESULTS), (junit, JUNIT_REPORT)], inputs)
     if junit:
-        with replacing(junit) as file:
-            file.write(unfinished_report(str(listing)))
+        with replacing(junit, JUNIT_REPORT) as file:
+            file.write(unfinished_report())
 
-    report = partial(json_lines, files=files) if as_json else lines_and_summary
-    outcomes = verify_and_print(tasks, report, resources=resources, journal=journal)
+    with ExitStack() as stack:
+        journal = None
+        if output:
+            stack.enter_context(locked(output))
+            journal = Journal(output, tasks, files, resources, resume=resume)
+            for note in journal.notes:
+                click.echo(printable(note), err=True)
+        report = partial(json_lines, files=files) if as_json else lines_and_summary
+        outcomes = verify_and_print(tasks, report, resources=resources, journal=journal)
 
-    checks = checks_of(list(map(Row, tasks, outcomes)), expectations)
+    rows = list(map(Row, tasks, outcomes))
+    mismatches = list(find_mismatches(rows, expectations)) if expectations else None
     if junit:
-        with replacing(junit) as file:
-            file.write(junit_report(str(listing), checks, files))
-    if expected:
-        click.echo(changes_text(checks), err=as_json)
-    is_contradicted = any(check.is_contradicted for check in checks)
-    sys.exit(Status.VIOLATED if is_contradicted else reading_status(outcomes))
+        with replacing(junit, JUNIT_REPORT) as file:
+            file.write(junit_report(str(listing), rows, mismatches, files))
+    if mismatches is None:
+        sys.exit(verdict_status(outcomes))
+    click.echo(mismatches_text(mismatches, len(rows)), err=as_json)
+    has_regressed = any(each.is_regression for each in mismatches)
+    sys.exit(Status.VIOLATED if has_regressed else reading_status(outcomes))

@@ -8,7 +8,13 @@ import click
 
 from starverify.cli.exits import Status
 from starverify.cli.messages import warn
-from starverify.cli.options.common import FILE_NAME, MethodChoice, json_option, method_switches
+from starverify.cli.options.common import (
+    FILE_NAME,
+    MethodChoice,
+    allow_vacuous_option,
+    json_option,
+    method_switches,
+)
 from starverify.cli.options.resources import resource_options
 from starverify.cli.options.sets import (
     check_files,
@@ -34,6 +40,7 @@ from starverify.parallel.resources import Resources
     show_default=True,
     help="How to build the set; repeat it to compare. auto is exact if it applies, else approx.",
 )
+@allow_vacuous_option
 @method_switches
 @resource_options
 @timeout_option

@@ -1,6 +1,5 @@
 """`starverify run`: one network against its properties."""
 
-import gc
 import sys
 from pathlib import Path
 
@@ -10,23 +9,30 @@ from starverify.cli.exits import verdict_status
 from starverify.cli.options.common import (
     FILE_NAME,
     FILE_PATH,
+    allow_vacuous_option,
     json_option,
     method_option,
     method_switches,
     timeout_option,
 )
 from starverify.cli.options.resources import resource_options
-from starverify.formats.output_files import check_outputs
+from starverify.cli.reporting_command import ReportingCommand
+from starverify.formats.output_files import VNNCOMP_RESULT, check_outputs
 from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
-from starverify.report.machine.vnncomp_result import start_result_file, write_result_file
+from starverify.report.machine.vnncomp_result import (
+    revoke_result_file,
+    start_result_file,
+    write_result_file,
+)
 from starverify.verification.result import Result, Verdict
 
 
-@click.command()
+@click.command(cls=ReportingCommand, report_option="--result-file", revoke=revoke_result_file)
 @click.argument("network", metavar="NET", type=FILE_NAME)
 @click.argument("properties", metavar="PROP...", type=FILE_NAME, nargs=-1, required=True)
 @method_option
+@allow_vacuous_option
 @method_switches
 @resource_options
 @timeout_option
@@ -72,18 +78,14 @@ def run(
     if result_file:
         if len(properties) > 1:
             raise click.UsageError("--result-file holds one answer, so give one property.")
-        check_outputs([result_file], filter(None, [network, *properties, reachable_set]))
+        inputs = filter(None, [network, *properties, reachable_set])
+        check_outputs([(result_file, VNNCOMP_RESULT)], inputs)
         start_result_file(result_file)
 
-    # Imports leave no garbage, and the searches for it would take a tenth of a short run.
-    gc.disable()
     from starverify.analysis.batch.tasks import Task
     from starverify.cli.printing import verify_and_print
     from starverify.report.machine.json_lines import json_lines
     from starverify.report.text.verdicts import detailed_results
-
-    gc.freeze()
-    gc.enable()
 
     tasks = [Task(network, name, method, timeout, options=options) for name in properties]
     report = json_lines if as_json else detailed_results

@@ -80,9 +80,9 @@ def spec(
     from starverify.analysis.claims import claim_around_image, claim_in_box
     from starverify.analysis.reading import read_network
     from starverify.analysis.robustness.dataset import ImageDataset
-    from starverify.formats.output_files import check_outputs, replacing
+    from starverify.formats.output_files import PROPERTY, check_outputs, replacing
 
-    check_outputs([output], filter(None, [network, image]))
+    check_outputs([(output, PROPERTY)], filter(None, [network, image]))
     if image and radius:
         dataset = ImageDataset.read(network, image, scale=scale, clip=clip)
         index, warnings = dataset.chosen(index), list(dataset.warnings)
@@ -96,7 +96,7 @@ def spec(
     else:
         text = claim_in_box(read_network(network), box, holds, assumed)
     if output:
-        with replacing(output) as file:
+        with replacing(output, PROPERTY) as file:
             file.write(text.encode())
     else:
         click.echo(text, nl=False)

@@ -13,6 +13,7 @@ from starverify.cli.options.common import (
     FILE_NAME,
     FILE_PATH,
     MethodChoice,
+    allow_vacuous_option,
     json_option,
     method_switches,
     timeout_option,
@@ -86,6 +87,7 @@ def _kind(name: str) -> str:
     type=click.Choice(["text", "markdown", "csv", "latex"], case_sensitive=False),
     help="How to write the tables; by default, as text.",
 )
+@allow_vacuous_option
 @method_switches
 @resource_options
 @timeout_option

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from starverify.formats.results.instances import parse_seconds
-from starverify.options import DEFAULT_METHOD, Method, Options
+from starverify.options import DEFAULT_METHOD, Method, Options, Units
 
 # The readers check the files, so that a missing one spoils only its own rows.
 FILE_NAME = click.Path(readable=False)
@@ -44,7 +44,19 @@ timeout_option = timeout_meaning("Give up on an instance after this time, and an
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 
-# One for each field of `Options`, under its name.
+units_option = click.option(
+    "--units",
+    type=click.Choice(get_args(Units), case_sensitive=False),
+    help="For an NNet file: whether inputs and outputs are raw, as by default, or normalised.",
+)
+
+allow_vacuous_option = click.option(
+    "--allow-vacuous",
+    is_flag=True,
+    help="Accept a property that holds whatever the network is, and do not take it for a typo.",
+)
+
+# Each has the name of its field in `Options`.
 _SWITCHES: tuple[Callable[[Callable[..., None]], Callable[..., None]], ...] = (
     click.option(
         "--prefilter/--no-prefilter",
@@ -72,16 +84,21 @@ _SWITCHES: tuple[Callable[[Callable[..., None]], Callable[..., None]], ...] = (
 )
 
 
-def method_switches(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the methods' switches, which the command gets as one argument, `options`."""
+def gather_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Pass the flags above it that are fields of `Options` as one argument, `options`."""
 
     @wraps(command)
     def gathered(**arguments: Any) -> None:
         names = arguments.keys() & {field.name for field in fields(Options)}
-        switches = {name: arguments.pop(name) for name in names}
-        command(options=Options(**switches), **arguments)
+        given = {name: arguments.pop(name) for name in names}
+        command(options=Options(**given), **arguments)
 
-    decorated: Callable[..., None] = gathered
+    return gathered
+
+
+def method_switches(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the methods' switches and `--units`, and `gather_options`."""
+    decorated = units_option(gather_options(command))
     for switch in reversed(_SWITCHES):
         decorated = switch(decorated)
     return decorated

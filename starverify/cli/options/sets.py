@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from starverify.cli.options.common import FILE_PATH, timeout_meaning
-from starverify.formats.output_files import check_outputs
+from starverify.formats.output_files import PLOT, SAVED_SET, check_outputs
 from starverify.report.plots.figures import check_plot
 
 timeout_option = timeout_meaning("Give up on a set after this time, and exit with 3.")
@@ -34,6 +34,6 @@ def check_files(
 ) -> None:
     if pairs and not plot:
         raise click.UsageError("--pair chooses the axes of a plot, so it needs --plot.")
-    check_outputs([save, plot], inputs)
+    check_outputs([(save, SAVED_SET), (plot, PLOT)], inputs)
     if plot:
         check_plot(plot)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from starverify.errors import InputError
-from starverify.formats.results.verdict_tables import parse_answer, result_rows
+from starverify.formats.results.verdict_tables import ERROR, parse_answer, result_rows
 
 _USAGE = "expected a header with network, property, verdict and seconds, or rows of just those four"
 
@@ -54,7 +54,7 @@ def _record(line: int, fields: Mapping[str, str], default_tool: str) -> Record:
     entry = Entry(
         verdict,
         reason or fields.get("reason") or None,
-        None if verdict == "ERROR" else _seconds(fields["seconds"]),
+        None if verdict == ERROR else _seconds(fields["seconds"]),
         lps=int(lps) if lps.isdecimal() else None,
     )
     network, name = (

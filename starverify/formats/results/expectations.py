@@ -31,16 +31,23 @@ class Expectation:
         return " or ".join(self.verdicts)
 
 
-def read_expectations(
-    path: Path, instances: Sequence[Names], folder: Path
-) -> dict[Names, Expectation]:
-    """The expectation of each instance that has one. The instances' names are relative to `folder`.
+@dataclass(frozen=True)
+class Expectations:
+    """`dropped` has the rows whose instance is not in the list, by the file's own names."""
+
+    listed: dict[Names, Expectation]
+    dropped: dict[Names, Expectation]
+
+
+def read_expectations(path: Path, instances: Sequence[Names], folder: Path) -> Expectations:
+    """The instances' names are relative to `folder`.
 
     So are the file's names, unless only its own folder makes them fit.
     """
     places = {names: _place(names, folder) for names in instances}
     wanted = set(places.values())
     found: dict[Names, Expectation] = {}
+    dropped: dict[Names, Expectation] = {}
     for line, fields in result_rows(path, ("network", "property", "verdict"), _USAGE):
         names = fields["network"], fields["property"]
         try:
@@ -50,13 +57,16 @@ def read_expectations(
             readings = (_place(names, start) for start in (folder, path.parent))
             if place := next((place for place in readings if place in wanted), None):
                 found[place] = _joined(found.get(place, expectation), expectation)
+            else:
+                dropped.setdefault(names, expectation)
         except ValueError as error:
             raise InputError.in_file(path, str(error), line) from None
     if not found:
         example = ",".join(instances[0])
         message = f"no row names an instance as the list does, such as {example}"
         raise InputError.in_file(path, message)
-    return {names: found[place] for names, place in places.items() if place in found}
+    listed = {names: found[place] for names, place in places.items() if place in found}
+    return Expectations(listed, dropped)
 
 
 def _verdicts(cell: str) -> tuple[str, ...]:

@@ -10,6 +10,9 @@ from starverify.errors import InputError
 from starverify.formats.csv_rows import filled_rows
 from starverify.formats.text import read_table_text
 
+# The verdict of an instance that could not be read.
+ERROR = "ERROR"
+
 LARGEST_TABLE = 2**28
 _MOST_TITLES = 100
 
@@ -40,7 +43,7 @@ _ANSWERS = {
     "unsafe|sat|violated|falsified": ("UNSAFE", None),
     "unknown|unk": ("UNKNOWN", None),
     r"(\w+_)?timed?[ _-]?out": ("UNKNOWN", "timeout"),
-    r"(\w+_)?error\w*|no_result_in_file": ("ERROR", None),
+    r"(\w+_)?error\w*|no_result_in_file": (ERROR, None),
 }
 # In a table of expected verdicts, these admit any.
 ANY_ANSWER = "any|open"

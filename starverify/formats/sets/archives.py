@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from starverify.errors import InputError
-from starverify.formats.output_files import replacing
+from starverify.formats.output_files import SAVED_SET, replacing
 
 FORMAT = "starverify-set"
 VERSION = 1
@@ -67,7 +67,7 @@ class ArchiveWriter:
 @contextmanager
 def new_archive(path: Path) -> Iterator[ArchiveWriter]:
     """The file appears, whole, only if the block ends well."""
-    with replacing(path) as file:
+    with replacing(path, SAVED_SET) as file:
         with ZipFile(file, "w") as archive:
             writer = ArchiveWriter(archive)
             yield writer

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from starverify.errors import InputError
-from starverify.formats.output_files import check_outputs, replacing
+from starverify.formats.output_files import TENSOR, check_outputs, replacing
 from starverify.graph.property import DeclaredTensor, Property
 from starverify.verification.result import Counterexample
 
@@ -31,7 +31,7 @@ def prepare_folder(folder: Path, tensors: Iterable[DeclaredTensor], inputs: Sequ
     except OSError as error:
         raise InputError.in_file(folder, f"cannot be made a folder: {error.strerror}") from None
     for tensor in tensors:
-        check_outputs([_file(folder, tensor)], inputs)
+        check_outputs([(_file(folder, tensor), TENSOR)], inputs)
 
 
 def serialise(folder: Path, tensors: Iterable[DeclaredTensor], found: Counterexample) -> None:
@@ -42,7 +42,7 @@ def serialise(folder: Path, tensors: Iterable[DeclaredTensor], found: Counterexa
     for tensor in tensors:
         kind = "float64" if tensor.standard_type == "real" else tensor.standard_type
         array = np.array(_values(tensor, found), kind).reshape(tensor.shape)
-        with replacing(_file(folder, tensor)) as file:
+        with replacing(_file(folder, tensor), TENSOR) as file:
             file.write(from_array(array, tensor.name).SerializeToString())
 
 

@@ -7,7 +7,8 @@ from dataclasses import asdict
 from starverify.analysis.batch.provenance import InputFiles
 from starverify.analysis.batch.tasks import Row
 from starverify.errors import InputError
-from starverify.report.wording import ERROR, seconds_record
+from starverify.formats.results.verdict_tables import ERROR
+from starverify.report.wording import seconds_record
 
 
 def json_lines(rows: Iterable[Row], files: InputFiles | None = None) -> Iterator[str]:

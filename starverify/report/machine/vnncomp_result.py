@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from starverify.formats.output_files import replacing
+from starverify.formats.output_files import VNNCOMP_RESULT, replacing, revoke
 from starverify.report.machine.assignments import assignment_lines
 from starverify.verification.result import Counterexample, Reason, Result, Verdict
 
 _ANSWERS = {Verdict.SAFE: "unsat", Verdict.UNSAFE: "sat", Verdict.UNKNOWN: "unknown"}
+_NO_ANSWER = "error\n"
 
 
 def answer_word(result: Result, *, for_timeout: str) -> str:
@@ -15,11 +16,12 @@ def answer_word(result: Result, *, for_timeout: str) -> str:
 
 
 def start_result_file(path: Path) -> None:
-    """Write `error`, which stands unless a result replaces it.
+    """Write `error`, which stands unless a result replaces it."""
+    _replace(path, _NO_ANSWER)
 
-    This shows early that the path can be written, and no older answer outlives a crash.
-    """
-    _replace(path, "error\n")
+
+def revoke_result_file(path: Path) -> None:
+    revoke(path, VNNCOMP_RESULT, _NO_ANSWER.encode())
 
 
 def write_result_file(path: Path, result: Result) -> None:
@@ -40,5 +42,5 @@ def _pairs(counterexample: Counterexample) -> str:
 
 
 def _replace(path: Path, text: str) -> None:
-    with replacing(path) as file:
+    with replacing(path, VNNCOMP_RESULT) as file:
         file.write(text.encode("ascii"))

@@ -8,10 +8,11 @@ from typing import TypeAlias
 from starverify.analysis.batch.tasks import Row
 from starverify.errors import InputError
 from starverify.formats.results.baselines import Entry
+from starverify.formats.results.verdict_tables import ERROR
 from starverify.options import Method
 from starverify.report.tables.baseline import Baseline
 from starverify.report.tables.network_ids import network_ids
-from starverify.report.wording import ERROR, seconds_text
+from starverify.report.wording import seconds_text
 from starverify.verification.result import Reason, Result, Verdict
 
 # An entry for each network. A baseline may lack some.

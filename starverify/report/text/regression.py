@@ -1,58 +1,58 @@
 """A batch's verdicts beside the expected ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from enum import StrEnum
 
 from starverify.analysis.batch.tasks import Row
 from starverify.errors import printable
-from starverify.formats.results.expectations import Expectation, Names
+from starverify.formats.results.expectations import Expectations, Names
 from starverify.report.wording import verdict_word
 from starverify.verification.result import Result
 
-Expectations: TypeAlias = Mapping[Names, Expectation]
+
+class Kind(StrEnum):
+    CHANGED = "CHANGED"
+    UNLISTED = "UNLISTED"
+    DROPPED = "DROPPED"
 
 
 @dataclass(frozen=True)
-class Check:
-    """`expectation` is None if the file has no row for the instance."""
+class Mismatch:
+    """A difference between a batch and its expected verdicts. A dropped instance has no `row`."""
 
-    row: Row
-    expectation: Expectation | None
-
-    @property
-    def has_changed(self) -> bool:
-        return bool(
-            self.expectation and not self.expectation.admits(verdict_word(self.row.outcome))
-        )
+    kind: Kind
+    names: Names
+    message: str
+    row: Row | None = None
 
     @property
-    def is_contradicted(self) -> bool:
+    def is_regression(self) -> bool:
         """A file that can no longer be read is bad input, and no verdict."""
-        return self.has_changed and isinstance(self.row.outcome, Result)
+        return self.row is None or isinstance(self.row.outcome, Result)
 
-    @property
-    def change(self) -> str:
-        outcome = self.row.outcome
+
+def find_mismatches(rows: Sequence[Row], expectations: Expectations) -> Iterator[Mismatch]:
+    for row in rows:
+        names, outcome = (row.task.network, row.task.property), row.outcome
+        verdict, expected = verdict_word(outcome), expectations.listed.get(names)
         reason = f" ({outcome.reason})" if isinstance(outcome, Result) and outcome.reason else ""
-        return f"expected {self.expectation}, got {verdict_word(outcome)}{reason}"
+        if expected is None:
+            yield Mismatch(Kind.UNLISTED, names, f"no expected verdict, got {verdict}{reason}", row)
+        elif not expected.admits(verdict):
+            yield Mismatch(Kind.CHANGED, names, f"expected {expected}, got {verdict}{reason}", row)
+    for names, expected in expectations.dropped.items():
+        yield Mismatch(Kind.DROPPED, names, f"expected {expected}, but it is not in the list")
 
 
-def checks_of(rows: Sequence[Row], expectations: Expectations) -> list[Check]:
-    return [Check(row, expectations.get((row.task.network, row.task.property))) for row in rows]
-
-
-def changes_text(checks: Sequence[Check]) -> str:
-    """A line for each verdict that has changed or was not checked, and then their counts."""
-    changed = [f"CHANGED  {_names(each)}: {each.change}" for each in checks if each.has_changed]
-    unlisted = [f"UNLISTED {_names(each)}" for each in checks if not each.expectation]
+def mismatches_text(mismatches: Sequence[Mismatch], row_count: int) -> str:
+    """A line for each, and then their counts."""
+    lines = [f"{each.kind:<8} {'  '.join(each.names)}: {each.message}" for each in mismatches]
+    changed, unlisted, dropped = (sum(each.kind is kind for each in mismatches) for kind in Kind)
     counts = [
-        f"{len(checks) - len(changed) - len(unlisted)} as expected",
-        f"{len(changed)} changed",
-        *[f"{len(unlisted)} with no expected verdict"] * bool(unlisted),
+        f"{row_count - changed - unlisted} as expected",
+        f"{changed} changed",
+        *[f"{unlisted} with no expected verdict"] * bool(unlisted),
+        *[f"{dropped} dropped from the list"] * bool(dropped),
     ]
-    return "\n".join([*unlisted, *changed, f"Verdicts: {', '.join(counts)}"])
-
-
-def _names(check: Check) -> str:
-    return printable(f"{check.row.task.network}  {check.row.task.property}")
+    return "\n".join([*map(printable, lines), f"Verdicts: {', '.join(counts)}"])

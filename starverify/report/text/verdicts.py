@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from starverify.analysis.batch.tasks import Row
+from starverify.analysis.batch.tasks import Row, Task
 from starverify.errors import printable
+from starverify.formats.results.verdict_tables import ERROR
 from starverify.report.wording import (
-    ERROR,
     MOST_VALUES_SHOWN,
     outcome_line,
     seconds_text,
@@ -23,12 +23,16 @@ _EXPLANATIONS = {
 }
 
 
+def instance_name(task: Task) -> str:
+    return printable(f"{task.network}  {task.property}")
+
+
 def detailed_results(rows: Iterable[Row]) -> Iterator[str]:
     """Yield a paragraph for each row that could be read."""
     for row in rows:
         if isinstance(row.outcome, Result):
             details = (f"  {line}" for line in _details(row.outcome))
-            yield "\n".join([f"{row.outcome.verdict}  {printable(row.task.property)}", *details])
+            yield "\n".join([f"{row.outcome.verdict}  {instance_name(row.task)}", *details])
 
 
 def lines_and_summary(rows: Iterable[Row]) -> Iterator[str]:
@@ -39,7 +43,7 @@ def lines_and_summary(rows: Iterable[Row]) -> Iterator[str]:
         counts[verdict_word(row.outcome)] += 1
         if isinstance(row.outcome, Result):
             seconds += row.outcome.seconds.total
-        yield outcome_line(row.outcome, printable(f"{row.task.network}  {row.task.property}"))
+        yield outcome_line(row.outcome, instance_name(row.task))
     tally = ", ".join(f"{counts[word]} {word}" for word in (*Verdict, ERROR))
     yield f"\nTotal {counts.total()}: {tally}; VT {seconds_text(seconds)} s"
 

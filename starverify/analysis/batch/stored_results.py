@@ -1,0 +1,107 @@
+"""A result as a row of `batch --output`, and back."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from math import isfinite
+from pathlib import Path
+
+from starverify.analysis.batch.provenance import Provenance
+from starverify.analysis.batch.tasks import Row, Task
+from starverify.errors import InputError
+from starverify.formats.results.results_csv import Record, damaged_row, read_records
+from starverify.formats.results.verdict_tables import ERROR
+from starverify.verification.result import Counterexample, Method, Reason, Result, Seconds, Verdict
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    """`options` has only those that existed when the row was written."""
+
+    record: Record
+    network: str
+    property: str
+    options: dict[str, object]
+    timeout: float | None
+    max_memory: int | None
+    provenance: Provenance
+    result: Result
+
+
+def options_text(task: Task) -> str:
+    switches = asdict(task.options).items()
+    return " ".join(f"{name}={json.dumps(value)}" for name, value in switches)
+
+
+def record_of(row: Row, provenance: Provenance, max_memory: int | None = None) -> Record:
+    task, outcome = row.task, row.outcome
+    record = {
+        "network": task.network,
+        "property": task.property,
+        "verdict": ERROR if isinstance(outcome, InputError) else outcome.verdict,
+        "method": task.method,
+        "options": options_text(task),
+        "timeout": task.timeout,
+        **asdict(provenance),
+        "max_memory": max_memory,
+    }
+    if isinstance(outcome, InputError):
+        return record | {"reason": " ".join(str(outcome).split())}
+    witness = asdict(outcome.counterexample) if outcome.counterexample else {}
+    return record | {
+        "reason": outcome.reason,
+        "seconds": f"{outcome.seconds.total:.6f}",
+        "check_seconds": f"{outcome.seconds.check:.6f}",
+        "stars": outcome.stars,
+        "lps": outcome.lps,
+        "settled": outcome.settled,
+        "warnings": json.dumps(outcome.warnings) if outcome.warnings else None,
+        **{side: json.dumps(values) for side, values in witness.items()},
+    }
+
+
+def read_results(path: Path) -> list[StoredResult]:
+    """The rows that hold a result, and not an error."""
+    results = []
+    for line, record in read_records(path):
+        try:
+            if record["verdict"] != ERROR:
+                results.append(_stored(record))
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise damaged_row(path, line, error) from None
+    return results
+
+
+def _stored(record: Mapping[str, str]) -> StoredResult:
+    verdict = Verdict(record["verdict"])
+    total, check = float(record["seconds"]), float(record["check_seconds"])
+    if not isfinite(total + check):
+        raise ValueError(f"the time is {total}")
+    sides = (tuple(map(float, json.loads(record[side]))) for side in ("input", "output"))
+    if verdict is not Verdict.UNSAFE and record["input"]:
+        raise ValueError(f"{verdict} with a counterexample")
+    result = Result(
+        Method(record["method"]),
+        verdict,
+        Reason(record["reason"]) if record["reason"] or verdict is Verdict.UNKNOWN else None,
+        int(record["stars"]),
+        int(record["lps"]),
+        Seconds(total - check, check),
+        float(record["settled"]),
+        Counterexample(*sides) if verdict is Verdict.UNSAFE else None,
+        tuple(map(str, json.loads(record["warnings"] or "[]"))),
+    )
+    provenance = Provenance(
+        record["version"], record["network_sha256"] or None, record["property_sha256"] or None
+    )
+    options = (pair.split("=", 1) for pair in record["options"].split())
+    return StoredResult(
+        record,
+        record["network"],
+        record["property"],
+        {name: json.loads(value) for name, value in options},
+        float(record["timeout"]) if record["timeout"] else None,
+        int(record["max_memory"]) if record.get("max_memory") else None,
+        provenance,
+        result,
+    )
