@@ -1,16 +1,19 @@
-"""Rows of CSV in which text stays text when a spreadsheet opens them."""
+"""Rows of CSV, as people and spreadsheets save them. Text that we write stays text there."""
 
 import csv
 import io
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from starverify.errors import InputError
 
-# A spreadsheet takes such a cell for a formula, unless an apostrophe is put before it. Text that
-# looks as if it had been guarded is guarded again, so that reading undoes writing.
+# A spreadsheet takes such a cell for a formula, unless it is escaped by an apostrophe. Text that
+# looks escaped already is escaped again, so that reading undoes writing.
 _FORMULA = re.compile(r"'*[=+@\t\r-]")
+_HEADING_SUFFIX = re.compile(r"([\W_]+(s|secs?|seconds|path|file|name|verdict|result))?\W*$")
+_COMMENT = re.compile(r'^[ \t]*"?(#[^\n,;\t"]*).*', re.MULTILINE)
 
 
 def csv_line(cells: Iterable[object]) -> str:
@@ -27,7 +30,27 @@ def filled_rows(text: str, path: Path, delimiter: str = ",") -> Iterator[tuple[i
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     while (row := _next_row(reader, len(text), path)) is not None:
         if cells := unpadded(row):
-            yield reader.line_num, list(map(_unguarded, cells))
+            yield reader.line_num, list(map(_unescaped, cells))
+
+
+def without_comments(text: str, folder: Path) -> str:
+    """Blank each line that starts with `#`, unless its first cell names a file in `folder`."""
+
+    def kept(line: re.Match[str]) -> str:
+        return line[0] if os.path.lexists(folder / line[1].strip()) else ""
+
+    return _COMMENT.sub(kept, text)
+
+
+def headed_columns(cells: Sequence[str], headings: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    """The column of each field that has one of its `headings`, which come best first."""
+    found = [_HEADING_SUFFIX.sub("", cell.lower()[:100], count=1) for cell in cells]
+    return {
+        field: found.index(name)
+        for field, names in headings.items()
+        for name in reversed(names)
+        if name in found
+    }
 
 
 def unpadded(row: Iterable[str]) -> list[str]:
@@ -49,5 +72,5 @@ def _next_row(reader: Iterator[list[str]], longest: int, path: Path) -> list[str
         csv.field_size_limit(usual)
 
 
-def _unguarded(cell: str) -> str:
+def _unescaped(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell

@@ -23,7 +23,7 @@ def cli(*words):
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save_brighter_of_two(NET)
-    np.save(IMAGE, [200.0, 0.0])
+    np.save(IMAGE, [0.8, 0.0])
     cli("spec", NET, "--box", "0", "1", "--holds", "Y_0 < 0.5", "-o", PROP)
 
 
@@ -38,8 +38,8 @@ def files(tmp_path, monkeypatch):
         ["inspect", IMAGE],
         ["verify", PROP, "--network", f"f={IMAGE}"],
         ["reach", NET, IMAGE, "-j1"],
-        ["spec", NET, "--image", IMAGE, "--radius", "1"],
-        ["radius", NET, IMAGE, "-m", "zonotope", "--tolerance", "50", "-j1"],
+        ["spec", NET, "--image", IMAGE, "--radius", "1", "--index", "9"],
+        ["radius", NET, IMAGE, "-m", "zonotope", "--index", "9"],
         ["robustness", NET, IMAGE, "--attack", "linf", "-m", "zonotope", "-j1"],
     ],
     ids=lambda words: words[0],

@@ -81,21 +81,16 @@ def test_the_clip_can_make_every_radius_safe(radius):
     assert (clipped["radius"], clipped["reason"]) == (1, None)
 
 
-def test_bytes_with_no_scale_get_a_warning(radius):
-    assert "--scale 255" in radius("image.csv -m zonotope --tolerance 1").stderr
-    assert not radius("image.csv -m zonotope --tolerance 1 --scale 1").stderr
-
-
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("wide.csv", "wide.csv: holds 4 values, but the network takes images of 2"),
-        ("image.csv --label 1", "misclassifies it as 0, where its label is 1"),
+        ("image.csv --scale 1 --label 1", "misclassifies it as 0, where its label is 1"),
         ("set.npz --index 0", "misclassifies it as 0, where its label is 1"),
         ("set.npz --index 2", "a tie between the labels 0 and 1"),
-        ("image.csv --output-range 0 150", "gives 200, which is not between 0 and 150"),
-        ("image.csv --label 2", "the label 2 is not among the network's outputs"),
-        ("image.csv --clip 0 1", "run from 100 to 200, which is outside --clip 0 1"),
+        ("image.csv --scale 1 --output-range 0 150", "gives 200, which is not between 0 and 150"),
+        ("image.csv --scale 1 --label 2", "the label 2 is not among the network's outputs"),
+        ("image.csv --scale 1 --clip 0 1", "run from 100 to 200, which is outside --clip 0 1"),
         ("set.npz", "holds 3 images; choose one with --index"),
         ("set.npz --index 3", "has no image 3"),
         ("image.csv --label 0 --output-range 0 1", "not both"),
@@ -119,4 +114,6 @@ def test_table_3(cli, shared_data, name, radii):
     line = "radius --scale 255 --clip 0 1 --output-range 0.5 1.5 --json -j 1 -m"
     runs = [cli(f"{line} {method}", *files) for method in ("zonotope", "approx")]
     assert [json.loads(run.stdout)["radius"] for run in runs] == radii
-    assert "one output has no labels; give --output-range" in cli("radius", *files).stderr
+    assert (
+        "one output has no labels; give --output-range" in cli("radius --scale 255", *files).stderr
+    )

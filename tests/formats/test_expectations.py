@@ -37,6 +37,7 @@ def test_what_a_cell_admits(read, cell, admitted):
     [
         "onnx,vnnlib,verdict\n./nets/a.onnx.gz,p.vnnlib,unsat\nb.onnx,p.vnnlib,sat\n",
         "Release 3\n\nExpected verdict;Property;Network\nSAFE;p.vnnlib;nets\\a.onnx\n",
+        "sep=,\n#nets/a.onnx,p.vnnlib,sat\nnets/a.onnx,p.vnnlib,unsat\n",
         "network,property,result,expected\nnets/a.onnx,p.vnnlib,sat,unsat\n",
         '{"network": "nets/a.onnx", "property": "p.vnnlib", "verdict": "SAFE", "method": "auto", '
         '"reason": null, "lps": 0, "seconds": {"total": 1}}',

@@ -60,6 +60,8 @@ def refusal(paths, shape=GREY, **more):
         f"A title\n\n{NAMES}\n{ROW}",
         f"{COUNT}\n{ROW}",
         f",{COUNT}\n0,{ROW}",
+        f"0001.png,{ROW}",
+        f"sep=;\n{NAMES},notes\n{ROW},".replace(",", ";"),
     ],
 )
 def test_a_csv_file_as_people_save_it(saved, text):
@@ -79,6 +81,9 @@ def test_a_csv_file_as_people_save_it(saved, text):
         f"{COUNT},12\n7,{ROW}\n2,{ROW}",
         f"{NAMES}, Class\n{ROW},7\n{ROW},2",
         f",{COUNT},label\n0,{ROW},7\n1,{ROW},2",
+        f"file,label,{NAMES}\na.png,7,{ROW}\nb.png,2,{ROW}",
+        f'Targets,split,{NAMES},remark\n7,test,{ROW}\n2,test,{ROW},"dim; 1.5, or so"',
+        f"7,{ROW},seven\n2,{ROW},two",
     ],
 )
 def test_the_labels_of_a_csv_file(saved, text):
@@ -109,6 +114,9 @@ def test_the_labels_of_a_csv_file(saved, text):
         ),
         (GRID.encode("utf-16"), "UTF-8"),
         (f"{ROW},1,1", "holds 14 values, but the network takes images of 3x4"),
+        (f"{ROW}\nzero{ROW[1:]}", "line 2: column 1 holds 'zero'"),
+        (f"7,{ROW.replace('254', 'NA')}", "line 1: column 13 holds 'NA'"),
+        (f"a.png,{ROW.replace('255', '2S5')}", "line 1: column 3 holds '2S5'"),
         (f"0.5,{ROW}", "the label 0.5 is not"),
     ],
 )

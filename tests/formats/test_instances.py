@@ -30,8 +30,14 @@ def listing(tmp_path):
         b'"a.onnx", "p.vnnlib" ,"20"\n"my b.onnx","q.vnnlib",""\n',
         b"Network,Property,Timeout (sec.)\na.onnx,p.vnnlib,20\nmy b.onnx,q.vnnlib\n",
         b"onnx,vnnlib\na.onnx,p.vnnlib,2e1,,\nmy b.onnx,q.vnnlib,,,\n",
+        b'a.onnx,p.vnnlib,20,slow; see "log"\nmy b.onnx,q.vnnlib,,new\n',
+        b'net,prop,timeout,notes\na.onnx,p.vnnlib,20,"two\nlines"\nmy b.onnx,q.vnnlib,,7\n',
+        b"Notes;Time limit (s);VNNLIB file;Model\na, b;20,0;p.vnnlib;a.onnx\n;;q.vnnlib;my b.onnx",
+        b'# mine, "all\na.onnx,p.vnnlib,20\n #c.onnx,p.vnnlib,5\nmy b.onnx,q.vnnlib\n"#d",e\n',
+        b"\xef\xbb\xbfsep=|\r\na.onnx|p.vnnlib|20\r\nmy b.onnx|q.vnnlib\r\n",
+        b"Release 3.1\n\nnet,prop,seconds\na.onnx,p.vnnlib,20\nmy b.onnx,q.vnnlib\n",
+        b"Netz,Eigenschaft,Zeit\na.onnx,p.vnnlib,20\nmy b.onnx,q.vnnlib\n",
     ],
-    ids=["clean", "windows", "cr", "spaces", "quotes", "header", "trailing commas"],
 )
 def test_files_as_people_save_them(listing, content):
     listing.write_bytes(content)
@@ -58,6 +64,8 @@ def test_a_first_row_that_names_files_without_suffixes_is_no_header(listing):
         (b"a.onnx,p.vnnlib,0", "positive number"),
         (b"a.onnx,p.vnnlib,nan", "positive number"),
         (b'a.onnx,"p.vnnlib,20', "quote is not closed"),
+        (b'a.onnx,p.vnnlib,20,"a note', "quote is not closed"),
+        (b"a.onnx,p.vnnlib,20,b.onnx,q.vnnlib", "expected network,property"),
         (b"caf\xe9.onnx,p.vnnlib", "not UTF-8"),
     ],
 )
@@ -120,3 +128,21 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
 def test_a_spreadsheet_may_part_the_cells_otherwise(listing, mark):
     listing.write_text("net,prop,seconds\na b.onnx,p.vnnlib,20\n".replace(",", mark))
     assert read_instances(listing) == [Instance("a b.onnx", "p.vnnlib", 20)]
+
+
+def test_a_file_whose_name_starts_like_a_comment_is_kept(listing):
+    listing.with_name("#1.onnx").touch()
+    listing.write_text("#1.onnx,p.vnnlib\n#2.onnx,p.vnnlib\n")
+    assert read_instances(listing) == [Instance("#1.onnx", "p.vnnlib")]
+
+
+def test_headings_may_be_the_names_of_folders(listing):
+    listing.with_name("onnx").mkdir()
+    listing.write_text("vnnlib,onnx,notes\np.vnnlib,onnx/a.onnx,fast\n")
+    assert read_instances(listing) == [Instance("onnx/a.onnx", "p.vnnlib")]
+
+
+def test_a_column_that_may_hold_time_limits_is_not_guessed(listing):
+    listing.write_text("network,property,t\na.onnx,p.vnnlib,0.01\n")
+    with pytest.raises(InputError, match="line 2: the column 't' may hold time limits"):
+        read_instances(listing)

@@ -63,23 +63,17 @@ class ImageDataset:
     ) -> Self:
         """The images and labels are files, or both are arrays.
 
-        `scale` defaults to the brightest value where the images' type tells it, and else to 1.
+        `scale` is needed unless the pixels' type or values leave no doubt of it.
         """
         model = read_network(network)
         shape = model.inputs[0].shape if len(model.inputs) == 1 else (model.input_size,)
         name, found = _named_images(images, shape, labels)
-        warnings = list(model.warnings)
-        if scale is None and not found.white and found.are_bytes:
-            warnings.append(
-                f"{name}: the pixels run up to {found.pixels.max():g} and are taken as they are;"
-                " give --scale 255 to divide them, or --scale 1 to keep them"
-            )
-        divisor = Fraction(found.white or 1) if scale is None else above_zero("scale", scale)
+        divisor = _evident_scale(name, found) if scale is None else above_zero("scale", scale)
         scaling = Scaling(divisor, None if clip is None else interval("clip", clip))
         logits = None
         if not isinstance(goal, OutputRange) and not isinstance(network, Network):
             logits = interruptibly(partial(read_logits, network, model), network)
-        return cls(name, model, found, scaling, goal, logits, tuple(warnings))
+        return cls(name, model, found, scaling, goal, logits, tuple(model.warnings))
 
     def __len__(self) -> int:
         return len(self.images.pixels)
@@ -125,7 +119,7 @@ class ImageDataset:
     def verification(
         self, goal: Goal, region: Region, method: Method, options: Options, timeout: float | None
     ) -> Verification:
-        """Its result is to go through `confirmed`."""
+        """Pass its result through `confirmed`."""
         network = self.logits or self.network
         unsafe = unsafe_set(network, goal, region)
         return Verification(network, unsafe, method, options=options, timeout=timeout)
@@ -163,10 +157,24 @@ class ImageDataset:
         size, labels = self.network.output_size, self.images.labels
         if size == 1:
             raise InputError("a network with one output has no labels; give --output-range LO HI")
+        if self.images.label_doubt and not self.goal:
+            advice = "give --labels to robustness, --label to radius, or --holds to spec"
+            raise InputError.in_file(self.name, f"{self.images.label_doubt}; {advice}")
         highest = self.goal.index if self.goal else 0 if labels is None else labels.max()
         if highest >= size:
             message = f"the label {highest} is not among the network's outputs, 0 to {size - 1}"
             raise InputError.in_file(self.name, message)
+
+
+def _evident_scale(name: str, images: Images) -> Fraction:
+    if scale := images.evident_scale:
+        return Fraction(scale)
+    lowest, highest = images.pixels.min(), images.pixels.max()
+    raise InputError.in_file(
+        name,
+        f"the pixels run from {lowest:g} to {highest:g}, and the network may take them divided or"
+        " as they are; give --scale, such as --scale 255 or --scale 1",
+    )
 
 
 def _named_images(images: Any, shape: tuple[int, ...], labels: Any) -> tuple[str, Images]:

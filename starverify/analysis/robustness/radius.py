@@ -106,6 +106,5 @@ def _checked_index(dataset: ImageDataset, index: int | None) -> int:
     index = dataset.chosen(index)
     if mistake := dataset.mistake(index):
         scale = f"--scale {float(dataset.scaling.scale):g}"
-        lines = [f"no radius is safe: with {scale}, {mistake}", *dataset.warnings]
-        raise InputError.in_file(dataset.name, "\n".join(lines))
+        raise InputError.in_file(dataset.name, f"no radius is safe: with {scale}, {mistake}")
     return index

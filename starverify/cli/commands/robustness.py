@@ -66,7 +66,12 @@ _THRESHOLDS = ("254", "250", "245")
 @method_switches
 @scale_option
 @clip_option
-@click.option("--labels", type=FILE_PATH, help="A .npy or CSV file with each image's label.")
+@click.option(
+    "--labels",
+    type=FILE_PATH,
+    metavar="FILE|NAME",
+    help="A .npy or CSV file with each image's label, or their array or column in IMAGES.",
+)
 @output_range_option
 @click.option(
     "--count",

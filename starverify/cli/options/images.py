@@ -41,7 +41,7 @@ scale_option = click.option(
     "--scale",
     type=positive,
     metavar="S",
-    help="Divide the pixels by this; by default 255 for PNG and uint8, and otherwise 1.",
+    help="Divide the pixels by this; by default 255 for PNG and uint8, and 1 for values up to 1.",
 )
 
 index_option = click.option(

@@ -1,5 +1,6 @@
 """From files to rows of pixels, in the order of a network's input."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from starverify.arithmetic import Indices
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
-from starverify.formats.images.arrays import as_stored, read_arrays
+from starverify.formats.images.arrays import as_stored, read_arrays, read_label_array
 from starverify.formats.images.png import read_png
 from starverify.formats.images.stored import Numbers, Stored
 from starverify.formats.images.tables import read_label_table, read_table
@@ -25,6 +26,8 @@ ARRAY_NAME = "the array"
 
 _ARRAY_SUFFIXES = (".npy", ".npz")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+# Resizing in float32 can take a scaled pixel a little past 1.
+_NEARLY_ONE = 1.0001
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,35 +37,48 @@ class Images:
     pixels: Numbers
     labels: Indices | None = None
     white: int | None = None
+    # Why the files may hold labels, although `labels` is None.
+    label_doubt: str | None = None
 
     @property
-    def are_bytes(self) -> bool:
-        """Whether the pixels look like brightness from 0 to 255."""
-        pixels = self.pixels
-        return bool(pixels.min() >= 0 and 127 < pixels.max() <= 255 and not (pixels % 1).any())
+    def evident_scale(self) -> int | None:
+        """What the pixels are to be divided by, or None if their type and values leave it open."""
+        lowest, highest = self.pixels.min(), self.pixels.max()
+        if self.white:
+            # Bytes of only 0 and 1 may be a binary image, or a nearly black one.
+            return None if highest == 1 else self.white
+        # Negative fractions come from a normalisation that has already been applied.
+        is_scaled = highest <= _NEARLY_ONE or (lowest < 0 and (self.pixels % 1).any())
+        return 1 if is_scaled else None
 
 
 def read_images(paths: Sequence[Path], shape: Shape, labels: Path | None = None) -> Images:
     """The images of files, and of folders' PNG files by name, for a network's input of `shape`.
 
-    `labels` is a file with a number for each image, in place of any that the files hold.
+    `labels` is a file with a number for each image, or the name of the files' own array or column.
     """
     if not paths:
         raise InputError("no image was given")
+    is_name = labels is not None and not format_suffix(labels) and not os.access(labels, os.F_OK)
+    label_name, labels = (str(labels), None) if is_name else (None, labels)
     files = [file for path in paths for file in _files_of(path)]
-    parts = [_fitted(file, _stored(file, shape), shape) for file in files]
+    parts = [_fitted(file, _stored(file, shape, label_name), shape) for file in files]
     for file, part in zip(files, parts, strict=True):
         if part.white != parts[0].white:
             raise InputError.in_file(file, f"its pixels are of another type than {files[0]}'s")
+        if label_name and part.labels is None:
+            message = f"has no array or column of numbers {label_name!r}, and no file has that name"
+            raise InputError.in_file(file, message)
         if not labels and (part.labels is None) != (parts[0].labels is None):
             raise InputError.in_file(file, f"only one of it and {files[0]} has labels")
-    pixels = np.concatenate([part.pixels for part in parts])
+    pixels, white = np.concatenate([part.pixels for part in parts]), parts[0].white
     if labels:
         is_array = format_suffix(labels) in _ARRAY_SUFFIXES
-        numbers = read_arrays(labels).array if is_array else read_label_table(labels)
-        return Images(pixels, _as_labels(labels, numbers, len(pixels)), parts[0].white)
+        numbers = read_label_array(labels) if is_array else read_label_table(labels)
+        return Images(pixels, _as_labels(labels, numbers, len(pixels)), white)
     own = [part.labels for part in parts if part.labels is not None]
-    return Images(pixels, np.concatenate(own) if own else None, parts[0].white)
+    doubt = next((part.label_doubt for part in parts if part.label_doubt), None)
+    return Images(pixels, np.concatenate(own) if own else None, white, doubt)
 
 
 def images_from(array: ArrayLike, shape: Shape, labels: ArrayLike | None = None) -> Images:
@@ -97,15 +113,15 @@ def _fitted(path: Name, stored: Stored, shape: Shape) -> Images:
         image, pixel = np.argwhere(~np.isfinite(pixels))[0]
         raise InputError.in_file(path, f"pixel {pixel} of image {image} is NaN or infinite")
     labels = None if stored.labels is None else _as_labels(path, stored.labels, len(pixels))
-    return Images(pixels, labels, stored.white)
+    return Images(pixels, labels, stored.white, stored.label_doubt)
 
 
-def _stored(path: Path, shape: Shape) -> Stored:
+def _stored(path: Path, shape: Shape, label_name: str | None) -> Stored:
     suffix = format_suffix(path)
     if suffix in _ARRAY_SUFFIXES:
-        return read_arrays(path)
+        return read_arrays(path, label_name)
     if suffix in _TABLE_SUFFIXES:
-        return read_table(path, prod(shape))
+        return read_table(path, prod(shape), label_name)
     if suffix != ".png":
         raise InputError.in_file(path, "the name of an image must end in .npy, .npz, .csv or .png")
     stored = read_png(path, prod(shape))

@@ -8,13 +8,17 @@ from numpy.typing import NDArray
 Numbers: TypeAlias = NDArray[Any]
 
 MOST_BYTES = 2**30
-LABEL_NAMES = ("label", "labels", "class", "target", "y", "y_test")
+LABEL_NAMES = ("label", "labels", "class", "target", "targets", "y", "y_test", "test_labels")
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """One image or a stack of them. `white` is the brightest value, where the format tells it."""
+    """One image or a stack of them. `white` is the brightest value, where the format tells it.
+
+    `label_doubt` says why the file may hold labels, although `labels` is None.
+    """
 
     array: Numbers
     labels: Numbers | None = None
     white: int | None = None
+    label_doubt: str | None = None

@@ -5,16 +5,27 @@ import io
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from starverify.errors import InputError
-from starverify.formats.csv_rows import unpadded
+from starverify.formats.csv_rows import headed_columns, unpadded, without_comments
+from starverify.formats.results.verdict_tables import FILE_HEADINGS
 from starverify.formats.text import read_table_text
 
 MAX_BYTES = 20_000_000
 _LONGEST_EXCERPT = 200
+_MOST_TITLES = 100
+
+_USAGE = "network,property[,seconds]"
+_HEADINGS = FILE_HEADINGS | {"timeout": ("timeout", "time limit", "limit", "seconds", "time")}
+_STANDARD_COLUMNS = {"network": 0, "property": 1, "timeout": 2}
+_DELIMITERS = ",;\t"
+_NUMBER = re.compile(r"[\d.,]+(e[+-]?\d+)?", re.IGNORECASE)
+# Excel's way to name the delimiter.
+_SEP_LINE = re.compile(r'\s*"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)
 
 _QUOTED = r"""\s*+('[^']++'|"[^"]++")\s*+"""
 _PAIR = rf"\({_QUOTED},{_QUOTED}\)"
@@ -31,17 +42,24 @@ class Instance:
 
 
 def read_instances(path: Path) -> list[Instance]:
-    rows = list(_filled_rows(path))
-    if rows and _is_header(rows[0][1], path.parent):
-        del rows[0]
-    if not rows:
-        raise InputError.in_file(path, "no instances; each row is network,property[,seconds]")
+    """A header may put the columns in any order. Notes, titles and comments are left out."""
+    text = without_comments(read_table_text(path, MAX_BYTES), path.parent)
+    if declared := _SEP_LINE.match(text):
+        text = "\n" * declared[0].count("\n") + text[declared.end() :]
+    delimiter = declared[1] if declared else _delimiter(text, path)
+    rows = list(_filled_rows(text, delimiter, path))
+    start, columns = _find_header(rows, path.parent)
+    header = rows[start - 1][1] if start else []
     instances = []
-    for line, cells in rows:
+    for line, cells in rows[start:]:
         try:
-            instances.append(_parse_instance(cells))
+            if cells != header:
+                _check_extra_cells(cells, columns, header, delimiter)
+                instances.append(_parse_instance(cells, columns, delimiter))
         except ValueError as error:
             raise InputError.in_file(path, str(error), line) from None
+    if not instances:
+        raise InputError.in_file(path, f"no instances; each row is {_USAGE}")
     return instances
 
 
@@ -70,11 +88,18 @@ def locate_networks(cell: str, folder: Path) -> Path | dict[str, Path]:
     return dict(pairs)
 
 
-def _filled_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _delimiter(text: str, path: Path) -> str:
+    """The one that gives a known header, or else the first in the last line, outside quotes."""
+    for delimiter in _DELIMITERS:
+        top = islice(_filled_rows(text, delimiter, path), _MOST_TITLES)
+        if any(_named_columns(cells) for _, cells in top):
+            return delimiter
+    last_line = re.sub('"[^"]*"', "", text).rstrip().rpartition("\n")[2].strip()
+    return next((mark for mark in last_line if mark in _DELIMITERS), ",")
+
+
+def _filled_rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
     """Yield each row that is not blank, without its padding, and the line on which it starts."""
-    text = read_table_text(path, MAX_BYTES)
-    first_line = text.lstrip().partition("\n")[0]
-    delimiter = next((mark for mark in ",;\t" if mark in first_line), ",")
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
@@ -86,17 +111,66 @@ def _filled_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         raise InputError.in_file(path, f"not CSV: {error}", line) from None
 
 
-def _is_header(cells: list[str], folder: Path) -> bool:
-    """Headers hold bare words. A row that may name a file is kept, so that none is lost unseen."""
-    names_a_file = any(Path(cell).suffix or os.access(folder / cell, os.F_OK) for cell in cells[:2])
-    return len(cells) >= 2 and not names_a_file
+def _find_header(rows: list[tuple[int, list[str]]], folder: Path) -> tuple[int, Mapping[str, int]]:
+    """The index of the first instance, and the column of each field.
+
+    A row that may name a file is never a title or a header, so that no instance is lost unseen.
+    """
+    unknown_header = 0
+    for index, (_, cells) in enumerate(rows[:_MOST_TITLES], start=1):
+        if len(cells) > 1 and any(_may_name_a_file(cell, folder) for cell in cells[:2]):
+            break
+        if columns := _named_columns(cells):
+            return index, columns
+        if re.search(r"\.(onnx|nnet|vnnlib)\b", " ".join(cells), re.IGNORECASE):
+            break
+        if len(cells) > 1 and not unknown_header:
+            unknown_header = index
+    return unknown_header, _STANDARD_COLUMNS
 
 
-def _parse_instance(cells: list[str]) -> Instance:
-    if any("\n" in cell for cell in cells):
-        raise ValueError("a quote is not closed on this line")
-    if len(cells) not in (2, 3) or not all(cells):
-        found = ",".join(cells)[:_LONGEST_EXCERPT]
-        raise ValueError(f"expected network,property[,seconds] with commas, but found {found!r}")
-    network, property_name, *seconds = cells
-    return Instance(network, property_name, parse_seconds(seconds[0]) if seconds else None)
+def _may_name_a_file(cell: str, folder: Path) -> bool:
+    # A folder called `onnx` or `vnnlib` often lies beside a list with those headings.
+    return bool(re.search(r"\.[^\W\d]\w*$", cell)) or os.path.isfile(folder / cell)  # noqa: PTH113
+
+
+def _named_columns(cells: list[str]) -> dict[str, int]:
+    columns = headed_columns(cells, _HEADINGS)
+    if not columns.keys() >= FILE_HEADINGS.keys():
+        return {}
+    # A header may leave the seconds unnamed.
+    return {"timeout": 2} | columns if len(cells) == 2 else columns
+
+
+def _check_extra_cells(
+    cells: list[str], columns: Mapping[str, int], header: list[str], delimiter: str
+) -> None:
+    """Cells outside `columns` are notes, unless they may be part of an instance."""
+    for column, cell in enumerate(cells):
+        is_note = column not in columns.values()
+        if "\n" in cell and (not is_note or delimiter in cell.partition("\n")[2]):
+            raise ValueError("a quote is not closed on this line")
+        if not is_note:
+            continue
+        if column >= len(header) and (_NUMBER.fullmatch(cell) or cell.endswith(".vnnlib")):
+            raise _malformed(cells)
+        is_after_files = column == 2 and set(columns.values()) == {0, 1}
+        if is_after_files and _NUMBER.fullmatch(cell) and "note" not in header[2].lower():
+            advice = "head it `timeout` or `notes`"
+            raise ValueError(f"the column {header[2]!r} may hold time limits; {advice}")
+
+
+def _parse_instance(cells: list[str], columns: Mapping[str, int], delimiter: str) -> Instance:
+    fields = {name: cells[column] for name, column in columns.items() if column < len(cells)}
+    if not (fields.get("network") and fields.get("property")):
+        raise _malformed(cells)
+    seconds = fields.get("timeout", "")
+    if delimiter == ";" and not re.fullmatch(r"\d+,\d{3}", seconds):
+        seconds = seconds.replace(",", ".")
+    timeout = parse_seconds(seconds) if seconds else None
+    return Instance(fields["network"], fields["property"], timeout)
+
+
+def _malformed(cells: list[str]) -> ValueError:
+    found = ",".join(cells)[:_LONGEST_EXCERPT]
+    return ValueError(f"expected {_USAGE} with commas, but found {found!r}")

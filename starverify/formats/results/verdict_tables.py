@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from starverify.errors import InputError
-from starverify.formats.csv_rows import filled_rows
+from starverify.formats.csv_rows import filled_rows, headed_columns, without_comments
 from starverify.formats.text import read_table_text
 
 # The verdict of an instance that could not be read.
@@ -17,9 +17,11 @@ LARGEST_TABLE = 2**28
 _MOST_TITLES = 100
 
 # The headings that each field may have, the best first.
-_HEADINGS = {
+FILE_HEADINGS = {
     "network": ("network", "onnx", "net", "model", "id"),
-    "property": ("property", "vnnlib", "prop", "spec"),
+    "property": ("property", "vnnlib", "prop", "spec", "specification", "query"),
+}
+_HEADINGS = FILE_HEADINGS | {
     "verdict": ("verdict", "answer", "result", "res", "status", "expected"),
     "expected": ("expected",),
     "seconds": ("seconds", "vt", "runtime", "time", "total"),
@@ -28,7 +30,6 @@ _HEADINGS = {
     "reason": ("reason",),
     "lps": ("lps",),
 }
-_HEADING_SUFFIX = re.compile(r"([\W_]+(s|secs?|seconds|path|file|name|verdict|result))?\W*$")
 
 # Rows with no header, by their length. The longer two are those of VNN-COMP's results.
 _LAYOUTS = {
@@ -56,7 +57,7 @@ def result_rows(
     text = read_table_text(path, LARGEST_TABLE)
     if text.lstrip().startswith("{"):
         return _json_rows(text, path)
-    return _csv_rows(text, path, set(required), usage)
+    return _csv_rows(without_comments(text, path.parent), path, set(required), usage)
 
 
 def parse_answer(word: str) -> tuple[str, str | None]:
@@ -90,7 +91,7 @@ def _csv_rows(
         first = next(
             (row for row in islice(rows, _MOST_TITLES) if sum(map(bool, row[1])) >= 3), (1, [])
         )
-        if has_header := required <= (columns := _header(first[1])).keys():
+        if has_header := required <= (columns := headed_columns(first[1], _HEADINGS)).keys():
             break
         if required <= (columns := _layout(first[1])).keys():
             rows = iter([first, *rows])
@@ -111,17 +112,6 @@ def _csv_rows(
         if delimiter == ";" and "seconds" in fields:
             fields["seconds"] = fields["seconds"].replace(",", ".")
         yield line, fields
-
-
-def _header(cells: list[str]) -> dict[str, int]:
-    """The column of each field that has a heading."""
-    headings = [_HEADING_SUFFIX.sub("", cell.lower()[:100], count=1) for cell in cells]
-    return {
-        field: headings.index(name)
-        for field, names in _HEADINGS.items()
-        for name in reversed(names)
-        if name in headings
-    }
 
 
 def _layout(cells: list[str]) -> dict[str, int]:
