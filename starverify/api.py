@@ -91,7 +91,7 @@ def verify(
     budget = ResourceBudget(
         arguments.seconds(timeout), arguments.resources(jobs, max_memory, client)
     )
-    read = partial(QueryReader(read_network=read_network).read, network, property)
+    read = partial(QueryReader(read_network=read_network).read, network, property, units=options.units, allow_vacuous=options.allow_vacuous)
     name = name_of(network, "the network")
     return Instance(name, read, arguments.method(method), options, budget).run(on_progress)
 
@@ -153,6 +153,7 @@ def counterset(
     keep_stars: bool = False,
     save: str | PathLike[str] | None = None,
     planes: Sequence[Plane] = (),
+    options: Options = DEFAULT_OPTIONS,
     timeout: float | None = None,
     jobs: int | None = None,
     max_memory: int | None = None,
@@ -167,7 +168,7 @@ def counterset(
         raise InputError("a box says nothing of what is unsafe; see make_property")
     resources = arguments.resources(jobs, max_memory, client)
     settings = Settings(
-        Method.EXACT, DEFAULT_OPTIONS, resources, arguments.seconds(timeout), on_progress
+        Method.EXACT, options, resources, arguments.seconds(timeout), on_progress
     )
     samples = arguments.whole("samples", samples, least=0)
     build = partial(

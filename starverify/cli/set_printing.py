@@ -27,8 +27,10 @@ def read_or_exit(
     tasks: Sequence[Task], report: Callable[[Task, UnfinishedError], str], budget: ResourceBudget
 ) -> Query:
     """The files that the tasks share. If those cannot be read in time, no set is finished."""
+    first = tasks[0]
     try:
-        return read_within(budget, locate_networks(tasks[0].network, Path()), tasks[0].property)
+        networks = locate_networks(first.network, Path())
+        return read_within(budget, networks, first.property, first.options)
     except UnfinishedError as unfinished:
         for task in tasks:
             click.echo(report(task, unfinished))

@@ -3,6 +3,7 @@
 import signal
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
+from copy import copy
 from enum import Enum, auto
 from math import inf
 from typing import Any
@@ -15,6 +16,8 @@ _SHORTEST_SLICE, _LONGEST_SLICE = 0.003, 0.05
 _MOST_NODES = 64
 # A node that has been lost more often than this is taken to be the cause.
 _MOST_LOSSES = 3
+# A search's caches can be as large as its network, so only this many searches keep theirs.
+_MOST_ACTIVE_SEARCHES = 256
 
 
 class Ending(Enum):
@@ -49,6 +52,9 @@ class Job:
         self.running: dict[Slice, int] = {}
         self.ending = None if searches else Ending.EXHAUSTED
         self._searches: list[Search] = []
+        # Slices run on copies of the searches, so that dropping a copy frees its caches.
+        self._active: dict[int, Search] = {}
+        self._unanswered_nodes: Counter[int] = Counter()
         self._on_findings, self._sequel = on_findings, sequel
         self.timeout = inf if timeout is None else timeout
         self._stacks: defaultdict[tuple[int, int], list[Any]] = defaultdict(list)
@@ -83,16 +89,21 @@ class Job:
         if stack:
             self._turns.append((index, queue))
         seconds = min(max(self.seconds / 2, _SHORTEST_SLICE * pace), _LONGEST_SLICE * pace)
-        work = Slice(self._searches[index], nodes, seconds, self.seconds_left)
+        if index not in self._active:
+            self._active[index] = copy(self._searches[index])
+        work = Slice(self._active[index], nodes, seconds, self.seconds_left)
         self.running[work] = index
         return work
 
     def receive(self, work: Slice, answer: Answer) -> None:
         index = self.running.pop(work)
+        self._unanswered_nodes[index] -= len(work.nodes)
         if self.ending is not None:
             self._put_back(index, work.nodes)
             return
         self._put_back(index, answer.nodes if isinstance(answer, Advanced) else work.nodes)
+        if not self._unanswered_nodes[index] or len(self._active) > _MOST_ACTIVE_SEARCHES:
+            self._active.pop(index, None)
         match answer:
             case OutOfMemory():
                 self.ending = Ending.MEMORY
@@ -118,6 +129,7 @@ class Job:
             nodes = (node for stack in self._stacks.values() for node in stack)
             self.bound = min((getattr(node, "bound", -inf) for node in nodes), default=-inf)
         self._stacks.clear()
+        self._active.clear()
         self._lost_nodes.clear()
 
     def _add(self, searches: Sequence[Search]) -> None:
@@ -126,6 +138,7 @@ class Job:
             self._searches.append(search)
 
     def _put_back(self, index: int, nodes: list[Any]) -> None:
+        self._unanswered_nodes[index] += len(nodes)
         for node in nodes:
             place = index, getattr(node, "queue", 0)
             if not self._stacks[place]:

@@ -22,7 +22,7 @@ class Budget(NamedTuple):
 
 
 class Search(Protocol):
-    """A tree of picklable nodes. A search is picklable too, and keeps no results of its own.
+    """A tree of picklable nodes. A search is picklable and copyable, and keeps only caches.
 
     A node may have a `queue`, and nodes in different queues take turns. It may have a `bound`.
     """

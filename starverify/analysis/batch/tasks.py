@@ -116,10 +116,12 @@ def _instances(
     reader, fingerprint_of = QueryReader(read_network=read_network), cache(fingerprint)
 
     def read(task: Task) -> tuple[Network, Property]:
+        options = task.options
+        read_pair = partial(reader.read, units=options.units, allow_vacuous=options.allow_vacuous)
         if task.given:
-            return reader.read(*task.given)
+            return read_pair(*task.given)
         files = locate_networks(task.network, task.folder)
-        network, unsafe = reader.read(files, task.folder / task.property)
+        network, unsafe = read_pair(files, task.folder / task.property)
         if saved:
             saved.check_network(fingerprint_of(task.folder / task.network, network), task.network)
             saved.check_property(unsafe, task.property)

@@ -16,7 +16,7 @@ from starverify.formats.output_files import SAVED_SET, check_outputs
 from starverify.formats.queries import Networks, PropertySource, Query, name_of
 from starverify.formats.sets.saved_sets import new_set
 from starverify.methods.exact import NotPiecewiseLinearError, first_curve
-from starverify.options import Method
+from starverify.options import Method, Options
 from starverify.parallel.job import Ending
 from starverify.sets.convex import Box
 from starverify.verification.result import Seconds, Statistics, reason_for
@@ -34,7 +34,7 @@ def build(
 ) -> Built:
     """`builder` takes the network, the property, the settings and a `writer`."""
     budget = ResourceBudget(settings.timeout, settings.resources)
-    query = read_within(budget, network, unsafe)
+    query = read_within(budget, network, unsafe, settings.options)
     method = method_for(query, settings.method)
     settings = replace(settings, method=method, timeout=budget.seconds_left)
     run = partial(builder, query.network, query.property, settings)
@@ -52,15 +52,16 @@ def build(
 
 
 def read_within(
-    budget: ResourceBudget, network: Networks | Query, unsafe: PropertySource | Box | None
+    budget: ResourceBudget, network: Networks | Query, unsafe: PropertySource | Box | None, options: Options
 ) -> Query:
     """Raises UnfinishedError."""
     if isinstance(network, Query) and unsafe is None:
         return network
     if isinstance(network, Query) or unsafe is None:
         raise InputError("give a network and a property, or else only a Query")
+    read = partial(read_query, units=options.units, allow_vacuous=options.allow_vacuous)
     try:
-        return budget.spend(partial(read_query, network, unsafe))
+        return budget.spend(partial(read, network, unsafe))
     except LimitError as error:
         effort = Statistics(stars=0, lps=0, seconds=Seconds(budget.spent, 0.0), settled=0.0)
         raise UnfinishedError(reason_for(Ending.of(error)), effort) from None
