@@ -91,7 +91,13 @@ def verify(
     budget = ResourceBudget(
         arguments.seconds(timeout), arguments.resources(jobs, max_memory, client)
     )
-    read = partial(QueryReader(read_network=read_network).read, network, property, units=options.units, allow_vacuous=options.allow_vacuous)
+    read = partial(
+        QueryReader(read_network=read_network).read,
+        network,
+        property,
+        units=options.units,
+        allow_vacuous=options.allow_vacuous,
+    )
     name = name_of(network, "the network")
     return Instance(name, read, arguments.method(method), options, budget).run(on_progress)
 
@@ -167,9 +173,7 @@ def counterset(
     if isinstance(property, Box):
         raise InputError("a box says nothing of what is unsafe; see make_property")
     resources = arguments.resources(jobs, max_memory, client)
-    settings = Settings(
-        Method.EXACT, options, resources, arguments.seconds(timeout), on_progress
-    )
+    settings = Settings(Method.EXACT, options, resources, arguments.seconds(timeout), on_progress)
     samples = arguments.whole("samples", samples, least=0)
     build = partial(
         counter_inputs.counter_inputs, samples=samples, planes=planes, keep_stars=keep_stars

@@ -44,7 +44,7 @@ def test_each_form_of_network_gives_the_same_answer_in_silence(edge, form, capfd
     result = verify(network, edge / "two_ors.vnnlib", jobs=1)
     point, output = result.counterexample.input, result.counterexample.output
     assert read_network(edge / "pair.onnx").evaluate(point) == pytest.approx(output)
-    assert verify(network, str(edge / "assert_after_or.vnnlib"), method="exact").verdict == "SAFE"
+    assert verify(network, str(edge / "nested_or.vnnlib"), method="exact").verdict == "SAFE"
     assert capfd.readouterr() == ("", "")
 
 

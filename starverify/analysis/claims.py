@@ -12,7 +12,12 @@ from starverify.graph.network import Network
 
 
 def claim_in_box(
-    network: Network, box: Sequence[Interval], holds: Sequence[str], assumed: Sequence[str]
+    network: Network,
+    box: Sequence[Interval],
+    holds: Sequence[str],
+    assumed: Sequence[str],
+    *,
+    allow_vacuous: bool = False,
 ) -> str:
     """`box` has a range for each input, or one for them all."""
     size = network.input_size
@@ -27,10 +32,7 @@ def claim_in_box(
         maker.assume("--assume", condition)
     for condition in holds:
         maker.require("--holds", condition)
-    unsafe = maker.finish()
-    if not any(case.alternatives for case in unsafe.cases):
-        cause = "no input of the box meets --assume, or " * bool(assumed)
-        raise InputError(f"any network would be safe: {cause}--holds cannot fail")
+    unsafe = maker.finish(allow_vacuous=allow_vacuous)
     comments = [
         "The claim is that each input of the region gives",
         *(f"  {condition}" for condition in holds),
@@ -45,10 +47,12 @@ def claim_around_image(
     radius: Fraction,
     holds: Sequence[str],
     assumed: Sequence[str],
+    *,
+    allow_vacuous: bool = False,
 ) -> str:
     """With nothing in `holds`, the claim is that the image keeps its label."""
     region = regions_of(Linf(radius), dataset.scaling)(dataset.images.pixels[index])
     if not holds and isinstance(goal := dataset.goal_of(index), Label):
         holds = [f"argmax(Y) == {goal.index}"]
     box = list(zip(region.lower, region.upper, strict=True))
-    return claim_in_box(dataset.network, box, holds, assumed)
+    return claim_in_box(dataset.network, box, holds, assumed, allow_vacuous=allow_vacuous)

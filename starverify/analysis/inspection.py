@@ -1,4 +1,4 @@
-"""Reading files in order to describe them, with all of their faults at once."""
+"""Reads files in order to describe them, and collects all of their faults."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,38 +6,52 @@ from pathlib import Path
 from starverify.analysis.reading import read_network
 from starverify.errors import InputError
 from starverify.formats.networks import unsupported_in
-from starverify.formats.queries import QueryReader
+from starverify.formats.queries import QueryReader, or_packed
+from starverify.formats.results.instances import locate_networks
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.graph.network import Network
 from starverify.graph.property import Property
+from starverify.options import Units
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """What could be read, and a message for each fault."""
+    """What could be read, with each network under its heading, and a message for each fault."""
 
-    network: Network | None
+    networks: dict[str, Network]
     unsafe: Property | None
     faults: list[str]
 
 
-def inspect_files(network_path: Path, property_path: Path | None = None) -> Inspection:
+def inspect_files(
+    given: str,
+    property_path: Path | None = None,
+    *,
+    units: Units | None = None,
+    allow_vacuous: bool = False,
+) -> Inspection:
+    """`given` is a network's file, or a list of pairs of a name and a file, as `run` takes it."""
+    files = locate_networks(given, Path())
     mismatch = []
     if property_path:
+        reader = QueryReader(read_network=read_network)
         try:
-            return Inspection(
-                *QueryReader(read_network=read_network).read(network_path, property_path), []
-            )
+            query = reader.read(files, property_path, units=units, allow_vacuous=allow_vacuous)
+            return Inspection({given: query[0]}, query[1], [])
         except InputError as error:
             mismatch.append(str(error))
-    # Each file is read alone, so that a fault in one hides nothing of the other.
-    network, unsafe, faults = None, None, []
+
+    # Each file is read alone, so that a fault in one hides nothing of the others.
+    paths = [files] if isinstance(files, Path) else dict.fromkeys(files.values())
+    networks, unsafe, faults = {}, None, []
+    for path in map(or_packed, paths):
+        try:
+            networks[str(path)] = read_network(path, units=units)
+        except InputError as error:
+            faults += unsupported_in(path) or [str(error)]
     try:
-        network = read_network(network_path)
-    except InputError as error:
-        faults += unsupported_in(network_path) or [str(error)]
-    try:
-        unsafe = read_vnnlib(property_path) if property_path else None
+        if property_path:
+            unsafe = read_vnnlib(or_packed(property_path), allow_vacuous=True)
     except InputError as error:
         faults.append(str(error))
-    return Inspection(network, unsafe, faults or mismatch)
+    return Inspection(networks, unsafe, faults or mismatch)

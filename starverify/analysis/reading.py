@@ -29,17 +29,21 @@ def read_network(
     units: Units | None = None,
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
+    shapes: Sequence[Sequence[int]] | None = None,
 ) -> Network:
     """A file is NNet if its name ends in `.nnet` or `.nnet.gz`, and otherwise ONNX.
 
     `inputs` puts an ONNX graph's inputs in another order. `outputs` names the tensors to compute in
-    place of the graph's outputs, and hidden ones may be among them.
+    place of the graph's outputs, and hidden ones may be among them. `shapes` has the shape of
+    each input as a query declares it. It fixes dynamic axes, and may cover inputs with a default.
 
     `units` concerns NNet files only. In "raw" units the network clips and normalises its inputs and
     scales its outputs, and in "normalised" units it is the layers alone. None means raw, but a
     property whose region could be in either is then refused.
     """
-    read = partial(networks.read_network, source, units=units, inputs=inputs, outputs=outputs)
+    read = partial(
+        networks.read_network, source, units=units, inputs=inputs, outputs=outputs, shapes=shapes
+    )
     return interruptibly(read, source)
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from starverify.errors import InputError
 
-# A packed file that is larger than this is measured before the rest of it is kept.
-_KEPT_AT_ONCE = 2**26
+# Once this much of a gzip file is unpacked, its full size is checked before more is stored.
+_SIZE_CHECK_AT = 2**26
 _CHUNK = 2**22
 
 
@@ -26,10 +26,10 @@ def read_bytes(path: str | Path, limit: int) -> bytes:
                 content.write(chunk)
                 if content.tell() > limit:
                     raise too_large
-                if is_packed and content.tell() == _KEPT_AT_ONCE:
+                if is_packed and content.tell() == _SIZE_CHECK_AT:
                     if file.seek(limit + 1) > limit:
                         raise too_large
-                    file.seek(_KEPT_AT_ONCE)
+                    file.seek(_SIZE_CHECK_AT)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError.in_file(path, "not a gzip file, or a damaged one") from None
     except OSError as error:

@@ -25,16 +25,9 @@ def read_network(
     units: Units | None = None,
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
+    shapes: Sequence[Sequence[int]] | None = None,
 ) -> Network:
-    """A file is NNet if its name ends in `.nnet` or `.nnet.gz`, and otherwise ONNX.
-
-    `inputs` puts an ONNX graph's inputs in another order. `outputs` names the tensors to compute in
-    place of the graph's outputs, and hidden ones may be among them.
-
-    `units` concerns NNet files only. In "raw" units the network clips and normalises its inputs and
-    scales its outputs, and in "normalised" units it is the layers alone. None means raw, but a
-    property whose region could be in either is then refused.
-    """
+    """Reads in this process. The public `starverify.read_network` documents the arguments."""
     if units not in (None, *get_args(Units)):
         raise InputError(f"units must be 'raw' or 'normalised', not {units!r}")
     if not isinstance(source, NetworkSource):
@@ -49,7 +42,7 @@ def read_network(
             network = source.in_units(units)
     elif isinstance(source, ModelProto) or format_suffix(source) != ".nnet":
         try:
-            return read_onnx(source, inputs=inputs, outputs=outputs)
+            return read_onnx(source, inputs=inputs, outputs=outputs, shapes=shapes)
         except InputError as error:
             if isinstance(source, ModelProto) or format_suffix(source) not in _CHECKPOINTS:
                 raise

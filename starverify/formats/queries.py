@@ -1,4 +1,4 @@
-"""A network and a property that belong together."""
+"""Reads a network with its property, and checks that they fit each other."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -53,16 +53,16 @@ def read_query(
 
 
 def name_of(source: object, otherwise: str) -> str:
-    """What messages call a file, or something that is given in memory."""
+    """The name for messages: a file's path, or `otherwise` for an object in memory."""
     return str(source) if isinstance(source, str | Path) else otherwise
 
 
 class QueryReader:
-    """Keeps the last few files, since neighbouring instances often share one."""
+    """Caches the last few files, since neighbouring instances often share one."""
 
     def __init__(
         self,
-        read_property: Callable[[Path], Property] = read_vnnlib,
+        read_property: Callable[..., Property] = read_vnnlib,
         read_network: Callable[..., Network] = read_network,
     ) -> None:
         self._read_network = read_network
@@ -86,7 +86,11 @@ class QueryReader:
             raise InputError.in_file(
                 source, "not a property; give one network, and then the properties"
             )
-        unsafe = source if isinstance(source, Property) else self._property_at(source)
+        unsafe = (
+            source
+            if isinstance(source, Property)
+            else self._property_at(source, allow_vacuous=allow_vacuous)
+        )
         query = name_of(source, "the property")
         sources = [
             _located(each) if isinstance(each, str | Path) else each
@@ -105,16 +109,15 @@ class QueryReader:
         check_units(unsafe, networks, query)
         return side_by_side(networks), unsafe
 
-    def _network(
-        self, source: NetworkSource, units: Units | None, outputs: tuple[str, ...] | None = None
-    ) -> Network:
+    def _network(self, source: NetworkSource, units: Units | None, **tensors: object) -> Network:
         read = self._network_at if isinstance(source, Path) else self._read_network
-        return read(source, units=units, outputs=outputs)
+        return read(source, units=units, **tensors)
 
     def _as_declared(
         self, declared: DeclaredNetwork, source: NetworkSource, units: Units | None, query: str
     ) -> Network:
-        network, path = self._network(source, units), name_of(source, "the network")
+        shapes = tuple(tensor.shape for tensor in declared.inputs)
+        network, path = self._network(source, units, shapes=shapes), name_of(source, "the network")
         _check_count("input tensor", len(declared.inputs), len(network.inputs), path, query)
         _check_count("output tensor", len(declared.outputs), len(network.outputs), path, query)
         computed = [tensor for tensor in declared.tensors if tensor.is_output]
@@ -124,7 +127,7 @@ class QueryReader:
                 next(own).name if tensor.hidden_name is None else tensor.hidden_name
                 for tensor in computed
             ]
-            network = self._network(source, units, tuple(names))
+            network = self._network(source, units, shapes=shapes, outputs=tuple(names))
         ports = network.inputs + network.outputs
         for tensor, port in zip(declared.inputs + computed, ports, strict=True):
             _check_shape(tensor, port, path, query)
@@ -175,7 +178,7 @@ def _check_count(noun: str, declared: int, actual: int, path: str, query: str) -
 
 
 def _check_shape(tensor: DeclaredTensor, port: Port, path: str, query: str) -> None:
-    """Queries drop axes of length 1, or flatten. Any other difference may be a wrong order."""
+    """A query may drop axes of length 1, or flatten. Other differences may be transpositions."""
     declared, actual = ([n for n in shape if n != 1] for shape in (tensor.shape, port.shape))
     is_flattened = min(len(declared), len(actual)) == 1 and len(tensor.positions) == port.size
     if declared != actual and not is_flattened:

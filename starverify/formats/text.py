@@ -22,7 +22,7 @@ def read_commented_text(path: str | Path, limit: int) -> str:
 
 
 def read_table_text(path: str | Path, limit: int) -> str:
-    """Rows and cells cost far more than their bytes, so they are counted before any is made."""
+    """Parsed rows and cells take far more memory than their text, so their number is limited."""
     text = read_text(path, limit)
     if text.count("\n") > _MOST_LINES:
         raise InputError.in_file(path, f"has more than the limit of {_MOST_LINES:,} lines")

@@ -1,4 +1,4 @@
-"""A property, as the unsafe set that it states, in exact fractions."""
+"""A property, as its unsafe set, in exact fractions."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ Terms: TypeAlias = tuple[tuple[int, Fraction], ...]
 
 
 def collected(terms: Iterable[tuple[int, Fraction]]) -> Terms:
-    """With the coefficients of each variable added up."""
+    """The terms with each variable's coefficients summed, and zeros dropped."""
     factors: dict[int, Fraction] = defaultdict(Fraction)
     for index, factor in terms:
         factors[index] += factor
@@ -122,7 +122,7 @@ class DeclaredNetwork:
 
     @property
     def outputs(self) -> list[DeclaredTensor]:
-        """Those that are not hidden."""
+        """The output tensors, without the hidden ones."""
         return [each for each in self.tensors if each.is_output and each.hidden_name is None]
 
 

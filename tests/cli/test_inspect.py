@@ -4,6 +4,7 @@ import onnx
 import pytest
 
 from tests.formats.onnx.graphs import Graph
+from tests.queries import ISOMORPHIC, SAME_INPUT, write_query
 
 
 def test_a_network_and_a_property(cli):
@@ -46,6 +47,23 @@ def test_a_network_and_a_property(cli):
 )
 def test_a_property_in_words(cli, name, line):
     assert line in cli(f"inspect pair.onnx {name}.vnnlib").stdout.splitlines()
+
+
+def test_a_vacuous_property_is_shown_and_is_a_fault_unless_allowed(cli):
+    result = cli("inspect pair.onnx empty_input.vnnlib")
+    assert result.exit_code == 2
+    assert "on line 6 conflicts with (<= X_0 -1.0) on line 7" in result.stderr
+    assert cli("inspect pair.onnx empty_input.vnnlib --allow-vacuous").exit_code == 0
+
+
+def test_a_list_of_networks_is_taken_as_run_takes_it(cli, tmp_path):
+    pairs = "[('f', 'pair.onnx'), ('g', '{}.onnx')]"
+    joined = cli("inspect", pairs.format("pair"), write_query(tmp_path, ISOMORPHIC, SAME_INPUT))
+    assert joined.exit_code == 0
+    assert "neurons: 8 ReLU" in joined.stdout
+    alone = cli("inspect", pairs.format("twins"))
+    headings = [line for line in alone.stdout.splitlines() if line.startswith("Network")]
+    assert (alone.exit_code, headings) == (0, ["Network pair.onnx", "Network twins.onnx"])
 
 
 def test_all_that_is_unsupported_is_listed_at_once(cli, tmp_path):

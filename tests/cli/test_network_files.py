@@ -13,7 +13,7 @@ def test_any_input_may_be_packed(cli, edge, tmp_path):
     listed = tmp_path / "instances.csv.gz"
     listed.write_bytes(gzip.compress(b"pair.onnx.gz,two_ors.vnnlib.gz,60\n"))
     result = cli("batch --json", listed)
-    assert result.exit_code == 0
+    assert result.exit_code == 1
     assert '"verdict": "UNSAFE"' in result.stdout
 
 

@@ -28,7 +28,7 @@ def project(cli, edge, tmp_path, monkeypatch):
     """A folder whose list has a SAFE instance and an UNSAFE one."""
     monkeypatch.chdir(tmp_path)
     shutil.copy(edge / "pair.onnx", "net.onnx")
-    shutil.copy(edge / "assert_after_or.vnnlib", "holds.vnnlib")
+    shutil.copy(edge / "nested_or.vnnlib", "holds.vnnlib")
     shutil.copy(edge / "two_ors.vnnlib", "fails.vnnlib")
     Path("instances.csv").write_text("net.onnx,holds.vnnlib\nnet.onnx,fails.vnnlib\n")
 

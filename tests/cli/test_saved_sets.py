@@ -67,9 +67,12 @@ def test_a_set_of_an_nnet_file_in_other_units_is_refused(cli, tmp_path, held, as
             "(declare-const X_0 Real) (declare-const Y_0 Real)"
             "(assert (<= {} X_0 {})) (assert (>= Y_0 0))".format(*ends.split())
         )
-    assert cli("reach", network, tmp_path / "held", "--save", saved).exit_code == 0
-    assert cli("run --reachable-set", saved, network, tmp_path / "held").exit_code in (0, 1)
-    run = cli("run --reachable-set", saved, network, tmp_path / "asked")
+    assert cli("reach --units raw", network, tmp_path / "held", "--save", saved).exit_code == 0
+    assert cli("run --units raw --reachable-set", saved, network, tmp_path / "held").exit_code in (
+        0,
+        1,
+    )
+    run = cli("run --units normalised --reachable-set", saved, network, tmp_path / "asked")
     assert (run.exit_code, run.stdout) == (2, "")
     assert "normalised input" in run.stderr
 
@@ -93,7 +96,7 @@ def test_a_set_of_another_version_is_refused(cli, tmp_path, monkeypatch):
     [
         ("reach pair.onnx point_input.vnnlib", "X_0 has the range [-1, 1], and in the set"),
         ("reach pair.onnx input_relation.vnnlib", "a constraint between inputs"),
-        ("reach pair.onnx empty_input.vnnlib", "the set is empty"),
+        ("reach pair.onnx empty_input.vnnlib --allow-vacuous", "the set is empty"),
         ("counterset pair.onnx two_ors.vnnlib", "holds counter-inputs"),
     ],
 )

@@ -44,6 +44,12 @@ def test_safe_means_that_the_claim_holds(cli, claim, verdict):
     assert cli("run net.onnx claim.vnnlib -j 1").stdout.split()[0] == verdict
 
 
+def test_a_vacuous_claim_is_written_only_on_request(cli):
+    assert cli("spec net.onnx --box 0 1 --holds X_0<2 --allow-vacuous -o a.vnnlib").exit_code == 0
+    assert cli("run net.onnx a.vnnlib").exit_code == 2
+    assert cli("run net.onnx a.vnnlib --allow-vacuous").stdout.startswith("SAFE")
+
+
 def test_an_image_is_scaled_and_clipped_and_a_wrong_label_is_noted(cli):
     result = cli("spec net.onnx --image digits.npz --index 1 --radius .25 --clip 0 1 -o a.vnnlib")
     region = read_vnnlib("a.vnnlib").cases[0].region
@@ -63,7 +69,9 @@ def test_an_image_is_scaled_and_clipped_and_a_wrong_label_is_noted(cli):
         ("--box 1 0 --holds Y_0<1", "is above its upper"),
         ("--box 0 1 --holds Y_2<1", "--holds: 'Y_2' is not"),
         ("--box 0 1 --holds X_0<2", "any network would be safe"),
-        ("--box 0 1 --holds Y_0<1 --assume X_0>2", "no input of the box meets --assume"),
+        ("--box 0 1 --holds Y_0<1 --assume X_0>2", "conflicts with (> X_0 2.0) in --assume"),
+        ("--box 0 1 --holds Y_0<1 --holds X_0<=1", "--holds number 2 can never be met"),
+        ("--box 0 1 --holds 'Y_0 < 1 or Y_0 >= 1'", "any network would be safe"),
         ("--box 0 1 --holds Y_0<1 -o net.onnx", "would overwrite the input"),
     ],
 )

@@ -2,6 +2,7 @@ import csv
 import gzip
 
 import numpy as np
+import onnx
 import pytest
 
 from starverify.analysis.batch.tasks import Task, verify_all
@@ -57,6 +58,48 @@ def test_declarations_must_fit_the_file(read, more, message):
 @pytest.mark.parametrize("shape", ["[4]", "[1,1,4]", "[2,2]"])
 def test_a_flat_tensor_fits_any_shape_of_its_size(read, shape):
     assert read(declaration(more=HIDDEN.replace("[1,4]", shape)))[0].output_size == 7
+
+
+def model(signature, body):
+    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 17]> g {signature} {body}')
+
+
+def read_with(tmp_path, network, *shapes):
+    """The shapes are of the declared inputs, each in [0, 1], and then of the output."""
+    *inputs, output = shapes
+    tensors = "".join(f"(declare-input X{n} real {shape})" for n, shape in enumerate(inputs))
+    box = "".join(
+        f"(assert (<= 0 X{n}{list(index)} 1))"
+        for n, shape in enumerate(inputs)
+        for index in np.ndindex(*shape)
+    )
+    path = tmp_path / "query.vnnlib"
+    path.write_text(f"(declare-network f {tensors} (declare-output Y real {output})) {box}")
+    return QueryReader().read(network, path)[0]
+
+
+def test_an_input_with_a_default_varies_if_the_query_declares_it(tmp_path):
+    adder = model("(float[1] x, float[1] b) => (float[1] y) <float[1] b = {4}>", "{y = Add(x, b)}")
+    varying, point = read_with(tmp_path, adder, [1], [1], [1]), np.array([1, 0.5])
+    assert varying.evaluate(point) == varying.runtime.run(point) == 1.5
+    assert read_with(tmp_path, adder, [1], [1]).evaluate([1]) == 5
+
+
+@pytest.mark.parametrize(
+    ("axes", "declared", "actual"),
+    [
+        ("n,c", [1, 1], (1, 1)),
+        ("n,c", [2, 3], (2, 3)),
+        ("n,c", [3], (1, 3)),
+        ("n,3", [3, 1], (1, 3)),
+    ],
+)
+def test_a_query_fixes_dynamic_axes(tmp_path, axes, declared, actual):
+    relu = model(f"(float[{axes}] x) => (float[{axes}] y)", "{y = Relu(x)}")
+    network = read_with(tmp_path, relu, declared, declared)
+    point = np.arange(network.input_size) - 1.0
+    assert network.inputs[0].shape == actual
+    assert network.runtime.run(point).tolist() == np.maximum(point, 0).tolist()
 
 
 def test_a_missing_file_is_looked_for_in_packed_form(edge, tmp_path):

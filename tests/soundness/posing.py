@@ -76,7 +76,7 @@ def _through_vnnlib(puzzle, outputs, cuts, alternatives, folder):
     lines.append(f"(assert (or {' '.join(conjunctions)}))")
     path = folder / "property.vnnlib"
     path.write_text("\n".join(lines))
-    return read_vnnlib(path)
+    return read_vnnlib(path, allow_vacuous=True)
 
 
 def _comparison(inequality):

@@ -16,7 +16,9 @@ from tests.queries import EQUAL, ONE, SAME_INPUT, write_query
 
 @pytest.fixture
 def read(edge, tmp_path):
-    return lambda *query: QueryReader().read(edge / "pair.onnx", write_query(tmp_path, *query))
+    return lambda *query: QueryReader().read(
+        edge / "pair.onnx", write_query(tmp_path, *query), allow_vacuous=True
+    )
 
 
 @pytest.fixture

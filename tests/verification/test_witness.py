@@ -91,8 +91,8 @@ def test_a_file_that_cannot_be_replayed_spoils_only_its_own_row(edge, monkeypatc
         def run(self, point):
             raise InputError("cannot be run")
 
-    def read_with_one_broken(reader, files, path):
-        network, unsafe = read(reader, files, path)
+    def read_with_one_broken(reader, files, path, **options):
+        network, unsafe = read(reader, files, path, **options)
         return replace(network, runtime=Broken()) if path.stem == "needle6" else network, unsafe
 
     read = QueryReader.read

@@ -52,7 +52,10 @@ def build(
 
 
 def read_within(
-    budget: ResourceBudget, network: Networks | Query, unsafe: PropertySource | Box | None, options: Options
+    budget: ResourceBudget,
+    network: Networks | Query,
+    unsafe: PropertySource | Box | None,
+    options: Options,
 ) -> Query:
     """Raises UnfinishedError."""
     if isinstance(network, Query) and unsafe is None:

@@ -1,4 +1,4 @@
-"""`starverify inspect`: what the tool makes of a network and a property."""
+"""`starverify inspect`: describes a network and a property as they are read."""
 
 import sys
 from pathlib import Path
@@ -6,14 +6,17 @@ from pathlib import Path
 import click
 
 from starverify.cli.exits import Status
-from starverify.cli.options.common import FILE_NAME
+from starverify.cli.options.common import FILE_NAME, allow_vacuous_option, units_option
 from starverify.errors import printable
+from starverify.options import Units
 
 
 @click.command()
 @click.argument("network", metavar="NET", type=FILE_NAME)
 @click.argument("prop", metavar="[PROP]", type=FILE_NAME, required=False)
-def inspect(network: str, prop: str | None) -> None:
+@units_option
+@allow_vacuous_option
+def inspect(network: str, prop: str | None, units: Units | None, allow_vacuous: bool) -> None:
     """Show a network's layers, and a property in words.
 
     All that is unsupported is listed at once, and the exit status is then 2.
@@ -25,10 +28,11 @@ def inspect(network: str, prop: str | None) -> None:
     from starverify.analysis.inspection import inspect_files
     from starverify.report.text.inspection import network_lines, property_lines
 
-    found = inspect_files(Path(network), None if prop is None else Path(prop))
-    paragraphs = []
-    if found.network:
-        paragraphs.append([f"Network {network}", *network_lines(found.network)])
+    path = None if prop is None else Path(prop)
+    found = inspect_files(network, path, units=units, allow_vacuous=allow_vacuous)
+    paragraphs = [
+        [f"Network {name}", *network_lines(each)] for name, each in found.networks.items()
+    ]
     if found.unsafe:
         paragraphs.append([f"Property {prop}", *property_lines(found.unsafe)])
     if paragraphs:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from starverify.cli.messages import warn
-from starverify.cli.options.common import FILE_PATH
+from starverify.cli.options.common import FILE_PATH, allow_vacuous_option, units_option
 from starverify.cli.options.images import (
     clip_option,
     decimal,
@@ -14,6 +14,7 @@ from starverify.cli.options.images import (
     positive,
     scale_option,
 )
+from starverify.options import Units
 
 
 @click.command()
@@ -44,6 +45,8 @@ from starverify.cli.options.images import (
     metavar="CONDITION",
     help="Take only the inputs that meet this; repeat it for more.",
 )
+@units_option
+@allow_vacuous_option
 @click.option("-o", "--output", type=FILE_PATH, help="Write to this file and not standard output.")
 def spec(
     network: Path,
@@ -55,6 +58,8 @@ def spec(
     index: int | None,
     holds: tuple[str, ...],
     assumed: tuple[str, ...],
+    units: Units | None,
+    allow_vacuous: bool,
     output: Path | None,
 ) -> None:
     """Write a VNN-LIB property from what must hold.
@@ -84,7 +89,9 @@ def spec(
 
     check_outputs([(output, PROPERTY)], filter(None, [network, image]))
     if image and radius:
-        dataset = ImageDataset.read(network, image, scale=scale, clip=clip)
+        dataset = ImageDataset.read(
+            read_network(network, units=units) if units else network, image, scale=scale, clip=clip
+        )
         index, warnings = dataset.chosen(index), list(dataset.warnings)
         if not holds and dataset.network.output_size == 1:
             raise click.UsageError("A network with one output has no labels, so give --holds.")
@@ -92,9 +99,13 @@ def spec(
             warnings.append(f"{image}: the claim fails on the image itself: {mistake}")
         for warning in warnings:
             warn(warning)
-        text = claim_around_image(dataset, index, radius, holds, assumed)
+        text = claim_around_image(
+            dataset, index, radius, holds, assumed, allow_vacuous=allow_vacuous
+        )
     else:
-        text = claim_in_box(read_network(network), box, holds, assumed)
+        text = claim_in_box(
+            read_network(network, units=units), box, holds, assumed, allow_vacuous=allow_vacuous
+        )
     if output:
         with replacing(output, PROPERTY) as file:
             file.write(text.encode())

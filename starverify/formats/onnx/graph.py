@@ -1,4 +1,4 @@
-"""The structure of a graph: its ends, its constants and the order of its nodes."""
+"""The structure of an ONNX graph: its inputs, outputs, constants and the order of its nodes."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, NodeProto, SparseTensorProto, TensorProto, ValueInfoProto
+from onnx import GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto, ValueInfoProto
 
 from starverify.formats.onnx.storage import type_name
 from starverify.graph.limits import ModelError, checked_width
@@ -15,7 +15,7 @@ from starverify.graph.network import Port
 STANDARD_DOMAINS = ("", "ai.onnx")
 
 OLDEST_OPSET = 7
-# The operators are known to mean the same up to here. A later opset is still read.
+# The operators have been checked against the specification up to this opset. Later ones are read.
 NEWEST_OPSET = 29
 
 FLOAT_TYPES: dict[int, np.dtype[Any]] = {
@@ -30,15 +30,21 @@ _TYPED_BY_SECOND_INPUT = ("CastLike", "Where")
 
 
 class Graph:
-    """`inputs` and `outputs` are as for `read_network`.
+    """`inputs`, `outputs` and `shapes` are as for `read_network`.
 
-    `results` names the tensor of numbers behind each output, and `order` lists the positions of the
-    nodes that they need, each after those that it reads.
+    `results` names the numeric tensor of each output, which differs only for a ZipMap. `order`
+    lists the positions of the nodes that the results depend on, in topological order.
     """
 
     def __init__(
-        self, model: ModelProto, inputs: Sequence[str] | None, outputs: Sequence[str] | None
+        self,
+        model: ModelProto,
+        inputs: Sequence[str] | None,
+        outputs: Sequence[str] | None,
+        shapes: Sequence[Sequence[int]] | None = None,
     ) -> None:
+        if shapes is not None and len(shapes) == len(model.graph.input):
+            _remove_defaults(model.graph)
         self._model, graph = model, model.graph
         self.opset = standard_opset(model)
         self.nodes: list[NodeProto] = list(graph.node)
@@ -49,7 +55,10 @@ class Graph:
         if len(self.initializers) < len(graph.initializer) + len(graph.sparse_initializer):
             raise ModelError("two initializers have the same name")
         given = [value for value in graph.input if value.name not in self.initializers]
-        self.inputs = tuple(map(_read_input, _in_order(given, inputs)))
+        given = _in_order(given, inputs)
+        for value, shape in zip(given, shapes or (), strict=False):
+            _fix_dynamic_axes(value, shape)
+        self.inputs = tuple(map(_read_input, given))
         self._producers = self._find_producers()
         self.outputs = list(_scores(graph.output) if outputs is None else outputs)
         if not self.outputs:
@@ -170,6 +179,27 @@ def standard_opset(model: ModelProto) -> int:
     return int(versions[-1])
 
 
+def _remove_defaults(graph: GraphProto) -> None:
+    """An initializer with an input's name is only its default value, which a query overrides."""
+    names = {value.name for value in graph.input}
+    for position, tensor in reversed(list(enumerate(graph.initializer))):
+        if tensor.name in names:
+            del graph.initializer[position]
+    for position, sparse in reversed(list(enumerate(graph.sparse_initializer))):
+        if sparse.values.name in names:
+            del graph.sparse_initializer[position]
+
+
+def _fix_dynamic_axes(value: ValueInfoProto, shape: Sequence[int]) -> None:
+    """Take their lengths from a shape that fits the fixed axes. It may omit a batch axis."""
+    axes = value.type.tensor_type.shape.dim
+    lengths = [1, *shape] if len(shape) == len(axes) - 1 else shape
+    pairs = list(zip(axes, lengths, strict=False))
+    if len(axes) == len(lengths) and all(a.dim_value <= 0 or a.dim_value == n for a, n in pairs):
+        for axis, length in pairs:
+            axis.dim_value = length
+
+
 def _in_order(values: list[ValueInfoProto], names: Sequence[str] | None) -> list[ValueInfoProto]:
     found = [value.name for value in values]
     if not found:
@@ -199,7 +229,10 @@ def _read_input(value: ValueInfoProto) -> Port:
     lengths = [axis.dim_value for axis in declared.shape.dim]
     for axis, length in enumerate(lengths[1:], start=1):
         if length <= 0:
-            raise ModelError(f"axis {axis} of {subject} has no fixed length; only axis 0 may vary")
+            raise ModelError(
+                f"axis {axis} of {subject} has no fixed length; only axis 0 may vary, "
+                "unless a query in VNN-LIB 2.0 gives the shape"
+            )
     shape = tuple(max(length, 1) for length in lengths)
     checked_width(shape)
     return Port(value.name, shape, FLOAT_TYPES[declared.elem_type])

@@ -23,11 +23,15 @@ _MOST_FAULTS_SHOWN = 5
 
 
 def read_onnx(
-    source: OnnxSource, *, inputs: Sequence[str] | None = None, outputs: Sequence[str] | None = None
+    source: OnnxSource,
+    *,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+    shapes: Sequence[Sequence[int]] | None = None,
 ) -> Network:
     """Lower an ONNX model to layers, or raise an `InputError` that says why it cannot be."""
     with _reading(source):
-        graph = Graph(with_sparse_weights(load_model(source)), inputs, outputs)
+        graph = Graph(with_sparse_weights(load_model(source)), inputs, outputs, shapes)
         interpreter = Interpreter(graph)
         if faults := list(interpreter.run({})):
             raise ModelError(_summary(faults))

@@ -1,11 +1,13 @@
 """The meaning of an asserted expression, as in SMT-LIB's theories Core and Reals."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
-from itertools import combinations, pairwise
+from itertools import combinations, count, pairwise
 
 from starverify.formats.vnnlib.declarations import Declarations
 from starverify.formats.vnnlib.formulas import (
+    Alternative,
     Bound,
     Condition,
     Formula,
@@ -48,16 +50,20 @@ RESERVED = {*_OPPOSITE, *_CONNECTIVES, "ite", "true", "false", "+", "-", "*", "/
 class Interpreter:
     """Reads expressions over the declared variables.
 
-    An atom does not know its line, so each method is also given that of the form around it.
+    Atoms carry no line number, so each method takes that of the enclosing form.
+    `place` words a line for messages, as in "on line 5".
     """
 
-    def __init__(self, declarations: Declarations, steps: Quota) -> None:
+    def __init__(
+        self, declarations: Declarations, steps: Quota, place: Callable[[int], str]
+    ) -> None:
+        self._place = place
         self.declarations = declarations
         self._steps = steps
         self._arithmetic = Arithmetic(steps)
 
     def plain_bound(self, command: PlainBound) -> Bound | None:
-        """What the general route would find, but sooner. None unless it bounds an input."""
+        """A fast path for what `formula` would give. None unless the command bounds an input."""
         name, relation, whole, decimals, line = command
         variable = self.declarations.find(name, line)
         if variable is None or variable.is_output:
@@ -66,9 +72,20 @@ class Interpreter:
         return Bound(variable.position, relation == "<=", value, False)
 
     def formula(
-        self, expression: Expression, line: int, depth: int = 0, negated: bool = False
+        self,
+        expression: Expression,
+        line: int,
+        depth: int = 0,
+        negated: bool = False,
+        *,
+        is_case: bool = False,
     ) -> Formula:
-        """The expression or its negation, with every `not` pushed into the comparisons."""
+        """The expression or its negation, with every `not` pushed into the comparisons.
+
+        `is_case` is for the operands of `ite`, `xor` and the like, which are written out several
+        times. An empty option in one copy is no mistake, so theirs do not count as alternatives.
+        """
+        read = partial(self.formula, is_case=is_case)
         self._steps.spend(1, line)
         if isinstance(expression, str):
             if expression in ("true", "false"):
@@ -80,7 +97,7 @@ class Interpreter:
         if operator in _OPPOSITE:
             return self._comparison(operator, expression, depth, negated)
         if operator == "not":
-            return self.formula(expression.operands(1, 1)[0], line, depth, not negated)
+            return read(expression.operands(1, 1)[0], line, depth, not negated)
         if operator == "ite":
             test, *branches = self._conditions(expression.operands(3, 3), line, depth)
             return choose(test, branches[0](negated), branches[1](negated), line)
@@ -89,21 +106,25 @@ class Interpreter:
             return _parity(conditions, negated, line)
         if operator == "=>":
             *premises, conclusion = expression.operands(2)
-            parts = [self.formula(premise, line, depth, not negated) for premise in premises]
-            parts.append(self.formula(conclusion, line, depth, negated))
-        elif operator in ("and", "or"):
-            parts = [
-                self.formula(operand, its_line, depth, negated)
-                for operand, its_line in expression.chained_operands()
-            ]
-        else:
+            parts = [read(premise, line, depth, not negated) for premise in premises]
+            parts.append(read(conclusion, line, depth, negated))
+            return all_of(parts) if negated else any_of(parts, line)
+        if operator not in ("and", "or"):
             raise QueryError(
                 f"expected a comparison or a connective such as 'and', found {show(operator)}", line
             )
-        return all_of(parts) if (operator == "and") != negated else any_of(parts, line)
+        parts = [
+            read(operand, its_line, depth, negated)
+            for operand, its_line in expression.chained_operands()
+        ]
+        if (operator == "and") != negated:
+            return all_of(parts)
+        subject = f"the {'negated ' * negated}{operator!r} {self._place(line)}"
+        written = (Alternative(f"operand {number} of {subject}") for number in count(1))
+        return any_of(parts, line, () if is_case else written)
 
     def _conditions(self, expressions: list[Expression], line: int, depth: int) -> list[Condition]:
-        return [partial(self.formula, expression, line, depth) for expression in expressions]
+        return [partial(self.formula, each, line, depth, is_case=True) for each in expressions]
 
     def _comparison(self, operator: str, form: Form, depth: int, negated: bool) -> Formula:
         line, relation = form.line, _OPPOSITE[operator] if negated else operator
@@ -145,7 +166,9 @@ class Interpreter:
         if operator == "ite":
             test, *branches = expression.operands(3, 3)
             then, otherwise = (self._value(branch, line, depth) for branch in branches)
-            return Conditional(partial(self.formula, test, line, depth), then, otherwise)
+            return Conditional(
+                partial(self.formula, test, line, depth, is_case=True), then, otherwise
+            )
         if operator not in _ARITHMETIC:
             expected = ", ".join(map(repr, ["+", *_ARITHMETIC]))
             raise QueryError(f"expected {expected} or 'ite', found {show(operator)}", line)

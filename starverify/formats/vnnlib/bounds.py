@@ -43,12 +43,7 @@ class Bounds:
         """Whether they leave no value for one of these inputs."""
         for position in positions:
             low, high = self.lower.get(position), self.upper.get(position)
-            if low is None or high is None:
-                continue
-            # This is several times quicker than comparing the fractions.
-            (a, b), (c, d) = low.value.as_integer_ratio(), high.value.as_integer_ratio()
-            excess = a * d - c * b
-            if excess > 0 or (excess == 0 and (low.strict or high.strict)):
+            if low and high and low.contradicts(high):
                 return True
         return False
 

@@ -1,4 +1,4 @@
-"""From a formula to cases: one for each distinct input region."""
+"""Turns a formula into cases: one for each distinct input region."""
 
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from starverify.graph.property import Case, Constraint, Region
 
 
 class _Group(NamedTuple):
-    """Branches with one region, which is stated by what it adds to the shared bounds."""
+    """The branches that have one input region. `bounds` has only those beyond the shared ones."""
 
     bounds: Bounds
     relations: Conjunction
@@ -44,7 +44,7 @@ def build_cases(formula: Formula, input_size: int) -> tuple[Case, ...]:
         try:
             region = _region(shared, group.bounds, look_up(group.relations), input_size, enclosing)
         except UnboundedError:
-            # An option that is false needs no box, unless it is all that the property says.
+            # A region with nothing unsafe may be unbounded, provided that another one is unsafe.
             if group.alternatives or not can_be_unsafe:
                 raise
             continue

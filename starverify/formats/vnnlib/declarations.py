@@ -18,6 +18,10 @@ class Variable(NamedTuple):
     position: int
 
 
+def flat_name(variable: Variable) -> str:
+    return f"{'XY'[variable.is_output]}_{variable.position}"
+
+
 class Declarations(Protocol):
     """One version's way to declare and name variables. Nothing else differs between versions."""
 
@@ -31,8 +35,8 @@ class Declarations(Protocol):
     def size(self, *, is_output: bool) -> int:
         """The length of the flat input or output, once all is declared."""
 
-    def describe_input(self, position: int) -> tuple[str, int | None]:
-        """An input's name as the file spells it, and the line that declares it."""
+    def describe(self, variable: Variable) -> tuple[str, int | None]:
+        """A variable's name as the file spells it, and the line that declares it."""
 
 
 class FlatDeclarations:
@@ -47,7 +51,7 @@ class FlatDeclarations:
 
     @classmethod
     def of_sizes(cls, inputs: int, outputs: int) -> Self:
-        """Variables that can be found, though no file declares them."""
+        """The variables of a property that is made without a file."""
         declarations = cls()
         for letter, size in (("X", inputs), ("Y", outputs)):
             for position in range(size):
@@ -92,5 +96,6 @@ class FlatDeclarations:
                 )
         return len(lines)
 
-    def describe_input(self, position: int) -> tuple[str, int]:
-        return f"X_{position}", self._input_lines[position]
+    def describe(self, variable: Variable) -> tuple[str, int]:
+        lines = self._output_lines if variable.is_output else self._input_lines
+        return flat_name(variable), lines[variable.position]

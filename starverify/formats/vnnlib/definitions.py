@@ -1,4 +1,4 @@
-"""Writes out `let` and `define-fun`, so that an assertion is left with variables and operators."""
+"""Expands `let` and `define-fun`, so that an assertion is left with variables and operators."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
@@ -27,7 +27,7 @@ class Definitions:
         self._lines: dict[str, int] = {}
         self._constants: dict[str, Expression] = {}
         self._functions: dict[str, _Function] = {}
-        # Copies whose operands are still to be written. Chains are too deep to recurse into.
+        # Copies whose operands are not expanded yet. Recursion would overflow on long chains.
         self._unfinished: list[tuple[Form, Form, _Scope]] = []
 
     def define(self, command: Form) -> None:
@@ -49,7 +49,7 @@ class Definitions:
         else:
             self._constants[name] = self.expand(body)
 
-    def check_apart_from(self, declarations: Declarations) -> None:
+    def check_no_clash_with(self, declarations: Declarations) -> None:
         for name, line in self._lines.items():
             if declarations.find(name, line):
                 raise QueryError(f"{show(name)} is a declared variable, so it has no value", line)
@@ -63,7 +63,7 @@ class Definitions:
         return expanded
 
     def _begin(self, expression: Expression, scope: _Scope) -> Expression:
-        """The expression written out, but for the operands that `_unfinished` has yet to add."""
+        """Expand the outermost form, and queue its operands in `_unfinished`."""
         while isinstance(form := expression, Form):
             if form.operator == "let":
                 bindings, expression = form.operands(2, 2)
@@ -120,7 +120,7 @@ def _check_does_not_call(name: str, body: Expression) -> None:
 
 
 def _without_attributes(form: Form) -> Expression:
-    """`(! term :named label)`. A misplaced parenthesis must not get a condition dropped."""
+    """`(! term :named label)`. A form among the attributes would be a dropped condition."""
     term, *attributes = form.operands(1)
     if any(isinstance(attribute, Form) for attribute in attributes) or not attributes:
         raise QueryError("'!' takes attributes such as :named; for negation write 'not'", form.line)

@@ -19,12 +19,12 @@ from starverify.formats.vnnlib.formulas import Bound
 from starverify.formats.vnnlib.limits import MAX_MAGNITUDE, Quota
 from starverify.graph.property import Constraint
 
-# Any rho below 1 is sound. Sane multipliers leave about 1e-16.
+# Any rho below 1 is sound. Accurate multipliers leave about 1e-16.
 _LARGEST_RESIDUAL = Fraction(1, 2)
 # HiGHS takes 1e20 for infinity. Clipping can loosen the box, but the proof uses the true numbers.
 _LARGEST_FOR_SOLVER = Fraction(10**15)
 _SOLVER_SECONDS = 10.0
-# What a solve costs however small it is, in terms of exact arithmetic.
+# The fixed cost of a solve, counted in terms of a constraint.
 _TERMS_PER_SOLVE = 100
 
 
@@ -42,7 +42,7 @@ class _Estimate(NamedTuple):
 def enclose(
     bounds: Bounds, constraints: Sequence[Constraint], size: int, quota: Quota
 ) -> list[Bound]:
-    """A bound for each missing side, which every point within bounds and constraints meets."""
+    """For each missing side, a bound that holds throughout the region."""
     related = {position for constraint in constraints for position, _ in constraint.inputs}
     sides = []
     for side in bounds.missing(size):
@@ -130,7 +130,7 @@ class MultiplierSolver:
         column = self._columns[side.position]
         self._highs.changeColCost(column, -1.0 if side.is_upper else 1.0)
         if not self._solve():
-            self._admit_origin()
+            self._relax_to_include_origin()
             self._solve()
         duals = self._highs.getSolution().row_dual
         self._highs.changeColCost(column, 0.0)
@@ -144,7 +144,7 @@ class MultiplierSolver:
         self._highs.run()
         return bool(self._highs.getModelStatus() == self._optimal)
 
-    def _admit_origin(self) -> None:
+    def _relax_to_include_origin(self) -> None:
         """Relax a program that may be infeasible. Multipliers are valid for any right-hand side."""
         for column, (low, high) in enumerate(self._ranges):
             self._highs.changeColBounds(column, min(low, 0.0), max(high, 0.0))

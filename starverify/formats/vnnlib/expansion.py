@@ -1,4 +1,4 @@
-"""Multiplies a formula out, keeping conditions on the input apart from those on the output."""
+"""Expands a formula to disjunctive normal form, with input and output conditions kept apart."""
 
 from collections.abc import Iterable
 from itertools import chain, product
@@ -13,7 +13,7 @@ from starverify.formats.vnnlib.limits import (
 )
 from starverify.graph.property import Constraint
 
-# Constraints go by their numbers here, since hashing their fractions is slow.
+# Constraints are referred to by index, since hashing their fractions is slow.
 Conjunction: TypeAlias = tuple[int, ...]
 
 

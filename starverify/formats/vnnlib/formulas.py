@@ -1,8 +1,9 @@
 """Formulas without negation: conjunctions of comparisons and of choices between conjunctions."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, repeat
 from typing import NamedTuple, TypeAlias
 
 from starverify.formats.vnnlib.declarations import Variable
@@ -25,38 +26,64 @@ class Bound(NamedTuple):
             return self.strict or not other.strict
         return (self.value < other.value) == self.is_upper
 
+    def contradicts(self, upper: "Bound") -> bool:
+        """Whether this lower bound and an upper one leave no value between them."""
+        # This is several times quicker than comparing the fractions.
+        (a, b), (c, d) = self.value.as_integer_ratio(), upper.value.as_integer_ratio()
+        excess = a * d - c * b
+        return excess > 0 or (excess == 0 and (self.strict or upper.strict))
+
+
+@dataclass(frozen=True, eq=False)
+class Alternative:
+    """An operand of a disjunction that the user wrote, and what messages call it."""
+
+    name: str
+
 
 class Choice(NamedTuple):
-    """A disjunction. With no options it is false."""
+    """A disjunction. With no options it is false.
+
+    `alternatives` has the one that each option comes from. That is None for the cases of `abs`,
+    `ite` and the like, which may well be empty.
+    """
 
     options: list["Formula"]
+    alternatives: list[Alternative | None]
     line: int
 
 
+Comparison: TypeAlias = Bound | Constraint
 # A conjunction. With no parts it is true.
-Formula: TypeAlias = list[Bound | Constraint | Choice]
+Formula: TypeAlias = list[Comparison | Choice]
 # Gives a formula or, when it is passed True, that formula's negation.
 Condition: TypeAlias = Callable[[bool], Formula]
 
 
 def truth(value: bool, line: int) -> Formula:
-    return [] if value else [Choice([], line)]
+    return [] if value else [Choice([], [], line)]
 
 
 def all_of(formulas: Iterable[Formula]) -> Formula:
     return list(chain.from_iterable(formulas))
 
 
-def any_of(formulas: Iterable[Formula], line: int) -> Formula:
+def any_of(
+    formulas: Iterable[Formula], line: int, written: Iterable[Alternative | None] = ()
+) -> Formula:
+    """The disjunction. `written` has the alternative that each formula states, if any."""
     options: list[Formula] = []
-    for formula in formulas:
+    alternatives: list[Alternative | None] = []
+    for formula, alternative in zip(formulas, chain(written, repeat(None)), strict=False):
         if len(formula) == 1 and isinstance(formula[0], Choice):
             options += formula[0].options
+            alternatives += [inner or alternative for inner in formula[0].alternatives]
         else:
             options.append(formula)
+            alternatives.append(alternative)
     if not all(options):
         return truth(True, line)
-    return options[0] if len(options) == 1 else [Choice(options, line)]
+    return options[0] if len(options) == 1 else [Choice(options, alternatives, line)]
 
 
 def choose(test: Condition, then: Formula, otherwise: Formula, line: int) -> Formula:

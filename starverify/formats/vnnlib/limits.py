@@ -1,4 +1,4 @@
-"""What a query may ask of the reader, and how it is refused."""
+"""The limits on the size of a query, and the error that refuses one."""
 
 MAX_BYTES = 100_000_000
 MAX_CONDITION_LENGTH = 100_000
@@ -16,12 +16,14 @@ MAX_WINDOWED_INPUTS = 10_000
 MAX_NETWORKS = 100
 MAX_TENSORS = 1_000
 MAX_DISTINCT = 100
-# Beyond those that the length of the file explains.
+# One more step is allowed for each character of the file.
 MAX_STEPS = 500_000
 MAX_ALTERNATIVES = 100_000
 MAX_COMPARISONS = 5_000_000
 MAX_BOX_ENTRIES = 20_000_000
 MAX_ENCLOSURE_TERMS = 1_000_000
+# Past this, a property is accepted without knowing whether it is vacuous.
+MAX_VACUITY_STEPS = 1_000_000
 
 
 class QueryError(Exception):
@@ -33,7 +35,7 @@ class QueryError(Exception):
 
 
 class Quota:
-    """A limit on a running total, to be charged before the work is done."""
+    """A limit on a running total. Call `spend` before doing the work."""
 
     def __init__(self, limit: int, refusal: str) -> None:
         self._left = limit

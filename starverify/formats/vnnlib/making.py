@@ -1,9 +1,10 @@
-"""A property from arrays and conditions, with no file."""
+"""Builds a property from arrays and conditions, without a file."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import count
 from math import inf
 from typing import TypeAlias
 
@@ -14,9 +15,17 @@ from starverify.arithmetic import Matrix
 from starverify.errors import InputError
 from starverify.formats.vnnlib.assertions import Interpreter
 from starverify.formats.vnnlib.cases import build_cases
-from starverify.formats.vnnlib.declarations import FlatDeclarations, Variable
+from starverify.formats.vnnlib.declarations import FlatDeclarations, Variable, flat_name
 from starverify.formats.vnnlib.enclosure import UnboundedError
-from starverify.formats.vnnlib.formulas import Bound, Formula, all_of, any_of, at_most
+from starverify.formats.vnnlib.formulas import (
+    Alternative,
+    Bound,
+    Choice,
+    Formula,
+    all_of,
+    any_of,
+    at_most,
+)
 from starverify.formats.vnnlib.infix import read_condition
 from starverify.formats.vnnlib.limits import (
     MAX_MAGNITUDE,
@@ -26,6 +35,7 @@ from starverify.formats.vnnlib.limits import (
     Quota,
 )
 from starverify.formats.vnnlib.terms import Combination
+from starverify.formats.vnnlib.vacuity import explain, find_vacuity
 from starverify.graph.property import Property
 
 
@@ -38,7 +48,7 @@ class Inequalities:
     strict: bool = False
 
 
-# Of a list, any one is enough.
+# A list is a disjunction.
 Condition: TypeAlias = str | Inequalities | Sequence[str | Inequalities]
 
 
@@ -50,6 +60,7 @@ def make_property(
     unsafe: Condition | None = None,
     assume: Condition | None = None,
     outputs: int | None = None,
+    allow_vacuous: bool = False,
 ) -> Property:
     """For the inputs from `lower` to `upper` that meet `assume`, a condition on the outputs.
 
@@ -57,6 +68,9 @@ def make_property(
     suits a search for the reachable set. A condition is `Inequalities`, or text such as
     `"Y_0 <= 0.5 or argmax(Y) == 2"`, or a list of those of which any one is enough. `outputs`
     is the network's number of outputs, and is needed unless a matrix shows it.
+
+    Unless `allow_vacuous`, it is an error if no input meets `assume`, or if a condition or one of
+    its alternatives can never make an output unsafe.
 
     The bounds are flattened in row-major order. A float stands for its exact value, and a
     number in text for its decimal.
@@ -80,18 +94,18 @@ def make_property(
         maker.require("must_hold", must_hold)
     if unsafe is not None:
         maker.forbid("unsafe", unsafe)
-    return maker.finish()
+    return maker.finish(allow_vacuous=allow_vacuous)
 
 
 class PropertyMaker:
-    """Gathers a box, assumptions on its inputs, and conditions of which none may fail."""
+    """Collects a box, assumptions on its inputs, and conditions that must all hold."""
 
     def __init__(
         self, lower: Sequence[float | Fraction], upper: Sequence[float | Fraction], outputs: int
     ) -> None:
         self._inputs, self._outputs = len(lower), outputs
         self._formula: Formula = []
-        self._failures: list[Formula] = []
+        self._failures: list[tuple[str, Formula]] = []
         for position, ends in enumerate(zip(lower, upper, strict=True)):
             if ends[0] > ends[1]:
                 low, high = map(float, ends)
@@ -101,44 +115,66 @@ class PropertyMaker:
             for is_upper, end in zip((False, True), ends, strict=True):
                 if abs(end) != inf:
                     self._formula.append(Bound(position, is_upper, Fraction(end), strict=False))
+        # Where each part of the formula comes from.
+        self._places = ["in the box"] * len(self._formula)
 
     def assume(self, name: str, condition: Condition) -> None:
         """Keep only the inputs that meet it. `name` stands for the condition in messages."""
         self._formula += self._read(name, condition, negated=False, on_outputs=False)
+        self._places += [f"in {name}"] * (len(self._formula) - len(self._places))
 
     def forbid(self, name: str, condition: Condition) -> None:
-        self._failures.append(self._read(name, condition, negated=False, on_outputs=True))
+        self._failures.append((name, self._read(name, condition, negated=False, on_outputs=True)))
 
     def require(self, name: str, condition: Condition) -> None:
         if not _options(condition):
             raise InputError(f"{name}: an empty list of conditions never holds")
-        self._failures.append(self._read(name, condition, negated=True, on_outputs=True))
+        self._failures.append((name, self._read(name, condition, negated=True, on_outputs=True)))
 
-    def finish(self) -> Property:
-        formula = self._formula + any_of(self._failures, 1)
+    def finish(self, *, allow_vacuous: bool = False) -> Property:
+        formula = self._formula + any_of([failure for _, failure in self._failures], 1)
         try:
-            return Property(self._inputs, self._outputs, build_cases(formula, self._inputs))
+            cases = build_cases(formula, self._inputs)
         except UnboundedError as error:
             end = "upper" if error.side.is_upper else "lower"
             raise InputError(f"the input X_{error.side.position} has no {end} bound") from None
         except QueryError as error:
             raise InputError(str(error)) from None
+        if not allow_vacuous:
+            self._check_not_vacuous()
+        return Property(self._inputs, self._outputs, cases)
+
+    def _check_not_vacuous(self) -> None:
+        """With no condition on the outputs, only the region is checked."""
+        formula, places = self._formula, self._places
+        if self._failures:
+            names, failures = zip(*self._failures, strict=True)
+            written = [
+                Alternative(f"the failure of {name} number {n}") for n, name in enumerate(names, 1)
+            ]
+            # Within a choice of its own, a constant false is not simplified away.
+            formula = [*formula, Choice(list(failures), [*written], 1)]
+            places = [*places, f"from {names[0]}"]
+        if vacuity := find_vacuity(formula):
+            raise InputError(explain(vacuity, formula, places, flat_name))
 
     def _read(self, name: str, condition: Condition, negated: bool, on_outputs: bool) -> Formula:
         with _faults_of(name):
             parts = [
                 self._rows(option, negated, on_outputs)
                 if isinstance(option, Inequalities)
-                else self._text(option, negated, on_outputs)
+                else self._text(name, option, negated, on_outputs)
                 for option in _options(condition)
             ]
-        return all_of(parts) if negated else any_of(parts, 1)
+        written = (Alternative(f"condition {number} of {name}") for number in count(1))
+        return all_of(parts) if negated else any_of(parts, 1, written)
 
-    def _text(self, text: str, negated: bool, on_outputs: bool) -> Formula:
+    def _text(self, name: str, text: str, negated: bool, on_outputs: bool) -> Formula:
         declarations = FlatDeclarations.of_sizes(self._inputs, self._outputs * on_outputs)
         steps = Quota(MAX_STEPS, "writing out the condition takes more than {limit} steps")
         expression = read_condition(text, self._outputs)
-        return Interpreter(declarations, steps).formula(expression, 1, negated=negated)
+        interpreter = Interpreter(declarations, steps, lambda _: f"in {name}")
+        return interpreter.formula(expression, 1, negated=negated)
 
     def _rows(self, rows: Inequalities, negated: bool, on_outputs: bool) -> Formula:
         size, noun = (self._outputs, "output") if on_outputs else (self._inputs, "input")
@@ -197,7 +233,7 @@ def _matrix_of(rows: Inequalities) -> Matrix:
 
 
 def _numbers(name: str, values: ArrayLike, allow: float = 0.0) -> Matrix:
-    """`allow` is an infinity that may be among them."""
+    """The values as floats. They must be finite, or equal to the infinity `allow`."""
     try:
         numbers = np.asarray(values).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError):

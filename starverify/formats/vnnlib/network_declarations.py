@@ -74,9 +74,10 @@ class NetworkDeclarations:
     def size(self, *, is_output: bool) -> int:
         return self._sizes[is_output]
 
-    def describe_input(self, position: int) -> tuple[str, int | None]:
-        inputs = (tensor for network in self.networks for tensor in network.inputs)
-        tensor = next(tensor for tensor in inputs if position in tensor.positions)
+    def describe(self, variable: Variable) -> tuple[str, int | None]:
+        is_output, position = variable
+        tensors = (tensor for tensor in self._tensors.values() if tensor.is_output == is_output)
+        tensor = next(tensor for tensor in tensors if position in tensor.positions)
         return tensor.element_name(position), tensor.line
 
     def _network(self, name: object) -> DeclaredNetwork | None:
@@ -128,7 +129,7 @@ class NetworkDeclarations:
         return tensor
 
     def _name_elements(self, tensor: DeclaredTensor) -> None:
-        """Every input gets bounds, and spelling all their names is quicker than parsing them."""
+        """Every input is named in some bound, and listing all the names beats parsing each."""
         indices = product(*([str(index) for index in range(length)] for length in tensor.shape))
         names = [f"{tensor.name}[{','.join(index)}]" for index in indices]
         variables = [Variable(False, position) for position in tensor.positions]

@@ -35,7 +35,7 @@ _TREES = (Extremum, Conditional)
 
 
 class Arithmetic:
-    """Exact operations on values. A sum of trees multiplies their leaves, so each costs steps."""
+    """Exact operations on values. Sums multiply the number of leaves, so work is limited."""
 
     def __init__(self, steps: Quota) -> None:
         self._steps = steps

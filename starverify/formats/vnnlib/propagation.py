@@ -1,4 +1,4 @@
-"""Bounds that pass from one input to another through a limit on their difference.
+"""Propagates bounds between inputs through difference constraints, `X_i - X_j <= c`.
 
 Queries on two networks bound the first one's inputs, and tie the second's to them. A linear
 program for each of those would take far too long.
@@ -15,7 +15,7 @@ from starverify.graph.property import Constraint
 
 
 def propagate(bounds: Bounds, constraints: Sequence[Constraint]) -> list[Bound]:
-    """A bound for each side that has none, and that such limits link to a side that has one."""
+    """Bounds for the unbounded sides that difference constraints link to a bounded side."""
     followers: dict[Side, list[tuple[Side, Fraction]]] = defaultdict(list)
     for constraint in constraints:
         if difference := constraint.as_difference():

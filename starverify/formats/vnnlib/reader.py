@@ -5,10 +5,10 @@ from fractions import Fraction
 from pathlib import Path
 
 from starverify.errors import InputError
-from starverify.formats.text import read_text
+from starverify.formats.text import read_commented_text
 from starverify.formats.vnnlib.assertions import Interpreter
 from starverify.formats.vnnlib.cases import build_cases
-from starverify.formats.vnnlib.declarations import Declarations, FlatDeclarations
+from starverify.formats.vnnlib.declarations import Declarations, FlatDeclarations, Variable
 from starverify.formats.vnnlib.definitions import Definitions
 from starverify.formats.vnnlib.enclosure import UnboundedError
 from starverify.formats.vnnlib.formulas import Bound, Formula
@@ -21,6 +21,7 @@ from starverify.formats.vnnlib.limits import (
 )
 from starverify.formats.vnnlib.network_declarations import NetworkDeclarations
 from starverify.formats.vnnlib.syntax import Form, PlainBound, read_commands, show
+from starverify.formats.vnnlib.vacuity import explain, find_vacuity
 from starverify.graph.property import Property
 
 _DECLARATIONS: dict[str, type[Declarations]] = {
@@ -29,7 +30,7 @@ _DECLARATIONS: dict[str, type[Declarations]] = {
     "declare-network": NetworkDeclarations,
 }
 _IGNORED = {
-    *("set-logic", "set-info", "set-option", "check-sat", "echo", "exit"),
+    *("set-logic", "set-info", "set-option", "check-sat", "echo"),
     *("get-model", "get-value", "get-info", "get-assignment", "get-unsat-core"),
 }
 _WINDOW_SCALE = 1000
@@ -40,20 +41,29 @@ class UnboundedInputError(InputError):
     """The property is well formed, but its input region has no finite box."""
 
 
-def read_vnnlib(path: str | Path, *, windowed: bool = False) -> Property:
+def read_vnnlib(
+    path: str | Path, *, windowed: bool = False, allow_vacuous: bool = False
+) -> Property:
     """Read a property in VNN-LIB 1.0 or 2.0, or raise InputError naming the file and the line.
 
-    `windowed` cuts the input region down to a wide box. A counterexample in it is one to the
-    property, but a proof for it proves nothing.
+    `windowed` intersects the input region with a wide box. A counterexample to the result violates
+    the property too, but a proof for the result does not carry over.
+
+    Unless `allow_vacuous`, it is an error if no input and output can meet the assertions, or one
+    of their alternatives.
     """
-    text = read_text(path, MAX_BYTES)
+    text = read_commented_text(path, MAX_BYTES)
     try:
-        declarations, formula = _interpret(text)
-        if windowed:
-            formula += _window(formula, declarations.size(is_output=False))
-        return _assemble(declarations, formula)
+        declarations, formula, lines = _interpret(text)
+        window = _window(formula, declarations.size(is_output=False)) if windowed else []
+        unsafe = _assemble(declarations, formula + window)
+        if not allow_vacuous and (vacuity := find_vacuity(formula)):
+            places = list(map(_on_line, lines))
+            raise QueryError(
+                explain(vacuity, formula, places, lambda v: declarations.describe(v)[0])
+            )
     except UnboundedError as error:
-        name, line = declarations.describe_input(error.side.position)
+        name, line = declarations.describe(Variable(False, error.side.position))
         end = "upper" if error.side.is_upper else "lower"
         message = f"the input {name} has no {end} bound; the input region must be bounded"
         raise UnboundedInputError.in_file(path, message, line) from None
@@ -61,10 +71,15 @@ def read_vnnlib(path: str | Path, *, windowed: bool = False) -> Property:
         raise InputError.in_file(path, str(error), error.line) from None
     except RecursionError:
         raise InputError.in_file(path, "definitions or conditions are nested too deep") from None
+    return unsafe
 
 
-def _interpret(text: str) -> tuple[Declarations, Formula]:
-    """The declarations, and the conjunction of the assertions."""
+def _on_line(line: int) -> str:
+    return f"on line {line}"
+
+
+def _interpret(text: str) -> tuple[Declarations, Formula, list[int]]:
+    """The declarations, the conjunction of the assertions, and the line of each of its parts."""
     steps = Quota(
         MAX_STEPS + len(text),
         "writing out the definitions and the cases of 'ite', 'abs', 'min' and 'max' "
@@ -73,19 +88,25 @@ def _interpret(text: str) -> tuple[Declarations, Formula]:
     definitions = Definitions(steps)
     interpreter: Interpreter | None = None
     formula: Formula = []
+    lines: list[int] = []
     for command in read_commands(text):
         if isinstance(command, PlainBound):
             if interpreter and (bound := interpreter.plain_bound(command)):
                 formula.append(bound)
+                lines.append(command.line)
                 continue
             command = command.as_form()
         operator, line = command.operator, command.line
+        if operator == "exit":
+            _check_no_nested_assertion(command)
+            break
         if operator == "assert":
             if interpreter is None:
                 raise QueryError("no variable is declared before this assertion", line)
             formula += interpreter.formula(definitions.expand(command.operands(1, 1)[0]), line)
+            lines += [line] * (len(formula) - len(lines))
         elif operator in _DECLARATIONS:
-            interpreter = interpreter or Interpreter(_DECLARATIONS[operator](), steps)
+            interpreter = interpreter or Interpreter(_DECLARATIONS[operator](), steps, _on_line)
             if type(interpreter.declarations) is not _DECLARATIONS[operator]:
                 raise QueryError("declarations of VNN-LIB 1.0 and 2.0 cannot be mixed", line)
             interpreter.declarations.declare(command)
@@ -94,13 +115,13 @@ def _interpret(text: str) -> tuple[Declarations, Formula]:
         elif operator == "vnnlib-version":
             _check_version(command)
         elif operator in _IGNORED:
-            _check_hides_no_assertion(command)
+            _check_no_nested_assertion(command)
         else:
             raise QueryError(f"the command {show(operator)} is not supported", line)
     if interpreter is None:
         raise QueryError("no variable is declared; expected a VNN-LIB property")
-    definitions.check_apart_from(interpreter.declarations)
-    return interpreter.declarations, formula
+    definitions.check_no_clash_with(interpreter.declarations)
+    return interpreter.declarations, formula, lines
 
 
 def _check_version(command: Form) -> None:
@@ -109,8 +130,8 @@ def _check_version(command: Form) -> None:
         raise QueryError(f"expected the version <2.0>, found {show(version)}", command.line)
 
 
-def _check_hides_no_assertion(command: Form) -> None:
-    """A misplaced parenthesis must not get an assertion ignored along with the command."""
+def _check_no_nested_assertion(command: Form) -> None:
+    """Refuse an assertion that a misplaced parenthesis has put inside an ignored command."""
     for part in command:
         if isinstance(part, Form) and part[:1] == ["assert"]:
             raise QueryError(f"this assertion is inside {show(command)}", part.line)

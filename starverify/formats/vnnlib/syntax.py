@@ -1,4 +1,4 @@
-"""From text to S-expressions that know their line."""
+"""Parses text into S-expressions, each with its line number."""
 
 import re
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ Expression: TypeAlias = str | Form
 
 
 class PlainBound(NamedTuple):
-    """A command such as `(assert (<= X_0 0.5))`. A large file holds little else."""
+    """A command such as `(assert (<= X_0 0.5))`: most of a large file, so it has a fast path."""
 
     name: str
     relation: str
@@ -84,6 +84,8 @@ def read_commands(text: str) -> Iterator[Form | PlainBound]:
     if len(text) > MAX_PARENTHESES and sum(map(text.count, "()")) > MAX_PARENTHESES:
         raise QueryError(f"has more than the limit of {MAX_PARENTHESES:,} parentheses")
     text = _close_up_brackets(_COMMENT_OR_QUOTATION.sub(_without_delimiters, text))
+    if (undecoded := text.find("\N{REPLACEMENT CHARACTER}")) >= 0:
+        raise QueryError("not UTF-8 text; save it in UTF-8", text.count("\n", 0, undecoded) + 1)
     pieces, line = iter(_PLAIN_BOUND.split(text)), 1
     for before, relation, name, whole, decimals in zip_longest(*[pieces] * 5):
         if not before.isspace():

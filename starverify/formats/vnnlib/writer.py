@@ -1,10 +1,15 @@
-"""A property as VNN-LIB 1.0, in the plain shapes of VNN-COMP, since some tools read no others."""
+"""Writes VNN-LIB 1.0 in the simple forms that VNN-COMP uses, since some tools read no others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
+from typing import TypeAlias
 
-from starverify.graph.property import Constraint, Property, Region
+from starverify.formats.vnnlib.declarations import Variable, flat_name
+from starverify.formats.vnnlib.formulas import Bound, Comparison
+from starverify.graph.property import Case, Property, Region
+
+VariableName: TypeAlias = Callable[[Variable], str]
 
 # Enough to tell any two float64 apart.
 _BOX_DIGITS = 17
@@ -13,19 +18,22 @@ _EXACT_DIGITS = 400
 
 def vnnlib_text(unsafe: Property, comments: Sequence[str] = ()) -> str:
     """A bound of the box with more than 17 digits is rounded outward. All else is exact."""
-    regions = [list(_region(case.region)) for case in unsafe.cases]
+    # Readers need a bounded region even if nothing is unsafe.
+    origin = (Fraction(0),) * unsafe.input_size
+    cases = unsafe.cases or [Case(Region(origin, origin), ())]
+    regions = [list(_region(case.region)) for case in cases]
     outcomes = [
-        [list(map(_comparison, alternative)) for alternative in case.alternatives]
-        for case in unsafe.cases
+        [list(map(comparison_text, alternative)) for alternative in case.alternatives]
+        for case in cases
     ]
-    if outcomes and all(each == outcomes[0] for each in outcomes):
+    if all(each == outcomes[0] for each in outcomes):
         assertions = [
             *("; The inputs.", *_any_of(regions), ""),
             *("; The outputs that are unsafe.", *_any_of(outcomes[0])),
         ]
     else:
-        cases = zip(regions, outcomes, strict=True)
-        pairs = [region + outcome for region, options in cases for outcome in options]
+        both = zip(regions, outcomes, strict=True)
+        pairs = [region + outcome for region, options in both for outcome in options]
         assertions = ["; The inputs and outputs that are unsafe together.", *_any_of(pairs)]
     paragraphs = [
         [f"; {line}" for comment in comments for line in comment.splitlines()],
@@ -51,16 +59,20 @@ def _region(region: Region) -> Iterator[str]:
         below = "<" if index in region.open_above else "<="
         yield f"({above} X_{index} {_digits(down.divide(*lower.as_integer_ratio()))})"
         yield f"({below} X_{index} {_digits(up.divide(*upper.as_integer_ratio()))})"
-    yield from map(_comparison, region.constraints)
+    yield from map(comparison_text, region.constraints)
 
 
-def _comparison(constraint: Constraint) -> str:
+def comparison_text(comparison: Comparison, name_of: VariableName = flat_name) -> str:
     """With each term on the side where its coefficient is positive."""
-    terms = [(f"X_{index}", factor) for index, factor in constraint.inputs]
-    terms += [(f"Y_{index}", factor) for index, factor in constraint.outputs]
+    if isinstance(comparison, Bound):
+        relation = "><"[comparison.is_upper] + "=" * (not comparison.strict)
+        name = name_of(Variable(False, comparison.position))
+        return f"({relation} {name} {_number(comparison.value)})"
+    terms = [(name_of(Variable(False, index)), factor) for index, factor in comparison.inputs]
+    terms += [(name_of(Variable(True, index)), factor) for index, factor in comparison.outputs]
     left = [_product(name, factor) for name, factor in terms if factor > 0]
     right = [_product(name, -factor) for name, factor in terms if factor < 0]
-    relation, bound = "<" if constraint.strict else "<=", constraint.bound
+    relation, bound = "<" if comparison.strict else "<=", comparison.bound
     if not left:
         left, right, relation, bound = right, [], relation.replace("<", ">"), -bound
     if bound or not right:

@@ -184,11 +184,28 @@ def test_a_windows_file(edge):
     assert read_vnnlib(edge / "windows_file.vnnlib") == expected
 
 
+UNIT = "(declare-const X_0 Real) (declare-const Y_0 Real) (assert (<= 0 X_0 1)) (assert (>= Y_0 1))"
+
+
+@pytest.mark.parametrize("rest", ["(assert (>= Y_0 2))", "(assert (<= X_0 0.5))", "notes (("])
+def test_nothing_after_exit_is_read(read_text, rest):
+    assert read_text(f"{UNIT} (check-sat) (exit)\n{rest}") == read_text(UNIT)
+
+
+def test_only_a_comment_may_be_in_another_encoding(read_text, tmp_path):
+    path = tmp_path / "saved.vnnlib"
+    path.write_bytes(f"; m/s\xb2, caf\xe9\n{UNIT} ; \xe2\n".encode("cp1252"))
+    assert read_vnnlib(path) == read_text(UNIT)
+    path.write_bytes(f"{UNIT}\n(assert (<= Y_0 2\xb2))".encode("cp1252"))
+    with pytest.raises(InputError, match="line 2: not UTF-8"):
+        read_vnnlib(path)
+
+
 def test_only_the_faulty_edge_cases_are_refused(edge):
     refused = set()
     for path in edge.glob("*.vnnlib"):
         try:
-            read_vnnlib(path)
+            read_vnnlib(path, allow_vacuous=True)
         except InputError:
             refused.add(path.stem)
     assert refused == {"product_of_outputs", "unbounded_input", "unclosed"}
