@@ -14,6 +14,9 @@ from distributed import Client
 
 ROOT = Path(__file__).parents[1]
 _SECONDS_TO_START = 120
+_NO_HTTP_PAGES = {
+    f"DASK_DISTRIBUTED__{role}__HTTP__ROUTES": "[]" for role in ("SCHEDULER", "WORKER")
+}
 
 
 class LoopbackCluster:
@@ -52,7 +55,9 @@ class LoopbackCluster:
             return subprocess.Popen(
                 [*command, "--scheduler-file", "scheduler.json"],
                 cwd=self._folder,
-                env=os.environ | {"PYTHONPATH": str(ROOT), "TMPDIR": str(self._folder)},
+                env=os.environ
+                | _NO_HTTP_PAGES
+                | {"PYTHONPATH": str(ROOT), "TMPDIR": str(self._folder)},
                 stdout=log,
                 stderr=log,
             )
