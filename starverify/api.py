@@ -208,7 +208,9 @@ def radius(
         arguments.seconds(timeout), arguments.resources(jobs, max_memory, client)
     )
     goal = arguments.goal(label, output_range)
-    read = partial(ImageDataset.read, network, image, scale=scale, clip=clip, goal=goal)
+    read = partial(
+        ImageDataset.read, network, image, scale=scale, clip=clip, goal=goal, units=options.units
+    )
     return largest_radius(
         budget.spend(read),
         arguments.method(method),

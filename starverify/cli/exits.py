@@ -38,7 +38,7 @@ _SECONDS_TO_REPEAT = 0.05
 _OUTPUT_FAILURES = errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO
 
 
-# In order of rank: the first verdict that any property has is the verdict of them all.
+# By priority: the overall verdict is the first of these that any result has.
 _VERDICT_STATUSES = {
     Verdict.UNSAFE: Status.VIOLATED,
     Verdict.UNKNOWN: Status.UNKNOWN,
@@ -100,8 +100,8 @@ def unwind_on_signals() -> None:
 
 
 @contextmanager
-def own_pipes_as_failures() -> Iterator[None]:
-    """A broken pipe to a worker must not pass in silence, as that to a reader like `head` does."""
+def worker_pipe_failures() -> Iterator[None]:
+    """A broken pipe to a worker is an internal error, unlike one to a reader such as `head`."""
     try:
         yield
     except BrokenPipeError as error:
@@ -118,20 +118,20 @@ def _failures_as_statuses() -> Iterator[None]:
         error.show()
         raise Exit(Status.BAD_INPUT) from None
     except InputError as error:
-        _leave(Status.BAD_INPUT, f"Error: {error}")
+        _exit_with(Status.BAD_INPUT, f"Error: {error}")
     except LimitError as error:
-        _leave(Status.UNKNOWN, f"Error: {error}")
+        _exit_with(Status.UNKNOWN, f"Error: {error}")
     except MemoryError:
-        _leave(Status.UNKNOWN, f"Error: {OutOfMemoryError()}")
+        _exit_with(Status.UNKNOWN, f"Error: {OutOfMemoryError()}")
     except KeyboardInterrupt:
-        _leave(Status.INTERRUPTED, "Interrupted.")
+        _exit_with(Status.INTERRUPTED, "Interrupted.")
     except Exception as error:
         if _is_lost_output(error):
             raise
         # An InternalError explains itself. Anything else is a bug, and its report needs the trace.
         if not isinstance(error, InternalError):
             traceback.print_exc()
-        _leave(Status.INTERNAL_FAILURE, f"Internal error: {str(error) or type(error).__name__}")
+        _exit_with(Status.INTERNAL_FAILURE, f"Internal error: {str(error) or type(error).__name__}")
 
 
 @contextmanager
@@ -151,10 +151,10 @@ def _lost_output_as_status() -> Iterator[None]:
 
 
 def _is_lost_output(error: Exception) -> bool:
-    """Files report their own failures, so these are of standard output or standard error."""
+    """Output files raise InputError, so these come from standard output or standard error."""
     return isinstance(error, OSError) and error.errno in _OUTPUT_FAILURES
 
 
-def _leave(status: Status, message: str) -> NoReturn:
+def _exit_with(status: Status, message: str) -> NoReturn:
     click.echo(message, err=True)
     raise Exit(status) from None

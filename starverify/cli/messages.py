@@ -1,4 +1,4 @@
-"""Remarks on standard error."""
+"""Warnings on standard error."""
 
 import click
 

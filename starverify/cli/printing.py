@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from starverify.analysis.batch.tasks import Row, Task, verify_all
-from starverify.cli.exits import own_pipes_as_failures
+from starverify.cli.exits import worker_pipe_failures
 from starverify.errors import InputError, printable
 from starverify.parallel.resources import Resources
 from starverify.report.progress import ProgressBar
@@ -72,5 +72,5 @@ def _messages(row: Row) -> list[str]:
 
 
 def _guarded(rows: Iterable[Row]) -> Generator[Row, None, None]:
-    with own_pipes_as_failures():
+    with worker_pipe_failures():
         yield from rows

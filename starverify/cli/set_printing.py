@@ -14,7 +14,7 @@ from starverify.analysis.reach.counter_inputs import CounterInputs
 from starverify.analysis.reach.ranges import Reach
 from starverify.analysis.reach.reach_analysis import UnfinishedError
 from starverify.analysis.reach.set_building import read_within
-from starverify.cli.exits import Status, own_pipes_as_failures
+from starverify.cli.exits import Status, worker_pipe_failures
 from starverify.cli.messages import warn
 from starverify.formats.queries import Query
 from starverify.formats.results.instances import locate_networks
@@ -47,7 +47,7 @@ def build_and_print(
     """`build` is a function of the API, with its query. Returns None if the set is unfinished."""
     bar = ProgressBar(1, sys.stderr)
     try:
-        with own_pipes_as_failures():
+        with worker_pipe_failures():
             built = build(
                 save=save,
                 timeout=max(budget.seconds_left, sys.float_info.min),

@@ -1,4 +1,4 @@
-"""What ties a stored result to its files, in a way that no later reader of them changes."""
+"""Hashes that tie a stored result to its files. They are the same in every release."""
 
 import hashlib
 from collections.abc import Callable
@@ -32,9 +32,9 @@ def fingerprint(path: Path, network: Network) -> Fingerprint:
 
 
 def files_sha256(path: Path, on_file: Callable[[Path], None] = lambda file: None) -> str:
-    """Of the unpacked file, followed by its external data if it is an ONNX model that has any.
+    """The hash of the unpacked file, followed by its external data if it is an ONNX model.
 
-    `on_file` is told of each file before it is read.
+    `on_file` is called with each file before it is read.
     """
 
     def read(file: Path) -> bytes:

@@ -16,7 +16,7 @@ _SECONDS_BETWEEN_DRAWS = 0.1
 
 
 class ProgressBar:
-    """The settled share of all the tasks, drawn only on a terminal and only once work has lasted.
+    """The settled share of all the tasks, drawn on a terminal after half a second.
 
     It draws only when it is told of progress: a thread that redraws would make a fork unsafe.
     """

@@ -155,6 +155,36 @@ def test_a_changed_file_or_option_is_noticed(cli, worked_on):
     assert len(worked_on) == 2
 
 
+def as_the_first_release_wrote_it():
+    """Take from out.csv the column and the options that were added later."""
+    with Path("out.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    with Path("out.csv").open("w", newline="") as file:
+        columns = [name for name in rows[0] if name != "max_memory"]
+        writer = csv.DictWriter(file, columns, extrasaction="ignore")
+        writer.writeheader()
+        options = "prefilter=true lp_bounds=false falsify=true seed=0"
+        writer.writerows(row | {"options": options} for row in rows)
+
+
+def test_rows_of_the_first_release_are_kept_unless_their_files_now_read_otherwise(
+    cli, edge, worked_on
+):
+    shutil.copy(edge / "empty_input.vnnlib", "vacuous.vnnlib")
+    shutil.copy(edge.parent / "faults" / "units.nnet", "net.nnet")
+    shutil.copy(edge.parent / "faults" / "units_b.vnnlib", "units.vnnlib")
+    Path("exit.vnnlib").write_text(Path("holds.vnnlib").read_text() + "(exit)")
+    with Path("instances.csv").open("a") as file:
+        file.write("net.onnx,vacuous.vnnlib\nnet.onnx,exit.vnnlib\nnet.nnet,units.vnnlib\n")
+    cli(RESUME, "--allow-vacuous", "--units", "raw")
+    as_the_first_release_wrote_it()
+    cli(RESUME, "--allow-vacuous", "--units", "raw")
+    assert worked_on == ["exit.vnnlib", "units.vnnlib"]
+    as_the_first_release_wrote_it()
+    assert cli(RESUME).exit_code == 2
+    assert worked_on == ["vacuous.vnnlib", "exit.vnnlib", "units.vnnlib"]
+
+
 def test_external_data_is_part_of_the_network(cli):
     onnx.save(
         onnx.load("net.onnx"),

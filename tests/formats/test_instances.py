@@ -146,3 +146,9 @@ def test_a_column_that_may_hold_time_limits_is_not_guessed(listing):
     listing.write_text("network,property,t\na.onnx,p.vnnlib,0.01\n")
     with pytest.raises(InputError, match="line 2: the column 't' may hold time limits"):
         read_instances(listing)
+
+
+def test_a_mark_that_may_separate_thousands_is_not_guessed(listing):
+    listing.write_text("a.onnx;p.vnnlib;1.200\n")
+    with pytest.raises(InputError, match="may separate thousands"):
+        read_instances(listing)

@@ -33,7 +33,12 @@ def script(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "answer", "status"), [("two_ors.vnnlib", "sat", 0), ("unclosed.vnnlib", "error", 2)]
+    ("name", "answer", "status"),
+    [
+        ("two_ors.vnnlib", "sat", 0),
+        ("empty_input.vnnlib", "unsat", 0),
+        ("unclosed.vnnlib", "error", 2),
+    ],
 )
 def test_only_an_error_has_a_status(script, edge, tmp_path, name, answer, status):
     files = edge / "pair.onnx", edge / name, "the result.txt"

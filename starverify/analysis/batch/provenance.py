@@ -1,4 +1,4 @@
-"""What a result was computed from, so that it can be told when it is out of date."""
+"""What a result was computed from, to tell later whether it is out of date."""
 
 import hashlib
 from collections.abc import Iterable
@@ -58,9 +58,8 @@ class InputFiles:
     def _hash(self, path: Path) -> str | None:
         if path not in self._hashes:
             self._hashes[path], self._states[path] = None, {}
-            with suppress(
-                InputError, OSError, ValueError, RuntimeError
-            ):  # The readers report these.
+            # The readers report these.
+            with suppress(InputError, OSError, ValueError, RuntimeError):
                 states = self._states[path]
                 self._hashes[path] = files_sha256(
                     or_packed(path), on_file=lambda file: states.update({file: _state(file)})

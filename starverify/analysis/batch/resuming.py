@@ -10,9 +10,10 @@ from starverify.analysis.batch.provenance import InputFiles
 from starverify.analysis.batch.stored_results import StoredResult
 from starverify.analysis.batch.tasks import Task
 from starverify.analysis.budget import ResourceBudget
+from starverify.analysis.reading import read_query
 from starverify.errors import InputError, LimitError
 from starverify.formats.files import format_suffix, read_bytes
-from starverify.formats.queries import or_packed, read_query
+from starverify.formats.queries import or_packed
 from starverify.formats.results.instances import locate_networks
 from starverify.formats.results.verdict_tables import LARGEST_TABLE
 from starverify.parallel.resources import Resources
@@ -74,5 +75,5 @@ def _read_again(task: Task) -> bool:
     paths = [networks] if isinstance(networks, Path) else networks.values()
     if any(format_suffix(path) == ".nnet" for path in paths):
         return False
-    read_query(networks, unsafe)
+    read_query(networks, unsafe, allow_vacuous=task.options.allow_vacuous)
     return not re.search(rb"\(\s*exit\b", read_bytes(or_packed(unsafe), LARGEST_TABLE))

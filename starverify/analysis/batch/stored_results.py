@@ -11,7 +11,8 @@ from starverify.analysis.batch.tasks import Row, Task
 from starverify.errors import InputError
 from starverify.formats.results.results_csv import Record, damaged_row, read_records
 from starverify.formats.results.verdict_tables import ERROR
-from starverify.verification.result import Counterexample, Method, Reason, Result, Seconds, Verdict
+from starverify.options import Method
+from starverify.verification.result import Counterexample, Reason, Result, Seconds, Verdict
 
 
 @dataclass(frozen=True)

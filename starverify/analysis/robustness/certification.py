@@ -19,7 +19,7 @@ from starverify.verification.single import Verification
 
 @dataclass(frozen=True)
 class Sample:
-    """The images to attack, by index, and those that were passed over on the way to them."""
+    """The images to attack, by index, and those that were skipped in choosing them."""
 
     attack: Attack
     goals: dict[int, Goal]
@@ -28,7 +28,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Cell:
+class Certification:
     """One method on one sample. `seconds` is the wall-clock time for all of its images."""
 
     sample: Sample
@@ -72,7 +72,7 @@ def certify(
     timeout: float | None = None,
     resources: Resources = ALL_CORES,
     on_image: Callable[[], None] | None = None,
-) -> Cell:
+) -> Certification:
     """Verify the sample's images side by side. `timeout` is for each of them."""
     start = monotonic()
     region_of = regions_of(sample.attack, dataset.scaling)
@@ -90,7 +90,7 @@ def certify(
             results[index] = dataset.confirmed(started.popleft().result(), goal)
             if on_image:
                 on_image()
-    return Cell(sample, method, results, monotonic() - start)
+    return Certification(sample, method, results, monotonic() - start)
 
 
 def _why_none(dataset: ImageDataset, attack: Attack, misclassified: Sequence[int]) -> str:

@@ -24,10 +24,11 @@ from starverify.arithmetic import Vector
 from starverify.errors import InputError
 from starverify.formats.images import ARRAY_NAME, Images, images_from, read_images
 from starverify.formats.networks import NetworkSource
+from starverify.formats.nnet import check_units
 from starverify.formats.onnx.logits import read_logits
 from starverify.graph.network import Network
 from starverify.graph.property import Region
-from starverify.options import Method, Options
+from starverify.options import Method, Options, Units
 from starverify.verification.result import Counterexample, Reason, Result, Verdict
 from starverify.verification.single import Verification
 
@@ -49,6 +50,7 @@ class ImageDataset:
 
     def __post_init__(self) -> None:
         self._check_clip()
+        self._check_units()
 
     @classmethod
     def read(
@@ -60,12 +62,13 @@ class ImageDataset:
         scale: SupportsFloat | None = None,
         clip: tuple[SupportsFloat, SupportsFloat] | None = None,
         goal: Goal | None = None,
+        units: Units | None = None,
     ) -> Self:
         """The images and labels are files, or both are arrays.
 
         `scale` is needed unless the pixels' type or values leave no doubt of it.
         """
-        model = read_network(network)
+        model = read_network(network, units=units)
         shape = model.inputs[0].shape if len(model.inputs) == 1 else (model.input_size,)
         name, found = _named_images(images, shape, labels)
         divisor = _evident_scale(name, found) if scale is None else above_zero("scale", scale)
@@ -150,6 +153,15 @@ class ImageDataset:
                 f"with --scale {float(scale):g} the inputs run from {float(least):g} to"
                 f" {float(most):g}, which is outside --clip {float(lower):g} {float(upper):g}",
             )
+
+    def _check_units(self) -> None:
+        """An NNet file's units are judged by the box around all the images."""
+        pixels, network = self.images.pixels, self.network
+        lower, upper = (
+            tuple(map(self.scaling.exact_input, ends.tolist()))
+            for ends in (pixels.min(axis=0), pixels.max(axis=0))
+        )
+        check_units(unsafe_set(network, Label(0), Region(lower, upper)), [network], self.name)
 
     def _check_labels(self) -> None:
         if isinstance(self.goal, OutputRange):

@@ -16,7 +16,7 @@ from starverify.parallel.resources import ALL_CORES, Resources
 from starverify.verification.result import Counterexample, Reason, Result
 
 DEFAULT_TOLERANCE = Fraction(1, 10_000)
-# The search has to end somewhere where no clip bounds the inputs.
+# Where the search ends if no clip bounds the inputs.
 _WIDEST_RADIUS = 1_000_000
 
 
@@ -29,8 +29,8 @@ class Probe(NamedTuple):
 class Radii:
     """Both radii are multiples of the tolerance. `counterexample` lies within `falsified`.
 
-    `reason` says why the next radius after `certified` is open. With no reason, that radius is
-    falsified or is beyond the end of the search.
+    `reason` says why the next radius after `certified` is undecided. With no reason, that
+    radius is falsified or is beyond the end of the search.
     """
 
     method: Method
@@ -85,18 +85,18 @@ def largest_radius(
             scaling=scaling,
             goal=goal,
             tolerance=spacing,
-            certified=bracket.safe * spacing,
-            falsified=bracket.unsafe * spacing if bracket.unsafe else None,
-            counterexample=counterexamples[bracket.unsafe] if bracket.unsafe else None,
-            reason=bracket.reason,
+            certified=search.safe * spacing,
+            falsified=search.unsafe * spacing if search.unsafe else None,
+            counterexample=counterexamples[search.unsafe] if search.unsafe else None,
+            reason=search.reason,
             probes=tuple(probes),
             seconds=monotonic() - start,
             warnings=dataset.warnings,
         )
 
     widest = scaling.clip[1] - scaling.clip[0] if scaling.clip else _WIDEST_RADIUS
-    bracket = RadiusSearch(probe, ceil(widest / spacing), timeout)
-    for _ in bracket.narrow(is_complete=method.is_complete):
+    search = RadiusSearch(probe, ceil(widest / spacing), timeout)
+    for _ in search.narrow(is_complete=method.is_complete):
         if on_probe:
             on_probe(radii())
     return radii()

@@ -8,7 +8,13 @@ import click
 
 from starverify.cli.exits import Status
 from starverify.cli.messages import warn
-from starverify.cli.options.common import FILE_NAME, json_option
+from starverify.cli.options.common import (
+    FILE_NAME,
+    allow_vacuous_option,
+    gather_options,
+    json_option,
+    units_option,
+)
 from starverify.cli.options.resources import resource_options
 from starverify.cli.options.sets import (
     check_files,
@@ -17,7 +23,7 @@ from starverify.cli.options.sets import (
     save_option,
     timeout_option,
 )
-from starverify.options import Method
+from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
 
 _MOST_SAMPLES = 1_000_000
@@ -26,6 +32,9 @@ _MOST_SAMPLES = 1_000_000
 @click.command()
 @click.argument("network", metavar="NET", type=FILE_NAME)
 @click.argument("property_name", metavar="PROP", type=FILE_NAME)
+@units_option
+@allow_vacuous_option
+@gather_options
 @resource_options
 @timeout_option
 @json_option
@@ -43,6 +52,7 @@ _MOST_SAMPLES = 1_000_000
 def counterset(
     network: str,
     property_name: str,
+    options: Options,
     resources: Resources,
     timeout: float | None,
     as_json: bool,
@@ -68,13 +78,15 @@ def counterset(
     from starverify.cli.set_printing import build_and_print, plot_title, read_or_exit
     from starverify.report.text.sets import counter_inputs_json, counter_inputs_text
 
-    task = Task(network, property_name, Method.EXACT)
+    task = Task(network, property_name, Method.EXACT, options=options)
     report = counter_inputs_json if as_json else counter_inputs_text
     budget = ResourceBudget(timeout, resources)
     query = read_or_exit([task], report, budget)
     unsafe = query.property
     planes = [parse_plane(pair, "X", unsafe) for pair in pairs] or input_planes(unsafe)
-    build = partial(api.counterset, query, samples=samples, planes=planes if plot else ())
+    build = partial(
+        api.counterset, query, options=options, samples=samples, planes=planes if plot else ()
+    )
     found = build_and_print(task, build, report, budget, save)
     if plot and found:
         from starverify.report.plots.figures import save_figure

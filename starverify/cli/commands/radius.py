@@ -81,7 +81,7 @@ def radius(
 
     from starverify import api
     from starverify.analysis.robustness.radius import Radii
-    from starverify.report.text.radius import bracket_text, probe_text, radii_json, radii_text
+    from starverify.report.text.radius import probe_text, radii_json, radii_so_far_text, radii_text
 
     so_far: Radii | None = None
 
@@ -111,6 +111,6 @@ def radius(
         )
     except KeyboardInterrupt:
         if so_far:
-            click.echo(bracket_text(so_far), err=True)
+            click.echo(radii_so_far_text(so_far), err=True)
         raise
     click.echo(radii_json(radii, network, image) if as_json else radii_text(radii))

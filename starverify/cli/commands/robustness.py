@@ -136,7 +136,14 @@ def robustness(
     budget = ResourceBudget(timeout and timeout * count, resources)
     dataset = budget.spend(
         partial(
-            ImageDataset.read, network, images, labels=labels, scale=scale, clip=clip, goal=goal
+            ImageDataset.read,
+            network,
+            images,
+            labels=labels,
+            scale=scale,
+            clip=clip,
+            goal=goal,
+            units=options.units,
         )
     )
     samples = [budget.spend(partial(choose_sample, dataset, each, count)) for each in attacks]

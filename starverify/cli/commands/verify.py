@@ -81,7 +81,9 @@ def verify(
 
     budget = ResourceBudget(timeout and timeout - (monotonic() - start), resources)
     try:
-        strict = budget.spend(partial(read_strictly, query, files, read_network))
+        strict = budget.spend(
+            partial(read_strictly, query, files, read_network, units=options.units)
+        )
         variables = variables_of(strict.unsafe)
         if folder:
             prepare_folder(folder, variables, [query, *files.values()])

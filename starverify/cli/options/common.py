@@ -11,7 +11,7 @@ import click
 from starverify.formats.results.instances import parse_seconds
 from starverify.options import DEFAULT_METHOD, Method, Options, Units
 
-# The readers check the files, so that a missing one spoils only its own rows.
+# The readers check the files, so that a missing one fails only its own instances.
 FILE_NAME = click.Path(readable=False)
 FILE_PATH = click.Path(readable=False, path_type=Path)
 
@@ -62,7 +62,7 @@ _SWITCHES: tuple[Callable[[Callable[..., None]], Callable[..., None]], ...] = (
         "--prefilter/--no-prefilter",
         default=True,
         show_default=True,
-        help="For exact and approx: spare the LPs of the neurons that the outer zonotope decides.",
+        help="For exact and approx: skip the LPs of neurons that the zonotope shows to be stable.",
     ),
     click.option(
         "--lp-bounds", is_flag=True, help="For abstract-domain: tighten the neurons' ranges by LPs."
@@ -71,7 +71,7 @@ _SWITCHES: tuple[Callable[[Callable[..., None]], Callable[..., None]], ...] = (
         "--falsify/--no-falsify",
         default=True,
         show_default=True,
-        help="For auto: between steps of the proof, attack the property by sampling and gradients.",
+        help="For auto: between steps of the proof, attack the property by sampling and PGD.",
     ),
     click.option(
         "--seed",

@@ -131,7 +131,8 @@ def _find_header(rows: list[tuple[int, list[str]]], folder: Path) -> tuple[int, 
 
 def _may_name_a_file(cell: str, folder: Path) -> bool:
     # A folder called `onnx` or `vnnlib` often lies beside a list with those headings.
-    return bool(re.search(r"\.[^\W\d]\w*$", cell)) or os.path.isfile(folder / cell)  # noqa: PTH113
+    is_there = os.path.lexists(folder / cell) and not (folder / cell).is_dir()
+    return is_there or bool(re.search(r"\.[^\W\d]\w*$", cell))
 
 
 def _named_columns(cells: list[str]) -> dict[str, int]:
@@ -165,7 +166,9 @@ def _parse_instance(cells: list[str], columns: Mapping[str, int], delimiter: str
     if not (fields.get("network") and fields.get("property")):
         raise _malformed(cells)
     seconds = fields.get("timeout", "")
-    if delimiter == ";" and not re.fullmatch(r"\d+,\d{3}", seconds):
+    if delimiter == ";":
+        if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", seconds):
+            raise ValueError(f"the mark in {seconds!r} may separate thousands; leave it out")
         seconds = seconds.replace(",", ".")
     timeout = parse_seconds(seconds) if seconds else None
     return Instance(fields["network"], fields["property"], timeout)

@@ -1,4 +1,4 @@
-"""Find a table's instances among the results of other runs, which may name the files otherwise."""
+"""Find a table's instances among the results of other runs, whose paths may differ."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -46,7 +46,7 @@ def _entries(
     records: Sequence[Record], networks: Sequence[str], properties: Sequence[str], path: Path
 ) -> dict[tuple[str, str], Entry]:
     find_networks, find_properties = _finder(networks), _finder(properties)
-    rivals: dict[tuple[str, str], list[tuple[int, Record]]] = defaultdict(list)
+    candidates: dict[tuple[str, str], list[tuple[int, Record]]] = defaultdict(list)
     for record in records:
         network_fit, its_networks = find_networks(record.network)
         property_fit, its_properties = find_properties(record.property or properties[0])
@@ -56,10 +56,10 @@ def _entries(
             if len(names) > 1:
                 message = f"the row fits both {names[0]} and {names[1]}; give its folder too"
                 raise InputError.in_file(path, message, record.line)
-        rivals[its_networks[0], its_properties[0]].append((network_fit + property_fit, record))
+        candidates[its_networks[0], its_properties[0]].append((network_fit + property_fit, record))
 
     entries = {}
-    for instance, fitting in rivals.items():
+    for instance, fitting in candidates.items():
         best_fit = max(fit for fit, _ in fitting)
         best, *others = (record for fit, record in fitting if fit == best_fit)
         for other in others:
@@ -71,7 +71,7 @@ def _entries(
 
 
 def _finder(paths: Sequence[str]) -> Callable[[str], tuple[int, list[str]]]:
-    """From a name to the paths whose ends agree with it in the most parts, and that number.
+    """A function from a name to the paths that share its longest suffix, and that length.
 
     A path's short ID in the table stands for it too.
     """

@@ -1,4 +1,7 @@
-"""A comparison as a table for a document. Users' names stay plain text in it."""
+"""A comparison as a table for a document. Users' names stay plain text in it.
+
+tabulate would not shorten this: it escapes nothing in Markdown, and has no spanning header.
+"""
 
 import re
 from collections.abc import Iterable

@@ -34,7 +34,7 @@ def radii_text(radii: Radii) -> str:
     return "\n".join(lines)
 
 
-def bracket_text(radii: Radii) -> str:
+def radii_so_far_text(radii: Radii) -> str:
     falsified = f", counterexample at {decimal_text(radii.falsified)}" if radii.falsified else ""
     return f"So far: certified radius {decimal_text(radii.certified)}{falsified}"
 

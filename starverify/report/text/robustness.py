@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 
 from starverify.analysis.robustness.attacks import Attack, Brightening
-from starverify.analysis.robustness.certification import Cell, Sample
+from starverify.analysis.robustness.certification import Certification, Sample
 from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.errors import printable
 from starverify.report.text.attacks import decimal_text, goal_text, scaling_text, setting_record
@@ -13,16 +13,16 @@ from starverify.report.wording import seconds_text
 from starverify.verification.result import Reason, Verdict
 
 
-def robustness_text(cells: Sequence[Cell], network: str, dataset: ImageDataset) -> str:
-    """Cells come by row, then by column. A block that would hold only zeros is left out."""
-    blocks: dict[str, Callable[[Cell], str]] = {"Certified (%)": _percentage(Verdict.SAFE)}
+def robustness_text(cells: Sequence[Certification], network: str, dataset: ImageDataset) -> str:
+    """`cells` come by row, then by column. A block that would hold only zeros is left out."""
+    blocks: dict[str, Callable[[Certification], str]] = {"Certified (%)": _percentage(Verdict.SAFE)}
     if any(cell.with_verdict(Verdict.UNSAFE) for cell in cells):
         blocks["Falsified (%)"] = _percentage(Verdict.UNSAFE)
     if any(map(_unfinished, cells)):
         blocks["Out of time or memory (%)"] = lambda cell: _percent(_unfinished(cell), cell)
     blocks["Time (s)"] = lambda cell: seconds_text(cell.seconds)
 
-    rows: dict[str, list[Cell]] = {}
+    rows: dict[str, list[Certification]] = {}
     for cell in cells:
         rows.setdefault(_place(cell.sample.attack)[0], []).append(cell)
     first = next(iter(rows.values()))
@@ -35,7 +35,7 @@ def robustness_text(cells: Sequence[Cell], network: str, dataset: ImageDataset) 
     return "\n\n".join([*parts, "\n".join(_notes(rows, dataset))])
 
 
-def cell_json(cell: Cell, network: str, dataset: ImageDataset) -> str:
+def cell_json(cell: Certification, network: str, dataset: ImageDataset) -> str:
     sample, attack = cell.sample, cell.sample.attack
     record = {
         "network": network,
@@ -83,21 +83,21 @@ def _place(attack: Attack) -> tuple[str, str]:
     return delta, ""
 
 
-def _unfinished(cell: Cell) -> list[int]:
+def _unfinished(cell: Certification) -> list[int]:
     reasons = (Reason.TIMEOUT, Reason.MEMORY)
     return [index for index, result in cell.results.items() if result.reason in reasons]
 
 
-def _percentage(verdict: Verdict) -> Callable[[Cell], str]:
+def _percentage(verdict: Verdict) -> Callable[[Certification], str]:
     return lambda cell: _percent(cell.with_verdict(verdict), cell)
 
 
-def _percent(indices: Sequence[int], cell: Cell) -> str:
+def _percent(indices: Sequence[int], cell: Certification) -> str:
     """Rounded down, so that only the whole sample reads as 100."""
     return f"{10_000 * len(indices) // len(cell.results) / 100:.2f}"
 
 
-def _notes(rows: dict[str, list[Cell]], dataset: ImageDataset) -> Iterator[str]:
+def _notes(rows: dict[str, list[Certification]], dataset: ImageDataset) -> Iterator[str]:
     source = "the network's own" if dataset.images.labels is None else "given"
     goal = goal_text(dataset.goal) if dataset.goal else f"the labels are {source}"
     yield f"{printable(dataset.name)}: {goal}; {scaling_text(dataset.scaling)}"
