@@ -52,7 +52,7 @@ def build_and_print(
                 save=save,
                 timeout=max(budget.seconds_left, sys.float_info.min),
                 on_progress=partial(bar.update, task),
-                **vars(budget.resources),
+                **budget.resources.as_keywords(),
             )
     except UnfinishedError as unfinished:
         bar.clear()

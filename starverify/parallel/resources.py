@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -22,11 +22,18 @@ class Resources:
 
     `jobs` defaults to all that there are. `max_memory` is in bytes, for this process and its
     workers on this machine together, and defaults to what the machine or container can give.
+    The first `serial_seconds` of work are done in this process, since starting workers would cost
+    shorter work more than it gains.
     """
 
     jobs: int | None = None
     max_memory: int | None = None
     client: "Client | None" = None
+    serial_seconds: float = 0.03
+
+    def as_keywords(self) -> dict[str, Any]:
+        """For the functions of the API."""
+        return {"jobs": self.jobs, "max_memory": self.max_memory, "client": self.client}
 
 
 ALL_CORES = Resources()

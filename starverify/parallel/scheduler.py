@@ -14,9 +14,7 @@ from starverify.parallel.resources import Resources, usable_cores
 from starverify.parallel.watch import watched
 from starverify.parallel.work import Executor, GivenBack
 
-# Work that ends sooner than this would gain less from a pool than it costs to start one.
-_SECONDS_BEFORE_POOL = 0.03
-# In a larger job, one product of matrices can keep the coordinator from a deadline or a Ctrl-C.
+# In a larger job, one matrix product could delay a deadline or Ctrl-C, so it goes to a worker.
 _MOST_BYTES_IN_PROCESS = 16_000_000
 _LONGEST_WAIT = 0.5
 # While the next job's files are read, the workers finish their slices and then stand idle.
@@ -26,7 +24,7 @@ _LONGEST_CHARGE_FOR_READING = 0.1
 def run_jobs(
     jobs: Iterable[Job], resources: Resources | int, *, in_order: bool = True
 ) -> Generator[Job, None, None]:
-    """Yield each job once it has ended. A number stands for so many processes.
+    """Yield each job once it has ended. An integer `resources` is a number of processes.
 
     The oldest job gets every worker that it has nodes for, and the rest start on later jobs. So a
     hard job has all the cores and easy ones run side by side. A job's clock stands still while it
@@ -80,7 +78,7 @@ class _Scheduler:
             job = next(job for job in jobs if work in job.running)
             seconds_left = job.seconds_left - (monotonic() - before)
             try:
-                # Findings can be slow to take in: a counterexample is replayed.
+                # This can be slow, since it replays counterexamples.
                 receive = partial(job.receive, work, answer)
                 watched(receive, seconds_left, self._resources.max_memory)
             except LimitError as error:
@@ -104,7 +102,7 @@ class _Scheduler:
 
     def _needs_workers(self, job: Job) -> bool:
         can_spread = self._processes > 1 or self._resources.client is not None
-        if can_spread and self._worked > _SECONDS_BEFORE_POOL:
+        if can_spread and self._worked >= self._resources.serial_seconds:
             return True
         return not job.seconds and _size_of(job.contents()) > _MOST_BYTES_IN_PROCESS
 

@@ -106,8 +106,7 @@ def test_killed_workers_change_nothing_even_with_more_jobs_than_cores(tmp_path, 
             worker.kill()
 
     (calm,) = verify_all([task], resources=Resources(1))
-    monkeypatch.setattr("starverify.parallel.scheduler._SECONDS_BEFORE_POOL", -1)
-    crowd = Resources(usable_cores() + 1)
+    crowd = Resources(usable_cores() + 1, serial_seconds=0)
     (troubled,) = verify_all([task], resources=crowd, on_progress=kill_the_first_workers)
 
     assert len(killed) == 2
@@ -143,7 +142,7 @@ def test_a_full_disk_gives_one_line(start):
     ],
 )
 def test_an_output_that_cannot_be_written_is_reported_before_the_work(cli, monkeypatch, line):
-    monkeypatch.delattr("starverify.parallel.scheduler._Scheduler")
+    monkeypatch.delattr("starverify.parallel.job.Job.next_slice")
     run = cli(line, "pair.onnx/out.png")
     assert (run.stderr.startswith("Error: pair.onnx/out.png: cannot be"), run.exit_code) == (
         True,

@@ -5,8 +5,11 @@ import signal
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
+from typing import ClassVar
+from weakref import WeakSet
 
 import multiprocess
 from threadpoolctl import threadpool_info
@@ -41,6 +44,31 @@ class Leaves:
                 time.sleep(0.001)
                 leaves.append((node, os.getpid()))
         return leaves, nodes
+
+
+class Cache:
+    alive: ClassVar = WeakSet()
+
+    def __init__(self):
+        self.alive.add(self)
+
+
+@dataclass(frozen=True)
+class Caching:
+    """Takes this many slices, and finds how many searches hold a cache."""
+
+    slices: int
+
+    def roots(self):
+        return [self.slices]
+
+    def advance(self, nodes, budget):
+        assert self.cache
+        return len(Cache.alive), [left - 1 for left in nodes if left > 1]
+
+    @cached_property
+    def cache(self):
+        return Cache()
 
 
 class BlasThreads:

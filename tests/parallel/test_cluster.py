@@ -2,11 +2,14 @@
 
 import json
 import signal
+from concurrent.futures import Future
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
-from distributed import Client
+from distributed import Client, KilledWorker, get_task_stream
 
 from benchmarks.loopback_cluster import loopback_cluster
 from starverify import verify
@@ -16,7 +19,7 @@ from starverify.parallel.cluster import Cluster
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.resources import Resources
 from starverify.parallel.scheduler import run_jobs
-from tests.cli.long_instances import BRIEF, save_instance
+from tests.cli.long_instances import save_instance
 from tests.parallel.searches import (
     COORDINATOR,
     Leaves,
@@ -25,6 +28,9 @@ from tests.parallel.searches import (
     explore,
     fail,
 )
+
+# Long enough to outlast the work that is done in the calling process.
+LONGER = 4, 17, 17, 16, 1
 
 
 @pytest.fixture(scope="module")
@@ -45,12 +51,26 @@ def test_one_search_is_spread_over_all_workers(cluster, resources):
     assert {pid for *_, pid in found} - {COORDINATOR} == {each.pid for each in cluster.workers}
 
 
-def test_the_api_takes_a_client(resources, edge, monkeypatch):
-    monkeypatch.setattr("starverify.parallel.scheduler._SECONDS_BEFORE_POOL", -1)
-    monkeypatch.setattr("starverify.parallel.in_process.InProcess.submit", None)
-    monkeypatch.setattr("starverify.parallel.pool.Pool.submit", None)
-    result = verify(edge / "pair.onnx", edge / "two_ors.vnnlib", client=resources.client)
-    assert result.verdict == "UNSAFE"
+def test_the_api_takes_a_client(resources, tmp_path):
+    with get_task_stream(resources.client) as tasks:
+        result = verify(*save_instance(tmp_path, LONGER), method="exact", client=resources.client)
+    assert (result.verdict, bool(tasks.data)) == ("SAFE", True)
+
+
+@pytest.mark.parametrize("was_over_limit", [True, False])
+def test_killed_workers_mean_memory_only_if_dask_killed_them_for_it(resources, was_over_limit):
+    address = f"tcp://127.0.0.1:{1 + was_over_limit}"
+    killed = Future()
+    killed.set_exception(KilledWorker("task", SimpleNamespace(address=address), 3))
+    client = Mock(wraps=resources.client, status="running")
+    client.get_executor = lambda pure: SimpleNamespace(submit=lambda *_, **__: killed)
+    resources.client.log_event("worker-restart-memory", {"worker": "tcp://127.0.0.1:2"})
+    at_once = Resources(client=client, serial_seconds=0)
+    if was_over_limit:
+        assert explore([Leaves(3)], at_once)[0] is Ending.MEMORY
+    else:
+        with pytest.raises(InternalError, match=f"keep dying, the last at {address}"):
+            explore([Leaves(3)], at_once)
 
 
 @pytest.mark.parametrize(
@@ -67,22 +87,21 @@ def test_a_failure_in_a_worker_is_an_internal_error(resources):
 
 
 def test_workers_of_another_release_are_refused(resources, monkeypatch):
-    monkeypatch.setattr("starverify.parallel.cluster._release", lambda: "0.0.1")
+    monkeypatch.setattr("starverify.parallel.cluster.__version__", "0.0.1")
     with pytest.raises(InputError, match=r"and this is 0\.0\.1"):
         explore([Leaves(20)], resources)
 
 
 def test_a_batch_needs_no_shared_files_and_outlives_a_killed_worker(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    save_instance(tmp_path, BRIEF)
+    save_instance(tmp_path, LONGER)
     Path("list.csv").write_text("net.onnx,prop.vnnlib\n" * 2)
     Path("one.csv").write_text("net.onnx,prop.vnnlib\n")
-    places, submit = [], Cluster.submit
+    submit = Cluster.submit
 
     def submit_and_kill(executor, work):
         submit(executor, work)
-        places.append(list(executor._placed.values())[-1].address)
-        if len(set(places)) == 2 and len(set(places[:-1])) == 1:
+        if executor.workers == 2 and not executor.has_room():
             cluster.workers[0].kill()
 
     def answers(line):
@@ -90,7 +109,6 @@ def test_a_batch_needs_no_shared_files_and_outlives_a_killed_worker(cluster, tmp
         return [(row["verdict"], row["stars"]) for row in map(json.loads, run.stdout.splitlines())]
 
     (alone,) = answers("one.csv -j 1")
-    monkeypatch.setattr("starverify.parallel.scheduler._SECONDS_BEFORE_POOL", -1)
     monkeypatch.setattr(Cluster, "submit", submit_and_kill)
     assert answers(f"list.csv --scheduler {cluster.address}") == [alone, alone]
     assert (alone[0], cluster.workers[0].poll()) == ("SAFE", -signal.SIGKILL)

@@ -21,6 +21,8 @@ from starverify.parallel.worker import Worker
 from tests.parallel.searches import (
     COORDINATOR,
     BlasThreads,
+    Cache,
+    Caching,
     DieOnce,
     Leaves,
     crash,
@@ -129,9 +131,24 @@ def test_a_job_does_not_pay_for_the_slow_reading_of_the_next(monkeypatch):
     assert [job.ending for job in run_jobs(stream(), 2)] == [Ending.EXHAUSTED] * 2
 
 
-def test_a_worker_that_takes_no_message_holds_up_no_timeout(monkeypatch):
-    monkeypatch.setattr("starverify.parallel.worker._serve", lambda pipe: hang())
-    assert explore([Leaves(0, ballast=np.zeros(3_000_000))], 1, timeout=0.05)[0] is Ending.TIMEOUT
+def test_a_worker_that_takes_no_message_holds_up_no_timeout():
+    class HangsWhenUnpickled:
+        def __reduce__(self):
+            return hang, ()
+
+    ballast = HangsWhenUnpickled(), np.zeros(3_000_000)
+    assert explore([Leaves(0, ballast=ballast)], 1, timeout=0.05)[0] is Ending.TIMEOUT
+
+
+@pytest.mark.parametrize(("searches", "slices", "most"), [(1000, 1, 1), (1000, 3, 300), (5, 9, 5)])
+def test_only_a_few_searches_keep_their_caches_at_a_time(searches, slices, most):
+    Cache.alive.clear()
+    counts = []
+    job = Job([Caching(slices) for _ in range(searches)], lambda _, alive: counts.append(alive))
+    list(run_jobs([job], 1))
+    assert (job.ending, len(counts)) == (Ending.EXHAUSTED, searches * slices)
+    assert max(counts) <= most + 1
+    assert not Cache.alive
 
 
 def test_arrays_of_any_layout_reach_a_worker_and_come_back():

@@ -10,6 +10,7 @@ from starverify.graph.joining import side_by_side
 from starverify.graph.network import Layer, Network
 from starverify.graph.operators.piecewise_linear import RELU, SATLINS
 from starverify.options import Method
+from starverify.parallel.resources import Resources
 from starverify.verification.result import Reason, Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import constraint, random_network, unsafe_set
@@ -38,10 +39,9 @@ def tied(size):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_a_threshold_a_hair_beyond_the_extreme(method, workers, monkeypatch):
-    monkeypatch.setattr("starverify.parallel.scheduler._SECONDS_BEFORE_POOL", -1)
+def test_a_threshold_a_hair_beyond_the_extreme(method, workers):
     beyond = unsafe_set(SUM, [constraint([1], -2 - HAIR)])
-    assert answer(SUM, beyond, method, workers) is Verdict.SAFE
+    assert answer(SUM, beyond, method, Resources(workers, serial_seconds=0)) is Verdict.SAFE
 
 
 def test_only_the_doubtful_part_need_be_small(method, monkeypatch):

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from starverify.graph.network import Layer, Network
 from starverify.graph.operators.piecewise_linear import RELU
 from starverify.options import Method
+from starverify.parallel.resources import Resources
 from starverify.verification.result import Reason, Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import (
@@ -62,12 +63,11 @@ def test_verdicts_on_either_side_of_the_true_extreme(activation, seed):
 
 
 @pytest.mark.parametrize("activation", PAPER_ACTIVATIONS.values(), ids=PAPER_ACTIVATIONS)
-def test_one_and_several_processes_give_the_same_result(activation, monkeypatch):
-    monkeypatch.setattr("starverify.parallel.scheduler._SECONDS_BEFORE_POOL", -1)
+def test_one_and_several_processes_give_the_same_result(activation):
     network = random_network(np.random.default_rng(3), activation, [4, 12, 12, 10, 2])
     unsafe = unsafe_set(network, [constraint([1, 1], -1000)])
 
-    results = [verify(network, unsafe, workers=workers) for workers in (1, 2, 4)]
+    results = [verify(network, unsafe, workers=Resources(n, serial_seconds=0)) for n in (1, 2, 4)]
 
     assert results[0].stars > 2000
     assert len({(result.verdict, result.stars, result.lps) for result in results}) == 1

@@ -107,7 +107,7 @@ def radius(
             options=options,
             timeout=timeout,
             on_probe=show,
-            **vars(resources),
+            **resources.as_keywords(),
         )
     except KeyboardInterrupt:
         if so_far:

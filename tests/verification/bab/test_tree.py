@@ -5,6 +5,7 @@ from starverify.graph.network import Layer, Network
 from starverify.graph.operators.piecewise_linear import RELU
 from starverify.graph.operators.smooth import SIGMOID, TANH
 from starverify.options import Method, Options
+from starverify.parallel.resources import Resources
 from starverify.verification.attack.pgd import PGD
 from starverify.verification.bab.variables import ScaledProblem
 from starverify.verification.result import Reason, Verdict
@@ -64,11 +65,13 @@ def test_parts_too_large_for_an_lp_are_split_without_one(monkeypatch):
         assert auto(network, unsafe, falsify=False).verdict is exact.verdict
 
 
-def test_the_verdict_depends_on_neither_the_workers_nor_the_seed(monkeypatch):
-    monkeypatch.setattr("starverify.parallel.scheduler._SECONDS_BEFORE_POOL", -1)
+def test_the_verdict_depends_on_neither_the_workers_nor_the_seed():
     for seed in range(4):
         network, unsafe = hard_question(seed, RELU, [4, 16, 16, 2])
-        results = [auto(network, unsafe, workers=count, seed=count) for count in (1, 2, 8)]
+        results = [
+            auto(network, unsafe, workers=Resources(count, serial_seconds=0), seed=count)
+            for count in (1, 2, 8)
+        ]
         assert {result.verdict for result in results} in ({Verdict.SAFE}, {Verdict.UNSAFE})
 
 
