@@ -32,7 +32,10 @@ def reason_for(ending: Ending | None) -> Reason:
 
 @dataclass(frozen=True)
 class Counterexample:
-    """An input that violates the property, and the output that the user's file gave for it."""
+    """An input of the region that violates the property, and the file's output for it.
+
+    The file was run on the input rounded to its own type. Some values may be `LongDecimal`s.
+    """
 
     input: tuple[float, ...]
     output: tuple[float, ...]

@@ -26,9 +26,7 @@ def counterexample(read):
     def counterexample(*query):
         result = Verification(*read(*query), Method.EXACT).run()
         assert result.verdict is Verdict.UNSAFE
-        point = result.counterexample.input
-        assert np.float32(point).tolist() == list(point)
-        return list(map(Fraction, point))
+        return [Fraction(str(value)) for value in result.counterexample.input]
 
     return counterexample
 
@@ -64,7 +62,7 @@ def test_ties_that_cannot_hold_leave_an_empty_region(read, clash):
 def test_a_counterexample_meets_its_ties(counterexample):
     x0, x1, u0, u1 = counterexample(EQUAL, SAME_INPUT, "(== U[0,1] 0.1)", "(< 0.3 V[0,1] 0.31)")
     assert (x0, x1) == (u0, u1)
-    assert x1 == Fraction(float(np.float32(0.1)))
+    assert x1 == Fraction(1, 10)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +80,6 @@ def test_equalities_are_solved_together(counterexample):
     assert (x0 + x1, x0 - u0) == (u0, 2 * u1)
 
 
-def test_where_no_float_meets_an_equality_the_nearest_stands_in(counterexample):
+def test_an_equality_that_no_float_meets_is_met_by_the_printed_digits(counterexample):
     x0, x1 = counterexample(ONE, "(== X[0,1] (+ X[0,0] 0.1))", "(< 0.3 Y[0,0] 0.31)")
-    assert 0 < abs(x1 - x0 - Fraction(1, 10)) < 2**-25
+    assert x1 - x0 == Fraction(1, 10)

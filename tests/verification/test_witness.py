@@ -5,15 +5,13 @@ from itertools import count
 import numpy as np
 import pytest
 
-from starverify.analysis.batch.tasks import Task, verify_all
+from starverify import verify_all
 from starverify.errors import InputError
-from starverify.formats.queries import QueryReader
 from starverify.graph.network import Layer, Network
 from starverify.methods.problem import Problem
 from starverify.options import Method
-from starverify.parallel.resources import Resources
 from starverify.verification.counterexample.replay import Replay
-from starverify.verification.result import Reason, Verdict
+from starverify.verification.result import Counterexample, Reason, Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import constraint, unsafe_set
 
@@ -56,13 +54,13 @@ def test_a_point_that_is_safe_by_more_than_rounding_is_not_evaluated_exactly(mon
     assert replay_of(AT_THE_CORNER, offset=1e-3).confirm(np.array([1, 1 - 1e-4])) is None
 
 
-def test_the_nearest_float_stands_for_a_point_that_is_none():
+def test_a_point_that_is_no_float_is_replayed_at_the_nearest_one():
     tenth = Fraction(1, 10)
     reached, missed = (
         replay_of([constraint([-1], -2 * tenth - gap)], lower=tenth, upper=tenth)
         for gap in (0, Fraction(1, 10**30))
     )
-    assert reached.confirm(np.zeros(2)).input == (np.float32(0.1),) * 2
+    assert reached.confirm(np.zeros(2)) == Counterexample((0.1, 0.1), (2 * float(np.float32(0.1)),))
     assert missed.confirm(np.zeros(2)) is None
 
 
@@ -86,22 +84,13 @@ def test_a_replay_that_runs_out_of_time_is_a_timeout(monkeypatch):
     assert (result.verdict, result.reason) == (Verdict.UNKNOWN, Reason.TIMEOUT)
 
 
-def test_a_file_that_cannot_be_replayed_spoils_only_its_own_row(edge, monkeypatch):
+def test_a_file_that_cannot_be_replayed_spoils_only_its_own_row():
     class Broken(Float32Sum):
         def run(self, point):
             raise InputError("cannot be run")
 
-    def read_with_one_broken(reader, files, path, **options):
-        network, unsafe = read(reader, files, path, **options)
-        return replace(network, runtime=Broken()) if path.stem == "needle6" else network, unsafe
+    unsafe = unsafe_set(SUM, AT_THE_CORNER)
+    broken, sound = verify_all([(replace(SUM, runtime=Broken()), unsafe), (SUM, unsafe)], jobs=1)
 
-    read = QueryReader.read
-    monkeypatch.setattr(QueryReader, "read", read_with_one_broken)
-    names = [("needle6.onnx", "needle6.vnnlib"), ("pair.onnx", "boundary_corner.vnnlib")]
-
-    broken, sound = verify_all(
-        [Task(*each, Method.EXACT, folder=edge) for each in names], resources=Resources(1)
-    )
-
-    assert str(broken.outcome) == "cannot be run"
-    assert sound.outcome.verdict is Verdict.UNSAFE
+    assert str(broken) == "cannot be run"
+    assert sound.verdict is Verdict.UNSAFE

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from starverify.analysis.batch.provenance import Provenance
 from starverify.analysis.batch.tasks import Row, Task
+from starverify.decimals import parse_decimal
 from starverify.errors import InputError
+from starverify.formats.json_text import json_text
 from starverify.formats.results.results_csv import Record, damaged_row, read_records
 from starverify.formats.results.verdict_tables import ERROR
 from starverify.options import Method
@@ -57,7 +59,7 @@ def record_of(row: Row, provenance: Provenance, max_memory: int | None = None) -
         "lps": outcome.lps,
         "settled": outcome.settled,
         "warnings": json.dumps(outcome.warnings) if outcome.warnings else None,
-        **{side: json.dumps(values) for side, values in witness.items()},
+        **{side: json_text(values) for side, values in witness.items()},
     }
 
 
@@ -73,12 +75,17 @@ def read_results(path: Path) -> list[StoredResult]:
     return results
 
 
+def _numbers(text: str) -> tuple[float, ...]:
+    values = json.loads(text, parse_float=parse_decimal, parse_int=parse_decimal)
+    return tuple(each if isinstance(each, float) else float(each) for each in values)
+
+
 def _stored(record: Mapping[str, str]) -> StoredResult:
     verdict = Verdict(record["verdict"])
     total, check = float(record["seconds"]), float(record["check_seconds"])
     if not isfinite(total + check):
         raise ValueError(f"the time is {total}")
-    sides = (tuple(map(float, json.loads(record[side]))) for side in ("input", "output"))
+    sides = (_numbers(record[side]) for side in ("input", "output"))
     if verdict is not Verdict.UNSAFE and record["input"]:
         raise ValueError(f"{verdict} with a counterexample")
     result = Result(

@@ -1,12 +1,12 @@
 """One JSON object a row, for programs."""
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
 from starverify.analysis.batch.provenance import InputFiles
 from starverify.analysis.batch.tasks import Row
 from starverify.errors import InputError
+from starverify.formats.json_text import json_text
 from starverify.formats.results.verdict_tables import ERROR
 from starverify.report.wording import seconds_record
 
@@ -15,7 +15,7 @@ def json_lines(rows: Iterable[Row], files: InputFiles | None = None) -> Iterator
     files = files or InputFiles()
     for row in rows:
         settings = {"options": asdict(row.task.options), "timeout": row.task.timeout}
-        yield json.dumps(_record(row) | settings | asdict(files.provenance(row.task)))
+        yield json_text(_record(row) | settings | asdict(files.provenance(row.task)))
 
 
 def _record(row: Row) -> dict[str, object]:

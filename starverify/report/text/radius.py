@@ -1,9 +1,9 @@
 """The outcome of a search for a radius."""
 
-import json
 from dataclasses import asdict
 
 from starverify.analysis.robustness.radius import Probe, Radii
+from starverify.formats.json_text import json_text
 from starverify.report.text.attacks import decimal_text, goal_text, scaling_text, setting_record
 from starverify.report.wording import outcome_line, seconds_text
 from starverify.verification.result import Reason
@@ -66,4 +66,4 @@ def radii_json(radii: Radii, network: str, image: str) -> str:
         "probes": probes,
         "counterexample": radii.counterexample and asdict(radii.counterexample),
     }
-    return json.dumps(record)
+    return json_text(record)

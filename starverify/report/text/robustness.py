@@ -1,6 +1,5 @@
 """Certified shares and times over a grid of attacks, in the layout of the paper's Tables 4 to 6."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 
@@ -8,6 +7,7 @@ from starverify.analysis.robustness.attacks import Attack, Brightening
 from starverify.analysis.robustness.certification import Certification, Sample
 from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.errors import printable
+from starverify.formats.json_text import json_text
 from starverify.report.text.attacks import decimal_text, goal_text, scaling_text, setting_record
 from starverify.report.wording import seconds_text
 from starverify.verification.result import Reason, Verdict
@@ -60,7 +60,7 @@ def cell_json(cell: Certification, network: str, dataset: ImageDataset) -> str:
             if result.counterexample
         ],
     }
-    return json.dumps(record)
+    return json_text(record)
 
 
 def sample_warnings(dataset: ImageDataset, samples: Sequence[Sample]) -> Iterator[str]:

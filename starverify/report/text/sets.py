@@ -1,6 +1,5 @@
 """The results of `reach` and `counterset`, as plain text and as JSON."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
@@ -10,6 +9,7 @@ from starverify.analysis.reach.counter_inputs import CounterInputs
 from starverify.analysis.reach.ranges import Reach
 from starverify.analysis.reach.reach_analysis import UnfinishedError
 from starverify.analysis.reach.volumes import Share
+from starverify.formats.json_text import json_text
 from starverify.report.wording import (
     MOST_VALUES_SHOWN,
     seconds_record,
@@ -71,7 +71,7 @@ def _json(
     task: Task, outcome: Reach | CounterInputs | UnfinishedError, own: dict[str, object]
 ) -> str:
     effort = outcome.effort
-    return json.dumps(
+    return json_text(
         {
             "network": task.network,
             "property": task.property,

@@ -1,4 +1,4 @@
-"""From a solver's point to the inputs near it that the user's file can take."""
+"""Round a search's candidate to nearby inputs of the network's float type."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -20,9 +20,9 @@ _STEPS_INWARD = (1e-6, 1e-4, 1e-2)
 
 
 class Attempt(NamedTuple):
-    """An input of the network's type, which stands for a real input in the region's box.
+    """A real input in the region's box, and `typed`, its rounding to the network's input type.
 
-    The real input differs from it only at the keys of `exceptions`, and rounds to `nearest`.
+    The two differ only at the keys of `exceptions`. `nearest` is the real input in float64.
     """
 
     typed: Vector
@@ -37,29 +37,29 @@ class Attempt(NamedTuple):
 
 
 class Attempts:
-    """A tied input is taken from its original. `find_middle` gives a point well inside."""
+    """Inputs that must be equal copy the first of them. `find_middle` gives an interior point."""
 
     def __init__(
         self, region: Region, input_type: np.dtype[Any], find_middle: Callable[[], Vector]
     ) -> None:
-        ties = EqualInputs(region)
-        self._originals = np.array(ties.originals)
-        self._region = region = ties.merged_region()
+        equal = EqualInputs(region)
+        self._originals = np.array(equal.originals)
+        self._region = region = equal.merged_region()
         self._equalities = Equalities(region)
         self._input_type, self._find_middle = input_type, find_middle
         self._box, lacks_number = _typed_box(region, input_type)
         self._near = _CORNER_SHARE * 2 * self._box.radius
-        self._middles = {
+        self._interior_values = {
             index: _between(region.lower[original], region.upper[original])
-            for index, original in enumerate(ties.originals)
+            for index, original in enumerate(equal.originals)
             if lacks_number[original]
         }
         self._lacks_number = lacks_number[self._originals]
-        self._nearest_middles = np.array(list(self._middles.values()), np.float64)
+        self._interior_floats = np.array(list(self._interior_values.values()), np.float64)
 
     def near(self, point: Vector) -> Iterator[Attempt]:
-        """The likeliest first."""
-        attempts = map(self._standing_in, _distinct(self._neighbours(point)))
+        """The attempts that are most likely to succeed come first."""
+        attempts = map(self._attempt_at, _distinct(self._neighbours(point)))
         if not self._equalities.dependents:
             return attempts
         solved = filter(None, map(self._meeting_equalities, attempts))
@@ -79,11 +79,11 @@ class Attempts:
             for step in _STEPS_INWARD:
                 yield point + step * (self._middle - point)
 
-    def _standing_in(self, typed: Vector) -> Attempt:
-        """Where a range holds no number of the input type, the nearest stands for its middle."""
+    def _attempt_at(self, typed: Vector) -> Attempt:
+        """Where a range holds no number of the input type, a short decimal in it is taken."""
         nearest = typed.copy()
-        nearest[self._lacks_number] = self._nearest_middles
-        return Attempt(typed, nearest, self._middles)
+        nearest[self._lacks_number] = self._interior_floats
+        return Attempt(self._rounded(nearest), nearest, self._interior_values)
 
     def _meeting_equalities(self, attempt: Attempt) -> Attempt | None:
         solved = self._equalities.complete(attempt.real())
@@ -91,13 +91,17 @@ class Attempts:
             return None
         real = [solved[original] for original in self._originals]
         nearest = np.array(real, np.float64)
-        typed = self._to_input_type(nearest)
+        typed = self._rounded(nearest)
         differ = (i for i, value in enumerate(typed.tolist()) if value != real[i])
         return Attempt(typed, nearest, {index: real[index] for index in differ})
 
     def _to_input_type(self, point: Vector) -> Vector:
         inside = np.minimum(np.maximum(point, self._box.lower), self._box.upper)
-        return np.array(inside[self._originals].astype(self._input_type), np.float64)
+        return self._rounded(inside[self._originals])
+
+    def _rounded(self, point: Vector) -> Vector:
+        with np.errstate(over="ignore"):
+            return np.array(point.astype(self._input_type), np.float64)
 
     @cached_property
     def _grid(self) -> float:
@@ -126,26 +130,30 @@ def _distinct(points: Iterator[Vector]) -> Iterator[Vector]:
 
 
 def _between(lower: Fraction, upper: Fraction) -> Fraction:
-    return lower if lower == upper else (lower + upper) / 2
+    """A number near the middle of the range, which is a finite decimal if the range has width."""
+    if lower == upper:
+        return lower
+    return round((lower + upper) / 2, (1 // (upper - lower)).bit_length() // 3 + 2)
 
 
 def _typed_box(region: Region, kind: np.dtype[Any]) -> tuple[Box, np.ndarray[Any, Any]]:
     """The least and greatest number of the type in each range, and the ranges that hold none.
 
-    Those get the nearest number.
+    Those ranges get the number that is nearest to their middle.
     """
     largest = np.finfo(kind).max
 
     def inward(bounds: Sequence[Fraction], strict: frozenset[int], way: int) -> tuple[Vector, ...]:
         nearest = np.array(bounds, np.float64)
         typed = np.clip(nearest, -largest, largest).astype(kind)
-        # Rounding keeps the order, so only a tie needs the exact bound.
+        # Rounding is monotone, so only a tie needs the exact bound. A strict bound also excludes
+        # the float that it rounds to, which would print as the bound itself.
         is_outside = way * typed < way * nearest
         for index in np.flatnonzero(typed == nearest).tolist():
             above, below = bounds[index].as_integer_ratio()
             top, bottom = float(typed[index]).as_integer_ratio()
             room = way * (top * below - above * bottom)
-            is_outside[index] = room < 0 or (room == 0 and index in strict)
+            is_outside[index] = room < 0 or index in strict
         with np.errstate(over="ignore"):
             return nearest, np.where(
                 is_outside, np.nextafter(typed, kind.type(way * np.inf)), typed

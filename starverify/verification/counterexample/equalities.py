@@ -13,8 +13,8 @@ _Equation: TypeAlias = dict[int, Fraction]
 _CONSTANT = -1
 # Elimination is cubic. An equality that is left unsolved can only cost a counterexample.
 _MOST_OPERATIONS = 100_000
-# Solving for an input that moves the sum less than this would magnify the others' rounding.
-_LEAST_SHARE_OF_REACH = Fraction(1, 100)
+# A pivot's term must span this share of the widest term, or it would magnify their rounding.
+_PIVOT_THRESHOLD = Fraction(1, 100)
 
 
 class Equalities:
@@ -57,21 +57,21 @@ class Equalities:
     def _pivot(self, equation: _Equation) -> int | None:
         """An input that is free to move. Dividing by a power of two keeps a float a float."""
         lower, upper = self._region.lower, self._region.upper
-        reaches = {
+        spans = {
             key: abs(factor) * (upper[key] - lower[key])
             for key, factor in equation.items()
             if key != _CONSTANT and factor and lower[key] < upper[key]
         }
-        if not reaches:
+        if not spans:
             return None
-        enough = _LEAST_SHARE_OF_REACH * max(reaches.values())
+        enough = _PIVOT_THRESHOLD * max(spans.values())
         unit = Fraction(
             gcd(*(factor.numerator for factor in equation.values())),
             lcm(*(factor.denominator for factor in equation.values())),
         )
         return max(
-            (key for key, reach in reaches.items() if reach >= enough),
-            key=lambda key: (int(equation[key] / unit).bit_count() == 1, reaches[key]),
+            (key for key, span in spans.items() if span >= enough),
+            key=lambda key: (int(equation[key] / unit).bit_count() == 1, spans[key]),
         )
 
 

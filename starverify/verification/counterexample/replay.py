@@ -1,4 +1,4 @@
-"""Turn a solver's point into a counterexample that holds up, or reject it."""
+"""Confirm a search's candidate as a counterexample, or reject it."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -14,6 +14,7 @@ from starverify.graph.property import Case, Constraint
 from starverify.methods.problem import Problem
 from starverify.verification.counterexample import real_outputs
 from starverify.verification.counterexample.candidates import Attempt, Attempts, is_within
+from starverify.verification.counterexample.digits import printable_input
 from starverify.verification.counterexample.real_outputs import ClockCheck
 from starverify.verification.counterexample.screen import Screen
 from starverify.verification.result import Counterexample
@@ -40,35 +41,50 @@ class Replay:
         return next(filter(None, map(replay, self._attempts.near(point))), None)
 
     def _replay(self, attempt: Attempt, check_clock: ClockCheck) -> Counterexample | None:
-        """The cheapest test comes first, and a point that is plainly safe meets no fraction."""
+        """The tests run cheapest first, so a clearly safe point needs no exact arithmetic."""
         check_clock()
         runtime = self._network.runtime
         output = (runtime.run if runtime else self._network.evaluate)(attempt.typed)
-        alternatives = self._screen.within_reach(attempt.nearest, output, output)
+        alternatives = self._screen.possible_at(attempt.nearest, output, output)
         if not (alternatives and np.isfinite(output).all()):
             return None
         point, observed = attempt.real(), _fractions(output)
         if (
             _meets_any(alternatives, point, observed, observed)
             and self._is_in_region(point)
-            and self._is_really_unsafe(point, attempt.nearest, check_clock)
+            and self._is_unsafe_over_reals(point, attempt.nearest, check_clock)
         ):
-            return Counterexample(tuple(attempt.typed.tolist()), tuple(output.tolist()))
+            printed = self._printable(point, attempt.nearest, alternatives, observed)
+            return Counterexample(printed, tuple(output.tolist()))
         return None
 
+    def _printable(
+        self,
+        point: Sequence[Fraction],
+        nearest: Vector,
+        alternatives: Sequence[Sequence[Constraint]],
+        observed: Sequence[Fraction],
+    ) -> tuple[float, ...]:
+        def is_counterexample(other: Sequence[Fraction]) -> bool:
+            return self._is_in_region(other) and _meets_any(alternatives, other, observed, observed)
+
+        region = self._case.region
+        is_box = not (region.constraints or any(c.inputs for each in alternatives for c in each))
+        return printable_input(point, nearest, region, None if is_box else is_counterexample)
+
     def _is_in_region(self, point: Sequence[Fraction]) -> bool:
-        """In the region as it was stated. Without constraints, every attempt is."""
+        """Exactly, as the user stated it. Every attempt is in a region that is only a box."""
         region = self._case.region
         return not region.constraints or (
             all(constraint.holds(point, (), ()) for constraint in region.constraints)
             and all(is_within(region, index, value) for index, value in enumerate(point))
         )
 
-    def _is_really_unsafe(
+    def _is_unsafe_over_reals(
         self, point: Sequence[Fraction], nearest: Vector, check_clock: ClockCheck
     ) -> bool:
         box = real_outputs.in_floats(self._network, nearest, check_clock)
-        alternatives = self._screen.within_reach(nearest, box.lower, box.upper)
+        alternatives = self._screen.possible_at(nearest, box.lower, box.upper)
         if not alternatives:
             return False
         try:

@@ -1,4 +1,4 @@
-"""A quick test in floats, which spares most points the exact one."""
+"""A quick test in floats, which rejects most points before the exact test."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from starverify.graph.property import Constraint
 
 
 class Screen:
-    """Sets aside the alternatives that a point misses by more than rounding. It proves nothing."""
+    """Filters out the alternatives that a point misses by more than rounding. It proves nothing."""
 
     def __init__(self, alternatives: Sequence[Sequence[Constraint]], input_size: int) -> None:
         self._alternatives = alternatives
@@ -30,12 +30,12 @@ class Screen:
         bounds = np.array([constraint.bound for constraint in distinct.values()], np.float64)
         self._bounds = bounds + rounding_error(np.abs(bounds), terms=1)
 
-    def within_reach(
+    def possible_at(
         self, point: Vector, lowest: Vector, highest: Vector
     ) -> list[Sequence[Constraint]]:
         """The alternatives that may hold at this input, for some output between the two."""
         low, high = (np.concatenate([point, end])[self._columns] for end in (lowest, highest))
-        # A sum that overflows to NaN sets nothing aside.
+        # A sum that overflows to NaN filters nothing out.
         with np.errstate(all="ignore"):
             terms = np.minimum(self._factors * low, self._factors * high)
             terms -= rounding_error(np.abs(terms), self._longest + 2)
