@@ -23,7 +23,7 @@ from starverify.graph.property import Constraint
 _LARGEST_RESIDUAL = Fraction(1, 2)
 # HiGHS takes 1e20 for infinity. Clipping can loosen the box, but the proof uses the true numbers.
 _LARGEST_FOR_SOLVER = Fraction(10**15)
-_SOLVER_SECONDS = 10.0
+SOLVER_SECONDS = 10.0
 # The fixed cost of a solve, counted in terms of a constraint.
 _TERMS_PER_SOLVE = 100
 
@@ -106,7 +106,7 @@ class MultiplierSolver:
         self._highs = highspy.Highs()  # type: ignore[no-untyped-call, unused-ignore]
         self._highs.setOptionValue("output_flag", False)
         self._highs.setOptionValue("threads", 1)
-        self._highs.setOptionValue("time_limit", _SOLVER_SECONDS)
+        self._highs.setOptionValue("time_limit", SOLVER_SECONDS)
         self._highs.setOptionValue("small_matrix_value", 1e-12)
 
         self._columns = {position: column for column, position in enumerate(positions)}
@@ -114,13 +114,13 @@ class MultiplierSolver:
         for position in positions:
             low, high = bounds.lower.get(position), bounds.upper.get(position)
             self._ranges.append(
-                (_clipped(low.value) if low else -inf, _clipped(high.value) if high else inf)
+                (for_solver(low.value) if low else -inf, for_solver(high.value) if high else inf)
             )
             self._highs.addVar(*self._ranges[-1])
         self._scales = [max(abs(factor) for _, factor in row.inputs) for row in constraints]
         self._limits = []
         for row, scale in zip(constraints, self._scales, strict=True):
-            self._limits.append(_clipped(row.bound / scale))
+            self._limits.append(for_solver(row.bound / scale))
             columns = [self._columns[position] for position, _ in row.inputs]
             factors = [float(factor / scale) for _, factor in row.inputs]
             self._highs.addRow(-inf, self._limits[-1], len(columns), columns, factors)
@@ -152,5 +152,5 @@ class MultiplierSolver:
             self._highs.changeRowBounds(row, -inf, max(limit, 0.0))
 
 
-def _clipped(number: Fraction) -> float:
+def for_solver(number: Fraction) -> float:
     return float(max(-_LARGEST_FOR_SOLVER, min(number, _LARGEST_FOR_SOLVER)))

@@ -3,16 +3,21 @@
 This is the general simplex method of Dutertre and de Moura, "A Fast Linear-Arithmetic Solver for
 DPLL(T)". Each constraint gets a slack variable with an upper bound, and a strict bound is moved
 inward by an infinitesimal. If there is no solution, one row of the tableau names the conflict.
+
+Exact pivots are slow on dense systems. For those HiGHS proposes a starting point and
+multipliers for the constraints, and the exact method then checks the proposal.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from math import inf
 from typing import NamedTuple, TypeAlias
 
+from starverify.formats.vnnlib.enclosure import SOLVER_SECONDS, for_solver
 from starverify.formats.vnnlib.formulas import Bound, Comparison
 from starverify.formats.vnnlib.limits import Quota
-from starverify.graph.property import Constraint
+from starverify.graph.property import Constraint, collected
 
 # An input's bound on one side, from its position and whether the upper one is meant.
 BoundLookup: TypeAlias = Callable[[int, bool], Bound | None]
@@ -20,7 +25,9 @@ BoundLookup: TypeAlias = Callable[[int, bool], Bound | None]
 _Variable: TypeAlias = tuple[int, int]
 _Row: TypeAlias = dict[_Variable, Fraction]
 _OUTPUT, _INPUT, _SLACK = range(3)
-_BITS_IN_A_STEP = 256
+_BITS_IN_A_STEP = 64
+# About as long as it takes to import the solver.
+_STEPS_BEFORE_SOLVER = 20_000
 
 
 class _Value(NamedTuple):
@@ -47,36 +54,110 @@ def find_conflict(
         for each in constraints
         if all((index, factor < 0) in signs for index, factor in each.outputs)
     ]
-    return _Tableau(binding, bound_at, steps).solve() if binding else []
+    if not binding:
+        return []
+    conflict = _Tableau(binding, bound_at, steps, {}).solve(_STEPS_BEFORE_SOLVER)
+    if conflict is not None:
+        return conflict
+    start, multipliers = _propose(binding, bound_at)
+    suspects = list(multipliers)
+    # By Farkas' lemma, a weighted sum of the constraints conflicts with the bounds alone.
+    if suspects and (conflict := _Tableau([_sum(multipliers)], bound_at, steps, {}).solve()):
+        return [*suspects, *(each for each in conflict if isinstance(each, Bound))]
+    return (
+        _Tableau(suspects, bound_at, steps, start).solve()
+        or _Tableau(binding, bound_at, steps, start).solve()
+        or []
+    )
+
+
+def _sum(multipliers: Mapping[Constraint, Fraction]) -> Constraint:
+    """What follows from the constraints with these positive multipliers."""
+    pairs = multipliers.items()
+    return Constraint(
+        collected((i, weight * factor) for each, weight in pairs for i, factor in each.inputs),
+        collected((i, weight * factor) for each, weight in pairs for i, factor in each.outputs),
+        sum((weight * each.bound for each, weight in pairs), Fraction(0)),
+        any(each.strict for each in multipliers),
+    )
+
+
+def _row(constraint: Constraint) -> _Row:
+    row = {(_INPUT, index): factor for index, factor in constraint.inputs}
+    return row | {(_OUTPUT, index): factor for index, factor in constraint.outputs}
+
+
+def _propose(
+    constraints: Sequence[Constraint], bound_at: BoundLookup
+) -> tuple[dict[_Variable, float], dict[Constraint, Fraction]]:
+    """The point with the largest least slack, and if that is not positive, the dual multipliers."""
+    from scipy.optimize import linprog
+    from scipy.sparse import dok_array
+
+    rows = list(map(_row, constraints))
+    variables = sorted(set().union(*rows))
+    columns = {variable: column for column, variable in enumerate(variables)}
+    matrix, limits = dok_array((len(rows), len(columns) + 1)), []
+    scales = [max(map(abs, row.values())) for row in rows]
+    for number, (row, scale) in enumerate(zip(rows, scales, strict=True)):
+        factors = [float(factor / scale) for factor in row.values()]
+        matrix[number, [*map(columns.get, row), len(columns)]] = [*factors, 1.0]
+        limits.append(for_solver(constraints[number].bound / scale))
+    ends = (
+        [bound_at(index, is_upper) if kind == _INPUT else None for is_upper in (False, True)]
+        for kind, index in variables
+    )
+    ranges = [[end and for_solver(end.value) for end in pair] for pair in ends]
+    best = linprog(
+        [0] * len(columns) + [-1],
+        matrix,
+        limits,
+        bounds=[*ranges, [None, 1]],
+        options={"time_limit": SOLVER_SECONDS},
+    )
+    if not best.success:
+        return {}, {}
+    duals = zip(constraints, best.ineqlin.marginals.tolist(), scales, strict=True)
+    multipliers = {each: Fraction(-dual) / scale for each, dual, scale in duals if dual < 0}
+    return dict(zip(variables, best.x.tolist(), strict=False)), multipliers if best.x[
+        -1
+    ] <= 0 else {}
 
 
 class _Tableau:
     """Each basic variable is a row: a sum of non-basic variables, which keep to their bounds."""
 
     def __init__(
-        self, constraints: Sequence[Constraint], bound_at: BoundLookup, steps: Quota
+        self,
+        constraints: Sequence[Constraint],
+        bound_at: BoundLookup,
+        steps: Quota,
+        start: Mapping[_Variable, float],
     ) -> None:
         self._constraints, self._bound_at, self._steps = constraints, bound_at, steps
         self._rows: dict[_Variable, _Row] = {}
         self._rows_with: dict[_Variable, set[_Variable]] = defaultdict(set)
         self._values: dict[_Variable, _Value] = {}
         for number, constraint in enumerate(constraints):
-            row = {(_INPUT, index): factor for index, factor in constraint.inputs}
-            row |= {(_OUTPUT, index): factor for index, factor in constraint.outputs}
+            row = _row(constraint)
             steps.spend(len(row))
             slack, total = (_SLACK, number), _Value()
             for variable, factor in row.items():
                 if variable not in self._values:
-                    start = self._limit(variable, False) or self._limit(variable, True)
-                    self._values[variable] = start or _Value()
+                    value = _Value(Fraction(start.get(variable, 0)))
+                    value = max(value, self._limit(variable, False) or value)
+                    self._values[variable] = min(value, self._limit(variable, True) or value)
                 total = total.plus(factor, self._values[variable])
                 self._rows_with[variable].add(slack)
             self._rows[slack], self._values[slack] = row, total
         # The basic variables that are out of bounds, and whether it is the upper bound.
         self._violated = dict(side for slack in self._rows for side in self._violations(slack))
 
-    def solve(self) -> list[Comparison]:
+    def solve(self, most_steps: float = inf) -> list[Comparison] | None:
+        """The conflict, which is empty if there is a solution, or None after `most_steps`."""
         while self._violated:
+            if most_steps < 0:
+                return None
             basic = min(self._violated)
             is_above = self._violated.pop(basic)
             # The side toward which each variable would have to move.
@@ -87,11 +168,11 @@ class _Tableau:
             if not movable:
                 causes = (self._comparison(*side) for side in [(basic, is_above), *sides])
                 return [cause for cause in causes if cause]
-            self._pivot(basic, min(movable), self._limit(basic, is_above) or _Value())
+            most_steps -= self._pivot(basic, min(movable), self._limit(basic, is_above) or _Value())
         return []
 
-    def _pivot(self, leaving: _Variable, entering: _Variable, target: _Value) -> None:
-        """Move `entering` until `leaving` has the target value, and exchange their roles."""
+    def _pivot(self, leaving: _Variable, entering: _Variable, target: _Value) -> int:
+        """Move `entering` until `leaving` reaches the target, and swap them. Returns the steps."""
         old = self._rows.pop(leaving)
         for variable in old:
             self._rows_with[variable].discard(leaving)
@@ -101,9 +182,12 @@ class _Tableau:
         change = _Value().plus(inverse, target).plus(-inverse, self._values[leaving])
         self._values[leaving] = target
         self._rows[entering] = {entering: Fraction(1)}
-        cost = len(solved) * (1 + inverse.denominator.bit_length() // _BITS_IN_A_STEP)
-        for basic in {entering, *self._rows_with.pop(entering)}:
-            self._steps.spend(cost)
+        changed = {entering, *self._rows_with.pop(entering)}
+        cost = (
+            len(changed) * len(solved) * (1 + inverse.denominator.bit_length() // _BITS_IN_A_STEP)
+        )
+        self._steps.spend(cost)
+        for basic in changed:
             row = self._rows[basic]
             weight = row.pop(entering)
             for variable, factor in solved.items():
@@ -115,6 +199,7 @@ class _Tableau:
             self._values[basic] = self._values[basic].plus(weight, change)
             self._violated.pop(basic, None)
             self._violated.update(self._violations(basic))
+        return cost
 
     def _violations(self, variable: _Variable) -> Iterator[tuple[_Variable, bool]]:
         value = self._values[variable]

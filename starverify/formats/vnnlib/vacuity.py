@@ -50,6 +50,7 @@ def find_vacuity(formula: Formula) -> Vacuity | None:
         if conflict := shared.own_conflict():
             return Vacuity(None, conflict)
         for parts, alternatives in _combinations(choices, steps):
+            # Skip a combination that could show nothing new.
             if None in met and met.issuperset(alternatives):
                 continue
             if found := shared.conflict_with(parts):
@@ -73,7 +74,9 @@ def explain(
     }
     order = {key: number for number, key in enumerate(place_of)}
     shown = []
-    for part in sorted(vacuity.conflict, key=lambda part: order[id(part)])[:_MOST_SHOWN]:
+    # A long conflict is mostly the box's bounds, which are the least informative part.
+    chosen = sorted(vacuity.conflict, key=lambda part: isinstance(part, Bound))[:_MOST_SHOWN]
+    for part in sorted(chosen, key=lambda part: order[id(part)]):
         text = "a false condition" if isinstance(part, Choice) else comparison_text(part, name_of)
         shown.append(
             f"{text[:_LONGEST_SHOWN]}{'...' * (len(text) > _LONGEST_SHOWN)} {place_of[id(part)]}"

@@ -149,6 +149,19 @@ def test_conflicts_agree_with_a_linear_program():
     assert 20 < conflicts < 180
 
 
+def test_a_dense_polytope_is_decided_with_the_solvers_help():
+    matrix = np.random.default_rng(0).integers(-999, 999, (100, 50))
+    limits = matrix.sum(axis=1) / 2 + 1
+
+    def make(rows, bounds):
+        return make_property([0] * 50, [1] * 50, assume=Inequalities(rows, bounds), outputs=1)
+
+    assert make(matrix, limits).cases
+    # Three of the rows add up to the opposite of this one.
+    with pytest.raises(InputError, match="any network would be safe"):
+        make([*matrix, -matrix[:3].sum(axis=0)], [*limits, -limits[:3].sum() - 500])
+
+
 def test_the_competitions_acas_xu_properties_are_accepted(shared_data):
     paths = list((shared_data / "acasxu").glob("vnnlib*/*.vnnlib"))
     assert len(paths) >= 20
