@@ -89,9 +89,7 @@ def spec(
 
     check_outputs([(output, PROPERTY)], filter(None, [network, image]))
     if image and radius:
-        dataset = ImageDataset.read(
-            read_network(network, units=units) if units else network, image, scale=scale, clip=clip
-        )
+        dataset = ImageDataset.read(network, image, scale=scale, clip=clip, units=units)
         index, warnings = dataset.chosen(index), list(dataset.warnings)
         if not holds and dataset.network.output_size == 1:
             raise click.UsageError("A network with one output has no labels, so give --holds.")
