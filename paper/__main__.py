@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from paper import acasxu, digits
-from paper.workshop import ROOT, Workshop
+from paper.workspace import ROOT, Workspace
 from starverify.errors import InputError
 from starverify.formats.results.instances import parse_seconds
 
@@ -30,7 +30,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument(
         "--timeout",
         type=parse_seconds,
-        default=Workshop.timeout,
+        default=Workspace.timeout,
         help="seconds for each radius of a complete method (default: %(default)s)",
     )
     options = parser.parse_args(arguments)
@@ -42,10 +42,10 @@ def main(arguments: list[str] | None = None) -> None:
     except OSError as error:
         parser.error(f"cannot fill {options.to}: {error.strerror}")
 
-    workshop, failed = Workshop(options.to, data, options.source, options.timeout), []
+    workspace, failed = Workspace(options.to, data, options.source, options.timeout), []
     for name in options.only:
         try:
-            PARTS[name](workshop)
+            PARTS[name](workspace)
         except InputError as error:
             print(f"error: {name}: {error}", file=sys.stderr)
             failed.append(name)

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 
 from networks import get_acasxu
-from paper.workshop import ROOT, Workshop, markdown_table, repeated, starverify, starverify_json
+from paper.workspace import ROOT, Workspace, markdown_table, repeated, starverify, starverify_json
 from specs import write_acasxu
 from starverify.errors import InputError
 from starverify.parallel.resources import usable_cores
@@ -16,16 +16,16 @@ _STATE = "X_0=distance", "X_1=bearing", "X_2=heading", "X_3=own speed", "X_4=int
 _SCORES = "Y_0=COC", "Y_1=weak left", "Y_2=weak right", "Y_3=strong left", "Y_4=strong right"
 
 
-def tables_1_and_2(workshop: Workshop) -> None:
-    networks = [_network(workshop, f"{a}_{b}") for a in range(1, 6) for b in range(1, 10)]
+def tables_1_and_2(workspace: Workspace) -> None:
+    networks = [_network(workspace, f"{a}_{b}") for a in range(1, 6) for b in range(1, 10)]
     methods = repeated("-m", "exact", "approx", "zonotope", "abstract-domain")
     for number, unsafe in ((1, _property(3)), (2, _property(4))):
         table = starverify("table", *networks, "-p", unsafe, *methods)
-        workshop.publish(f"table_{number}.txt", table)
+        workspace.publish(f"table_{number}.txt", table)
 
 
-def figure_4(workshop: Workshop) -> None:
-    command = ["run", _network(workshop, "1_3"), _property(4), "-m", "exact"]
+def figure_4(workspace: Workspace) -> None:
+    command = ["run", _network(workspace, "1_3"), _property(4), "-m", "exact"]
     cores = range(1, usable_cores() + 1)
     # The counts take turns, so that a drift in the machine's speed touches them all alike.
     rounds = [
@@ -41,23 +41,23 @@ def figure_4(workshop: Workshop) -> None:
     axes.set_title("Exact method, network 1_3, property 4")
     axes.locator_params("x", integer=True, min_n_ticks=1)
     axes.legend()
-    save_figure(figure, workshop.output / "figure_4.png")
+    save_figure(figure, workspace.output / "figure_4.png")
     rows = [[str(count), f"{time:.3f}"] for count, time in zip(cores, seconds, strict=True)]
-    workshop.publish("figure_4.md", markdown_table(["cores", "VT (s)"], rows))
+    workspace.publish("figure_4.md", markdown_table(["cores", "VT (s)"], rows))
 
 
-def figure_5(workshop: Workshop) -> None:
+def figure_5(workspace: Workspace) -> None:
     methods = repeated("-m", "exact", "approx", "zonotope")
-    plot = ["--plot", workshop.output / "figure_5.png", *_pairs(_SCORES, (0, 1), (0, 3), (0, 4))]
-    ranges = starverify("reach", _network(workshop, "4_1"), _property(4), *methods, *plot)
-    workshop.publish("figure_5.txt", ranges)
+    plot = ["--plot", workspace.output / "figure_5.png", *_pairs(_SCORES, (0, 1), (0, 3), (0, 4))]
+    ranges = starverify("reach", _network(workspace, "4_1"), _property(4), *methods, *plot)
+    workspace.publish("figure_5.txt", ranges)
 
 
-def figure_6(workshop: Workshop) -> None:
-    unsafe = workshop.write("prop_4_prime.vnnlib", property_4_prime())
-    plot = ["--plot", workshop.output / "figure_6.png", *_pairs(_STATE, (0, 1), (2, 3), (3, 4))]
-    summary = starverify("counterset", _network(workshop, "2_8"), unsafe, *plot)
-    workshop.publish("figure_6.txt", summary)
+def figure_6(workspace: Workspace) -> None:
+    unsafe = workspace.write("prop_4_prime.vnnlib", property_4_prime())
+    plot = ["--plot", workspace.output / "figure_6.png", *_pairs(_STATE, (0, 1), (2, 3), (3, 4))]
+    summary = starverify("counterset", _network(workspace, "2_8"), unsafe, *plot)
+    workspace.publish("figure_6.txt", summary)
 
 
 def property_4_prime() -> str:
@@ -85,14 +85,14 @@ def _property(number: int) -> Path:
     return ROOT / "specs" / "acasxu" / f"prop_{number}.vnnlib"
 
 
-def _network(workshop: Workshop, identifier: str) -> Path:
+def _network(workspace: Workspace, identifier: str) -> Path:
     """From the data folder if it is there, and otherwise as `make acasxu` gets it."""
     name, folder = f"ACASXU_run2a_{identifier}_batch_2000.onnx", ROOT / "networks" / "acasxu"
-    if not workshop.acasxu_source and (found := workshop.find(name)):
+    if not workspace.acasxu_source and (found := workspace.find(name)):
         return found
     checksum = {name: get_acasxu.read_checksums(get_acasxu.CHECKSUMS)[name]}
     try:
-        source = workshop.acasxu_source or get_acasxu.PUBLIC_SOURCE
+        source = workspace.acasxu_source or get_acasxu.PUBLIC_SOURCE
         get_acasxu.get_networks(source, folder, checksum)
     except get_acasxu.SourceError as error:
         raise InputError(f"{error}; name a folder that has it, with DATA= or FROM=") from None

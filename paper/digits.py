@@ -6,7 +6,7 @@ import numpy as np
 
 from networks.mnist import Digits
 from networks.train_mnist import REGRESSORS, train_and_save
-from paper.workshop import ROOT, Workshop, markdown_table, repeated, starverify, starverify_json
+from paper.workspace import ROOT, Workspace, markdown_table, repeated, starverify, starverify_json
 from starverify.errors import InputError
 from starverify.formats.networks import read_network
 from starverify.options import Method
@@ -21,58 +21,58 @@ _BRIGHTENING = {
 }
 
 
-def table_3(workshop: Workshop) -> None:
-    given = {name: workshop.find(f"{name}.onnx") for name in REGRESSORS}
-    networks = {name: path or _trained(workshop, name) for name, path in given.items()}
-    image = workshop.find("digit_one.csv") or _digit_one(workshop, list(networks.values()))
+def table_3(workspace: Workspace) -> None:
+    given = {name: workspace.find(f"{name}.onnx") for name in REGRESSORS}
+    networks = {name: path or _trained(workspace, name) for name, path in given.items()}
+    image = workspace.find("digit_one.csv") or _digit_one(workspace, list(networks.values()))
     methods = list(dict.fromkeys([*_PAPER_ORDER, *Method]))
     radii, times = [], []
     for name, network in networks.items():
-        cells = [_radius(workshop, network, image, method) for method in methods]
+        cells = [_radius(workspace, network, image, method) for method in methods]
         label = name if given[name] else f"{name} (trained)"
         radii.append([label, *(radius for radius, _ in cells)])
         times.append([label, *(time for _, time in cells)])
     header = ["network", *methods]
-    workshop.publish(
+    workspace.publish(
         "table_3.md",
         "Certified radii. In brackets is the smallest radius with a counterexample.\n\n"
         f"{markdown_table(header, radii)}\n"
-        f"Seconds for each search. A complete method has {workshop.timeout:g}.\n\n"
+        f"Seconds for each search. A complete method has {workspace.timeout:g}.\n\n"
         f"{markdown_table(header, times)}",
     )
 
 
-def tables_4_to_6(workshop: Workshop) -> None:
-    images = workshop.save_digits("digits.npz", workshop.digits[1])
+def tables_4_to_6(workspace: Workspace) -> None:
+    images = workspace.save_digits("digits.npz", workspace.digits[1])
     for number, (name, thresholds) in _BRIGHTENING.items():
         network = ROOT / "networks" / f"{name}.onnx"
         attack = ["--attack", "brightening", *repeated("--threshold", *thresholds)]
         table = starverify("robustness", network, images, *attack, "--lp-bounds")
-        workshop.publish(f"table_{number}.txt", table)
+        workspace.publish(f"table_{number}.txt", table)
 
 
-def _trained(workshop: Workshop, name: str) -> Path:
-    path = workshop.output / f"trained_{name}.onnx"
+def _trained(workspace: Workspace, name: str) -> Path:
+    path = workspace.output / f"trained_{name}.onnx"
     if not path.exists():
-        train_and_save(name, path, *workshop.digits)
+        train_and_save(name, path, *workspace.digits)
     return path
 
 
-def _digit_one(workshop: Workshop, networks: list[Path]) -> Path:
+def _digit_one(workspace: Workspace, networks: list[Path]) -> Path:
     """The first test image of a one that all the networks get right."""
-    images, labels = workshop.digits[1]
+    images, labels = workspace.digits[1]
     outputs = np.hstack([read_network(path).evaluate(images / 255) for path in networks])
     is_right = ((_NEAR_ONE[0] < outputs) & (outputs < _NEAR_ONE[1])).all(axis=1)
     first = np.flatnonzero(is_right & (labels == 1))[:1]
     if not first.size:
         raise InputError("no test image of a one is read as 1 by all the networks")
-    return workshop.save_digits("digit_one.npz", Digits(images[first], labels[first]))
+    return workspace.save_digits("digit_one.npz", Digits(images[first], labels[first]))
 
 
-def _radius(workshop: Workshop, network: Path, image: Path, method: Method) -> tuple[str, str]:
+def _radius(workspace: Workspace, network: Path, image: Path, method: Method) -> tuple[str, str]:
     """The cells for the radius and for the time."""
     setting = ["--scale", 255, "--clip", 0, 1, "--output-range", *_NEAR_ONE]
-    limit = ["--timeout", workshop.timeout] if method.is_complete else []
+    limit = ["--timeout", workspace.timeout] if method.is_complete else []
     record = starverify_json("radius", network, image, *setting, "-m", method, *limit)
     falsified = record["counterexample_radius"]
     radius = decimal_text(record["radius"]) + (f" ({decimal_text(falsified)})" if falsified else "")

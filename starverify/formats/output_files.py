@@ -44,7 +44,8 @@ PROPERTY = FileKind(
 SAVED_SET = FileKind("a saved set", rb"PK\x03\x04.{26}(0/\w+\.npy|header\.json)")
 # The protobuf fields dims, data_type, name and raw_data.
 TENSOR = FileKind("an ONNX tensor", rb"(\x08[\x80-\xff]*[\x00-\x7f])*\x10.\x42.{1,2}[ -~]+\x4a")
-PLOT = FileKind("a plot", rb"\x89PNG|%PDF|(<[?!][^>]*>\s*)*<svg")
+# Only what matplotlib wrote, so never a photograph or a paper.
+PLOT = FileKind("a plot", rb"(\x89PNG|<\?xml).{0,2000}Matplotlib|%PDF-1\.\d\n%\xac\xdc \xab\xba")
 
 
 def check_outputs(

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from PIL import Image
 
 import starverify
 
@@ -58,7 +59,7 @@ def test_a_pattern_after_result_file_costs_no_property(cli):
 def test_a_plot_replaces_only_a_plot(cli, name):
     command = f"reach net.onnx prop.vnnlib -j 1 -m zonotope --plot {name}"
     assert [cli(command).exit_code for _ in range(2)] == [0, 0]
-    shutil.copy("notes.txt", name)
+    Image.new("L", (2, 2)).save(name, "PDF" if name == "plot.pdf" else "PNG")
     assert "not a plot" in cli(command).stderr
 
 

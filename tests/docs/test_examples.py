@@ -8,6 +8,7 @@ import doctest
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -70,3 +71,21 @@ def test_python(page):
     text = "\n".join(blocks(page, "pycon"))
     examples = doctest.DocTestParser().get_doctest(text, {}, page.name, None, 0)
     assert doctest.DocTestRunner().run(examples) == (0, text.count(">>> "))
+
+
+def test_the_acasxu_walkthrough(shared_data):
+    """Its scripts but for the download, on one UNSAFE network and one SAFE one."""
+    Path("networks").unlink()
+    Path("networks/acasxu").mkdir(parents=True)
+    for path in shared_data.glob("acasxu/**/ACASXU_run2a_[15]_7_batch_2000.onnx"):
+        Path("networks/acasxu", path.name).symlink_to(path)
+    page = ROOT / "docs" / "acasxu.md"
+    program = f'starverify() {{ {shlex.quote(sys.executable)} -m starverify "$@"; }}'
+    loop, table, record, check = (
+        subprocess.run(["bash", "-c", f"{program}\n{script}"], capture_output=True, text=True)
+        for script in blocks(page, "sh")[1:]
+    )
+    assert loop.stdout in page.read_text(encoding="utf-8")
+    assert loop.stdout.startswith("UNSAFE")
+    assert [each.returncode for each in (table, record, check)] == [0, 1, 0]
+    assert check.stdout.endswith("Verdicts: 4 as expected, 0 changed\n")

@@ -66,4 +66,4 @@ def cli_in_process(monkeypatch):
         result = CliRunner().invoke(starverify, command[3:])
         return CompletedProcess(command, result.exit_code, result.stdout)
 
-    monkeypatch.setattr("paper.workshop.subprocess.run", run)
+    monkeypatch.setattr("paper.workspace.subprocess.run", run)

@@ -24,7 +24,7 @@ _TEXT = FileKind("text", rb"[^\0]*\Z")
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Workspace:
     """`data` is searched with its subfolders. `timeout` bounds a complete method's radius."""
 
     output: Path
