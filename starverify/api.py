@@ -18,7 +18,7 @@ from starverify.analysis.reach import counter_inputs, ranges, set_building
 from starverify.analysis.reach.counter_inputs import CounterInputs
 from starverify.analysis.reach.projections import Plane
 from starverify.analysis.reach.ranges import Reach
-from starverify.analysis.reach.reach_analysis import Settings, UnfinishedError
+from starverify.analysis.reach.reach_analysis import ReachSettings, UnfinishedError
 from starverify.analysis.reading import read_network, read_query
 from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.analysis.robustness.radius import DEFAULT_TOLERANCE, Radii, largest_radius
@@ -144,7 +144,7 @@ def reach(
     With `keep_stars`, the result also holds the reachable set. Raises UnfinishedError at a limit.
     """
     resources = arguments.resources(jobs, max_memory, client)
-    settings = Settings(
+    settings = ReachSettings(
         arguments.method(method), options, resources, arguments.seconds(timeout), on_progress
     )
     build = partial(ranges.reach, planes=planes, keep_stars=keep_stars)
@@ -173,7 +173,9 @@ def counterset(
     if isinstance(property, Box):
         raise InputError("a box says nothing of what is unsafe; see make_property")
     resources = arguments.resources(jobs, max_memory, client)
-    settings = Settings(Method.EXACT, options, resources, arguments.seconds(timeout), on_progress)
+    settings = ReachSettings(
+        Method.EXACT, options, resources, arguments.seconds(timeout), on_progress
+    )
     samples = arguments.whole("samples", samples, least=0)
     build = partial(
         counter_inputs.counter_inputs, samples=samples, planes=planes, keep_stars=keep_stars

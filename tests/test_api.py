@@ -11,6 +11,7 @@ from starverify import (
     Box,
     InputError,
     Network,
+    Options,
     ShapeError,
     UnfinishedError,
     Zonotope,
@@ -35,7 +36,7 @@ def test_the_import_is_lazy_and_no_module_hides_a_name():
     for name in starverify.__all__:
         assert name in dir(starverify)
         assert getattr(starverify, name) is getattr(starverify.api, name)
-    assert not hasattr(starverify, "Settings")
+    assert not hasattr(starverify, "ReachSettings")
 
 
 @pytest.mark.parametrize("form", [str, onnx.load, read_network, lambda path: {"any": path}])
@@ -120,3 +121,28 @@ def test_sets_compute_in_float64():
 def test_mistakes_raise_our_own_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_every_function_reads_an_nnet_file_in_the_given_units(tmp_path):
+    # In raw units it clips to [10, 20] and gives (x - 15) / 10. Normalised, it is the identity.
+    network = tmp_path / "net.nnet"
+    network.write_text("1,1,1,1\n1,1\n0\n10\n20\n15,0\n10,1\n1\n0\n")
+    unsafe = make_property([0], [0.4], unsafe="Y_0 >= 0.3", outputs=1)
+    for units, verdict, highest, share in (
+        ("raw", "SAFE", -0.5, 0),
+        ("normalised", "UNSAFE", 0.4, 0.25),
+    ):
+        given = {"options": Options(units=units)}
+        assert verify(network, unsafe, **given).verdict == verdict
+        assert next(verify_all([(network, unsafe)], **given)).verdict == verdict
+        assert reach(network, unsafe, **given).ranges.upper == pytest.approx(highest)
+        assert counterset(network, unsafe, **given).share.fraction == pytest.approx(share)
+
+
+@pytest.mark.parametrize("function", [verify, reach, counterset])
+def test_a_vacuous_property_is_refused_unless_it_is_allowed(edge, function):
+    files = edge / "pair.onnx", edge / "empty_input.vnnlib"
+    with pytest.raises(InputError, match="vacuous"):
+        function(*files)
+    (warning,) = function(*files, options=Options(allow_vacuous=True)).warnings
+    assert "the input region is empty" in warning

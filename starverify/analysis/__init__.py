@@ -1,1 +1,1 @@
-"""Work on many instances at once."""
+"""The work behind each command: read the files, and run the verifications that it needs."""

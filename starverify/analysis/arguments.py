@@ -1,4 +1,4 @@
-"""Checks on the arguments of a caller in Python, whom no parser of options has stopped."""
+"""Validate the arguments of the Python API, as click does for the command line."""
 
 from numbers import Integral, Real
 from typing import Any

@@ -1,4 +1,4 @@
-"""Hold what comes before a search, such as the reading of its files, to the search's limits."""
+"""Apply a search's limits to the work before it too, such as reading the files."""
 
 from collections.abc import Callable
 from math import inf
@@ -16,7 +16,7 @@ Value = TypeVar("Value")
 
 
 class ResourceBudget:
-    """The time and the memory for one question. The search gets the `seconds_left`."""
+    """The time and the memory for one instance. The search gets the `seconds_left`."""
 
     def __init__(self, timeout: float | None, resources: Resources) -> None:
         self.resources = resources
@@ -36,7 +36,7 @@ class ResourceBudget:
             self.spent += monotonic() - start
 
     def unknown(self, method: Method, error: LimitError) -> Result:
-        """The result of a question whose search never began."""
+        """The result of an instance whose search never began."""
         seconds = Seconds(reach=self.spent, check=0.0)
         reason = reason_for(Ending.of(error))
         return Result(method, Verdict.UNKNOWN, reason, 0, 0, seconds, settled=0.0)

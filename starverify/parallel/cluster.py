@@ -159,8 +159,8 @@ def _answer_of(task: futures.Future[bytes], client: Client) -> Answer:
         address = error.last_worker.address
         if any(event["worker"] == address for _, event in client.get_events(_MEMORY_KILLS)):
             return OutOfMemory()
-        message = f"Dask workers keep dying, the last at {address}; their logs may say why"
-        raise InternalError(message) from None
+        cause = f"Dask workers keep dying, the last at {address}; their logs may say why"
+        raise InternalError(cause) from None
     except futures.CancelledError:
         raise InternalError("the Dask scheduler was lost, or has cancelled the work") from None
     except Exception as error:

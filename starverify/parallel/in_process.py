@@ -4,7 +4,7 @@ from functools import partial
 from time import monotonic
 
 from starverify.errors import OutOfMemoryError, OutOfTimeError
-from starverify.parallel.memory import SECONDS_BEFORE_LOOKING, SECONDS_BETWEEN_LOOKS, share_in_use
+from starverify.parallel.memory import SECONDS_BEFORE_CHECKS, SECONDS_BETWEEN_CHECKS, share_in_use
 from starverify.parallel.watch import watched
 from starverify.parallel.work import Answer, GivenBack, OutOfMemory, Slice, perform
 
@@ -17,7 +17,7 @@ class InProcess:
 
     def __init__(self, max_memory: int | None) -> None:
         self._max_memory = max_memory
-        self._next_look = monotonic() + SECONDS_BEFORE_LOOKING
+        self._next_check = monotonic() + SECONDS_BEFORE_CHECKS
         self._work: Slice | None = None
 
     def has_room(self) -> bool:
@@ -37,8 +37,8 @@ class InProcess:
         self._work = None
 
     def _answer(self, work: Slice) -> Answer:
-        if monotonic() > self._next_look:
-            self._next_look = monotonic() + SECONDS_BETWEEN_LOOKS
+        if monotonic() > self._next_check:
+            self._next_check = monotonic() + SECONDS_BETWEEN_CHECKS
             if share_in_use(self._max_memory) > 1:
                 return OutOfMemory()
         try:

@@ -1,4 +1,4 @@
-"""The coordinator's account of one piece of work: its nodes, its clock and how it ended."""
+"""One piece of work as the scheduler sees it: its open nodes, its clock and how it ended."""
 
 import signal
 from collections import Counter, defaultdict, deque
@@ -11,7 +11,7 @@ from typing import Any
 from starverify.errors import InternalError, LimitError, OutOfMemoryError
 from starverify.parallel.work import Advanced, Answer, Lost, OutOfMemory, Search, Slice
 
-# Short slices spread a young job over the workers, and long ones save messages.
+# Short slices spread a new job over the workers, and long ones save messages.
 _SHORTEST_SLICE, _LONGEST_SLICE = 0.003, 0.05
 _MOST_NODES = 64
 # A node that has been lost more often than this is taken to be the cause.
@@ -32,12 +32,12 @@ class Ending(Enum):
 
 
 class Job:
-    """Searches that take turns under one clock, as do the queues within each.
+    """Searches that run round-robin under one clock, as do the queues within each.
 
     `on_findings` gets the index of a search and what it found, and returns True to stop the job.
-    When every node has been answered, `sequel` may give more searches, which take the next indices.
-    Only if it gives none is the job EXHAUSTED. Once a job has ended otherwise, `bound` is the least
-    of those that its unanswered nodes have.
+    When every node has been answered, `next_stage` may add searches, which take the next indices.
+    The job is EXHAUSTED only if it adds none. If the job ends in another way, `bound` is the least
+    bound of its unanswered nodes.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class Job:
         searches: Sequence[Search],
         on_findings: Callable[[int, Any], bool],
         timeout: float | None = None,
-        sequel: Callable[[], Sequence[Search]] = tuple,
+        next_stage: Callable[[], Sequence[Search]] = tuple,
     ) -> None:
         self.seconds = 0.0
         self.bound = -inf
@@ -55,7 +55,7 @@ class Job:
         # Slices run on copies of the searches, so that dropping a copy frees its caches.
         self._active: dict[int, Search] = {}
         self._unanswered_nodes: Counter[int] = Counter()
-        self._on_findings, self._sequel = on_findings, sequel
+        self._on_findings, self._next_stage = on_findings, next_stage
         self.timeout = inf if timeout is None else timeout
         self._stacks: defaultdict[tuple[int, int], list[Any]] = defaultdict(list)
         self._turns: deque[tuple[int, int]] = deque()
@@ -80,7 +80,7 @@ class Job:
         return self._searches, self._stacks
 
     def next_slice(self, workers: int, pace: float = 1.0) -> Slice:
-        """Deal one worker its share of the newest nodes, the large ones and the small."""
+        """One worker's share of the newest nodes. Striding mixes large subtrees with small."""
         index, queue = self._turns.popleft()
         stack = self._stacks[index, queue]
         dealt = slice(-1, -1 - _MOST_NODES * workers, -workers)
@@ -112,7 +112,7 @@ class Job:
             case Advanced() if self._on_findings(index, answer.findings):
                 self.ending = Ending.STOPPED
             case Advanced() if not self._turns and not self.running:
-                self._add(self._sequel())
+                self._add(self._next_stage())
                 self.ending = None if self._turns else Ending.EXHAUSTED
 
     def interrupt(self, error: LimitError) -> None:

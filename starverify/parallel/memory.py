@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-# A process fills some tens of megabytes between two looks. Short work is never looked at, and
+# A process can fill some tens of megabytes between two checks. Short work is never checked, and
 # so does not wait for psutil to load.
-SECONDS_BEFORE_LOOKING, SECONDS_BETWEEN_LOOKS = 0.1, 0.05
+SECONDS_BEFORE_CHECKS, SECONDS_BETWEEN_CHECKS = 0.1, 0.05
 
 _DEFAULT_SHARE = 0.9
 # Libraries reserve this much that they never touch, and some of them abort if they are refused.
@@ -25,7 +25,7 @@ class _Hierarchy(NamedTuple):
     statistic: str
 
 
-# By the controller's name in /proc/self/cgroup. The page cache does not count, since it yields.
+# By the controller's name in /proc/self/cgroup. The page cache does not count, since it is freed.
 _HIERARCHIES = {
     "": _Hierarchy("sys/fs/cgroup", "memory.max", "anon"),
     "memory": _Hierarchy("sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss"),

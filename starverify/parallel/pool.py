@@ -1,6 +1,6 @@
 """An executor on worker processes, each with a pipe of its own.
 
-`multiprocess.Pool` loses the task of a killed worker and can then hang. Here the coordinator
+`multiprocess.Pool` loses the task of a killed worker and can then hang. Here the main process
 keeps each slice until it is answered, and waits on the workers' sentinels as well as their pipes.
 """
 
@@ -12,8 +12,8 @@ from multiprocess.connection import wait
 
 from starverify.errors import InternalError
 from starverify.parallel.memory import (
-    SECONDS_BEFORE_LOOKING,
-    SECONDS_BETWEEN_LOOKS,
+    SECONDS_BEFORE_CHECKS,
+    SECONDS_BETWEEN_CHECKS,
     bytes_held,
     share_in_use,
 )
@@ -23,7 +23,7 @@ from starverify.parallel.worker import Worker
 # An abandoned slice gets this long to end, since that is cheaper than a new process.
 _GRACE_SECONDS = 0.1
 # A pool that has shrunk to save memory grows again below this share of the limit.
-_ROOMY_SHARE = 0.5
+_REGROW_SHARE = 0.5
 
 
 class Pool:
@@ -34,19 +34,19 @@ class Pool:
     def __init__(self, workers: int, max_memory: int | None = None) -> None:
         self.workers = self._most_workers = workers
         self._max_memory = max_memory
-        self._next_look = monotonic() + SECONDS_BEFORE_LOOKING
-        self._crew: list[Worker] = []
+        self._next_check = monotonic() + SECONDS_BEFORE_CHECKS
+        self._started: list[Worker] = []
         self._answers: list[tuple[Slice, Answer]] = []
 
     def has_room(self) -> bool:
         return len(self._busy()) < self.workers
 
     def submit(self, work: Slice) -> None:
-        idle = [worker for worker in self._crew if worker.work is None]
+        idle = [worker for worker in self._started if worker.work is None]
         try:
             if not idle:
                 idle = [Worker(multiprocess.get_context())]
-                self._crew += idle
+                self._started += idle
             max(idle, key=lambda worker: id(work.search) in worker.searches).begin(work)
         except MemoryError:
             self._answers.append((work, OutOfMemory()))
@@ -54,15 +54,15 @@ class Pool:
             self._answers.append((work, GivenBack()))
         except OSError as error:
             # The system allows no more processes or pipes.
-            if not self._crew:
+            if not self._started:
                 raise InternalError(f"no worker can be started: {error.strerror}") from error
-            self.workers = self._most_workers = len(self._crew)
+            self.workers = self._most_workers = len(self._started)
             self._answers.append((work, GivenBack()))
         self._drop_killed()
 
     def collect(self, timeout: float) -> list[tuple[Slice, Answer]]:
         busy = self._busy()
-        due = min([self._next_look, *(worker.kill_at for worker in busy)])
+        due = min([self._next_check, *(worker.kill_at for worker in busy)])
         ends = [end for worker in busy for end in (worker.pipe, worker.process.sentinel)]
         ready = wait(ends, 0 if self._answers else max(min(timeout, due - monotonic()), 0))
         for worker in busy:
@@ -71,36 +71,38 @@ class Pool:
             elif monotonic() > worker.kill_at:
                 worker.kill()
         self._drop_killed()
-        if monotonic() > self._next_look:
+        if monotonic() > self._next_check:
             self._fit_into_memory()
-            self._next_look = monotonic() + SECONDS_BETWEEN_LOOKS
+            self._next_check = monotonic() + SECONDS_BETWEEN_CHECKS
         answers, self._answers = self._answers, []
         return answers
 
     def abandon(self, work: Slice) -> None:
-        for worker in self._crew:
+        for worker in self._started:
             if worker.work is work:
                 worker.kill_at = monotonic() + _GRACE_SECONDS
 
     def close(self) -> None:
         self._drop_killed()
-        crew, self._crew = self._crew, []
+        started, self._started = self._started, []
         # They all die side by side before the first is waited for.
-        for worker in crew:
+        for worker in started:
             worker.process.kill()
-        for worker in crew:
+        for worker in started:
             worker.kill()
 
     def _fit_into_memory(self) -> None:
-        """Shed the workers with least to lose. Only a slice that does not fit alone fails."""
+        """Kill the workers that lose least work. Only a slice that does not fit alone fails."""
         share = share_in_use(self._max_memory)
-        if share < _ROOMY_SHARE:
+        if share < _REGROW_SHARE:
             self.workers = min(self.workers + 1, self._most_workers)
-        while share > 1 and self._crew:
-            worker = min(self._crew, key=_stake)
-            self._crew.remove(worker)
-            self.workers = max(len(self._crew), 1)
-            self._report(worker.work, worker.kill_at, GivenBack() if self._crew else OutOfMemory())
+        while share > 1 and self._started:
+            worker = min(self._started, key=_cost_of_killing)
+            self._started.remove(worker)
+            self.workers = max(len(self._started), 1)
+            self._report(
+                worker.work, worker.kill_at, GivenBack() if self._started else OutOfMemory()
+            )
             worker.kill()
             share = share_in_use(self._max_memory)
 
@@ -109,11 +111,11 @@ class Pool:
             self._answers.append((work, answer))
 
     def _drop_killed(self) -> None:
-        self._crew = [worker for worker in self._crew if not worker.is_killed()]
+        self._started = [worker for worker in self._started if not worker.is_killed()]
 
     def _busy(self) -> list[Worker]:
-        return [worker for worker in self._crew if worker.work is not None]
+        return [worker for worker in self._started if worker.work is not None]
 
 
-def _stake(worker: Worker) -> tuple[bool, int]:
+def _cost_of_killing(worker: Worker) -> tuple[bool, int]:
     return worker.work is not None and worker.kill_at == inf, bytes_held(worker.process.pid)

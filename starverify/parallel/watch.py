@@ -1,6 +1,6 @@
-"""Hold the coordinator's own work to the limits on time and memory.
+"""Apply the limits on time and memory to work in the main process.
 
-A worker that overruns is killed. The coordinator cannot be, so a timer interrupts it.
+A worker that overruns is killed. The main process cannot be, so a timer interrupts it.
 """
 
 import signal
@@ -12,7 +12,7 @@ from types import FrameType
 from typing import TypeVar
 
 from starverify.errors import LimitError, OutOfMemoryError, OutOfTimeError
-from starverify.parallel.memory import SECONDS_BEFORE_LOOKING, SECONDS_BETWEEN_LOOKS, share_in_use
+from starverify.parallel.memory import SECONDS_BEFORE_CHECKS, SECONDS_BETWEEN_CHECKS, share_in_use
 
 Value = TypeVar("Value")
 
@@ -48,17 +48,17 @@ def _with_timer(work: Callable[[], Value], seconds: float, max_memory: int | Non
             return OutOfTimeError()
         return OutOfMemoryError() if share_in_use(max_memory) > 1 else None
 
-    def look(number: int, frame: FrameType | None) -> None:
+    def check(number: int, frame: FrameType | None) -> None:
         # A library that is half imported could not be used for the next instance.
         if is_working and not _is_importing(frame) and (error := overrun()):
             signal.setitimer(signal.ITIMER_REAL, _SECONDS_TO_UNWIND)
             raise _Interruption(error)
         if is_working:
-            signal.setitimer(signal.ITIMER_REAL, SECONDS_BETWEEN_LOOKS)
+            signal.setitimer(signal.ITIMER_REAL, SECONDS_BETWEEN_CHECKS)
 
-    former = signal.signal(signal.SIGALRM, look)
+    former = signal.signal(signal.SIGALRM, check)
     try:
-        signal.setitimer(signal.ITIMER_REAL, SECONDS_BEFORE_LOOKING)
+        signal.setitimer(signal.ITIMER_REAL, SECONDS_BEFORE_CHECKS)
         return work()
     finally:
         is_working = False

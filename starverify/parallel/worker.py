@@ -1,4 +1,4 @@
-"""One worker process: the coordinator's end of it, and the loop that it runs."""
+"""One worker process: the main process's end of it, and the loop that it runs."""
 
 import os
 import pickle
@@ -35,7 +35,7 @@ _BROKEN_OFF = EOFError, OSError, pickle.UnpicklingError
 
 
 class Worker:
-    """`work` is the slice that it is busy with. An abandoned slice has a time to `kill_at`."""
+    """`work` is the slice that it is busy with. If that is abandoned, it is killed at `kill_at`."""
 
     def __init__(self, context: Any) -> None:
         self.work: Slice | None = None
@@ -56,12 +56,12 @@ class Worker:
     def begin(self, work: Slice) -> None:
         """Raises TimeoutError if the slice's time runs out while it is being sent."""
         key = id(work.search)
-        news = {} if key in self.searches else {key: work.search}
+        unsent = {} if key in self.searches else {key: work.search}
         keys = [*(other for other in self.searches if other != key), key][-KEPT_SEARCHES:]
-        self.searches = {each: (self.searches | news)[each] for each in keys}
+        self.searches = {each: (self.searches | unsent)[each] for each in keys}
         self.work, self.kill_at = work, inf
         try:
-            _send(self.pipe, (news, keys, work.nodes, work.seconds, work.limit), work.limit)
+            _send(self.pipe, (unsent, keys, work.nodes, work.seconds, work.limit), work.limit)
         except ConnectionError:
             # The worker has died, and its sentinel says so.
             pass
@@ -137,31 +137,31 @@ def _serve(pipe: socket.socket) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
-        _end_with_coordinator()
+        _end_with_parent()
     use_one_thread()
     searches: dict[int, Search] = {}
     try:
         while True:
-            news, keys, *work = _receive(pipe)
-            searches = {key: (searches | news)[key] for key in keys}
+            unsent, keys, *work = _receive(pipe)
+            searches = {key: (searches | unsent)[key] for key in keys}
             _send(pipe, reply_with(perform, Slice(searches[keys[-1]], *work)))
     except MemoryError:
-        # Half a message may be left in the pipe, so there is no going on.
+        # Half a message may be left in the pipe, so the worker cannot continue.
         os._exit(_OUT_OF_MEMORY_EXIT_CODE)
     except _BROKEN_OFF:
         return
 
 
-def _end_with_coordinator() -> None:
-    """The coordinator's death closes a pipe, and the system then sends this process SIGIO."""
+def _end_with_parent() -> None:
+    """The main process's death closes a pipe, and the system then sends this process SIGIO."""
     import fcntl
 
-    coordinator = multiprocess.parent_process()
+    parent = multiprocess.parent_process()
     # On Linux the default is to end the process, which works even in the middle of compiled code.
     signal.signal(signal.SIGIO, signal.SIG_DFL if sys.platform == "linux" else _leave)
-    fcntl.fcntl(coordinator.sentinel, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(coordinator.sentinel, fcntl.F_SETFL, os.O_ASYNC)
-    if not coordinator.is_alive():
+    fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
+    if not parent.is_alive():
         _leave()
 
 

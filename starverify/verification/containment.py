@@ -14,7 +14,7 @@ from starverify.sets.convex import Star
 
 
 def find_excess(inner: Region, outer: Region) -> str | None:
-    """None if it is proved that `inner` lies in `outer`, and else where it may stick out.
+    """None if it is proved that `inner` lies in `outer`, and else a reason why it may not.
 
     The box of `inner` must lie in that of `outer`. Strict bounds count as closed, as in a walk.
     """
@@ -23,8 +23,8 @@ def find_excess(inner: Region, outer: Region) -> str | None:
         if lower < least or upper > most:
             wanted, held = _interval(lower, upper), _interval(least, most)
             return f"X_{index} has the range {wanted}, and in the set {held}"
-    doubtful = tuple(each for each in outer.constraints if min(_limits(each, inner)) > each.bound)
-    if doubtful and not _holds_throughout(doubtful, inner):
+    unproved = tuple(each for each in outer.constraints if min(_limits(each, inner)) > each.bound)
+    if unproved and not _holds_throughout(unproved, inner):
         return "the set has a constraint between inputs that the property does not imply"
     return None
 

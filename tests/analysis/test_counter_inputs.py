@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from starverify.analysis.reach.counter_inputs import counter_inputs
-from starverify.analysis.reach.reach_analysis import Settings
+from starverify.analysis.reach.reach_analysis import ReachSettings
 from starverify.graph.network import Layer, Network
 from starverify.graph.operators.piecewise_linear import ABS, RELU
 from starverify.parallel.resources import Resources
 from tests.small_networks import constraint, random_network, unsafe_set
 
-ONE_JOB = Settings(resources=Resources(1))
+ONE_JOB = ReachSettings(resources=Resources(1))
 
 
 def absolute(size):

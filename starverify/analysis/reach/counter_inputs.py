@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from starverify.analysis.reach.projections import Plane, project
-from starverify.analysis.reach.reach_analysis import Part, ReachAnalysis, Settings
-from starverify.analysis.reach.sampling import Pick, Reservoir, picks_from
+from starverify.analysis.reach.reach_analysis import ReachAnalysis, ReachSettings, RegionProblem
+from starverify.analysis.reach.sampling import Reservoir, WeightedPolytope, best_of_batch
 from starverify.analysis.reach.volumes import (
     Share,
     estimated_share,
@@ -51,7 +51,7 @@ class CounterInputs:
 def counter_inputs(
     network: Network,
     unsafe: Property,
-    settings: Settings,
+    settings: ReachSettings,
     *,
     samples: int = 0,
     planes: Sequence[Plane] = (),
@@ -61,14 +61,14 @@ def counter_inputs(
     """The unsafe inputs, up to rounding. Raises UnfinishedError."""
     if not settings.method.is_complete:
         raise ValueError("only exact stars give the counter-input set")
-    survey = ReachAnalysis(network, unsafe, settings)
-    parts, is_exact = survey.parts, has_exact_volumes(survey.parts)
+    analysis = ReachAnalysis(network, unsafe, settings)
+    regions, is_exact = analysis.regions, has_exact_volumes(analysis.regions)
     polygons: dict[Plane, list[Polygons]] = {plane: [] for plane in planes}
-    reservoir, volumes = Reservoir(parts, samples), np.zeros(len(parts))
+    reservoir, volumes = Reservoir(regions, samples), np.zeros(len(regions))
     stars: list[Star] = []
     unsafe_stars = polytopes = borderline = 0
 
-    def record(index: int, found: _Found | None) -> None:
+    def record(index: int, found: _BatchSummary | None) -> None:
         nonlocal unsafe_stars, polytopes, borderline
         if found:
             unsafe_stars += found.unsafe_stars
@@ -78,32 +78,34 @@ def counter_inputs(
             reservoir.add(index, found.picks)
             for plane, pieces in found.polygons.items():
                 polygons[plane].append(pieces)
-            inputs = parts[index].cover.inputs
+            inputs = regions[index].reachable.inputs
             if writer and found.kept:
                 writer.add_polytopes(index, _over_inputs(found.kept, inputs))
             if keep_stars and found.kept:
                 stars.extend(Star(inputs, found.kept[k]) for k in range(len(found.kept)))
 
-    examiners = []
-    for part in parts:
-        examiners.append(_Examiner.of(part, is_exact, samples, planes, keep_stars or bool(writer)))
+    consumers = []
+    for region in regions:
+        consumers.append(
+            _Consumer.of(region, is_exact, samples, planes, keep_stars or bool(writer))
+        )
         if writer:
-            writer.add_region(part.case.region, part.cover.inputs)
-    survey.examine(examiners, record)
+            writer.add_region(region.case.region, region.reachable.inputs)
+    analysis.stream(consumers, record)
 
     if not polytopes:
         share: Share | None = Share(0.0)
     else:
-        share = exact_share(parts, volumes) if is_exact else estimated_share(survey)
-    effort, warnings = survey.effort(is_finished=True), list(survey.warnings)
-    drawn = reservoir.draw(network, survey.seconds_left)
+        share = exact_share(regions, volumes) if is_exact else estimated_share(analysis)
+    effort, warnings = analysis.effort(is_finished=True), list(analysis.warnings)
+    drawn = reservoir.draw(network, analysis.seconds_left)
     if borderline:
         warnings.append(
             f"left out {borderline} polytope(s) on which a strict constraint is within rounding of "
             "an equality"
         )
     if polytopes and len(drawn) < samples:
-        cause = "in the time" if survey.seconds_left <= 0 else "that differ and replay"
+        cause = "in the time" if analysis.seconds_left <= 0 else "that differ and replay"
         warnings.append(f"found only {len(drawn)} of {samples} samples {cause}")
     kept = tuple(stars) if keep_stars else None
     return CounterInputs(
@@ -111,18 +113,18 @@ def counter_inputs(
     )
 
 
-class _Found(NamedTuple):
+class _BatchSummary(NamedTuple):
     unsafe_stars: int
     polytopes: int
     borderline: int
     volume: float
-    picks: list[Pick]
+    picks: list[WeightedPolytope]
     polygons: dict[Plane, Polygons]
     kept: Polytopes | None
 
 
 @dataclass(frozen=True, eq=False)
-class _Examiner:
+class _Consumer:
     """`strict` lists the places of each alternative's strict constraints."""
 
     check: SafetyCheck
@@ -134,15 +136,20 @@ class _Examiner:
 
     @classmethod
     def of(
-        cls, part: Part, measures: bool, samples: int, planes: Sequence[Plane], keeps: bool
-    ) -> "_Examiner":
+        cls,
+        region: RegionProblem,
+        measures: bool,
+        samples: int,
+        planes: Sequence[Plane],
+        keeps: bool,
+    ) -> "_Consumer":
         strict = [
-            [k for k, row in enumerate(rows) if row.strict] for rows in part.case.alternatives
+            [k for k, row in enumerate(rows) if row.strict] for rows in region.case.alternatives
         ]
-        check = SafetyCheck.of(part.problem, part.cover.inputs)
+        check = SafetyCheck.of(region.problem, region.reachable.inputs)
         return cls(check, strict, measures, samples, planes, keeps)
 
-    def __call__(self, stars: Stars, deadline: float) -> _Found | None:
+    def __call__(self, stars: Stars, deadline: float) -> _BatchSummary | None:
         check, margins = self.check, self.check.margins(stars.variables)
         met = margins.intersections(stars.forms, stars.predicates, check.alternatives, deadline)
         if not len(met.stars):
@@ -165,12 +172,12 @@ class _Examiner:
             cuts = [each for _, rows in groups for each in rows]
             volumes = piece_volumes(stars.predicates, owners, cuts, deadline)
         pieces = Stars(stars.forms[owners], polytopes)
-        return _Found(
+        return _BatchSummary(
             unsafe_stars=len(set(owners.tolist())),
             polytopes=len(owners),
             borderline=len(met.stars) - len(owners),
             volume=volumes.sum(),
-            picks=picks_from(polytopes, volumes, self.samples),
+            picks=best_of_batch(polytopes, volumes, self.samples),
             polygons={each: project(pieces, check.inputs, each, deadline) for each in self.planes},
             kept=polytopes if self.keeps else None,
         )

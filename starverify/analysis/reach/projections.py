@@ -1,4 +1,4 @@
-"""Sets as polygons in the planes of a plot."""
+"""Project sets onto the planes of a plot, as polygons."""
 
 import re
 from collections.abc import Sequence
@@ -19,8 +19,8 @@ from starverify.sets.stars import Stars, forms_of
 Side: TypeAlias = Literal["X", "Y"]
 
 _MOST_DEFAULT_PLANES = 4
-# As shares of a batch's extent, so below a pixel. A lone star may be seen from close by.
-_TOLERANCE, _LONE_TOLERANCE = 5e-4, 1e-6
+# As shares of a batch's extent, so below a pixel. A single star may be drawn magnified.
+_TOLERANCE, _SINGLE_STAR_TOLERANCE = 5e-4, 1e-6
 # A range this narrow, as a share of its magnitude, is rounding and is not to be magnified.
 _FLAT = 1e-9
 
@@ -99,7 +99,7 @@ def project(stars: Stars, inputs: Zonotope, plane: Plane, deadline: float = inf)
     if ranges.is_empty():
         return Polygons(np.empty(0, np.intp), np.empty((0, 2)))
     extent = np.maximum(2 * ranges.radius, _FLAT * ranges.magnitude)
-    tolerance = _TOLERANCE if len(stars) > 1 else _LONE_TOLERANCE
+    tolerance = _TOLERANCE if len(stars) > 1 else _SINGLE_STAR_TOLERANCE
     sizes, corners = outlines(pairs / extent[:, None], stars.predicates, tolerance, deadline)
     return Polygons(sizes, corners * extent)
 

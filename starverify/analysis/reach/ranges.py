@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from starverify.analysis.reach.projections import Plane, project
-from starverify.analysis.reach.reach_analysis import ReachAnalysis, Settings
+from starverify.analysis.reach.reach_analysis import ReachAnalysis, ReachSettings
 from starverify.arithmetic import Matrix
 from starverify.formats.sets.saved_sets import SetWriter
 from starverify.graph.network import Network
@@ -39,19 +39,19 @@ class Reach:
 def reach(
     network: Network,
     unsafe: Property,
-    settings: Settings,
+    settings: ReachSettings,
     *,
     planes: Sequence[Plane] = (),
     keep_stars: bool = False,
     writer: SetWriter | None = None,
 ) -> Reach:
     """The reachable set over the property's input region. Raises UnfinishedError."""
-    survey = ReachAnalysis(network, unsafe, settings)
+    analysis = ReachAnalysis(network, unsafe, settings)
     polygons: dict[Plane, list[Polygons]] = {plane: [] for plane in planes}
     extremes: Extremes | None = None
     stars: list[Star] = []
 
-    def record(index: int, found: _Found) -> None:
+    def record(index: int, found: _BatchSummary) -> None:
         nonlocal extremes
         extremes = extremes.merged(found.extremes) if extremes else found.extremes
         for plane, pieces in found.polygons.items():
@@ -61,12 +61,14 @@ def reach(
         if keep_stars and found.stars:
             stars.extend(found.stars)
 
-    examiners, needs_stars = [], keep_stars or bool(writer)
-    for part in survey.parts:
-        examiners.append(_Examiner(part.cover.inputs, part.problem.box, planes, needs_stars))
+    consumers, needs_stars = [], keep_stars or bool(writer)
+    for region in analysis.regions:
+        consumers.append(
+            _Consumer(region.reachable.inputs, region.problem.box, planes, needs_stars)
+        )
         if writer:
-            writer.add_region(part.case.region, part.cover.inputs)
-    survey.examine(examiners, record)
+            writer.add_region(region.case.region, region.reachable.inputs)
+    analysis.stream(consumers, record)
 
     ranges = lowest_at = highest_at = None
     if extremes and not extremes.ranges.is_empty():
@@ -75,17 +77,17 @@ def reach(
             lowest_at, highest_at = np.split(extremes.points, 2)
     kept = tuple(stars) if keep_stars else None
     return Reach(
-        survey.effort(is_finished=True),
+        analysis.effort(is_finished=True),
         ranges,
         lowest_at,
         highest_at,
         polygons,
-        survey.warnings,
+        analysis.warnings,
         kept,
     )
 
 
-class _Found(NamedTuple):
+class _BatchSummary(NamedTuple):
     """The points of `extremes` are inputs."""
 
     extremes: Extremes
@@ -94,16 +96,16 @@ class _Found(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Examiner:
+class _Consumer:
     inputs: Zonotope
     box: Box
     planes: Sequence[Plane]
     keeps_stars: bool
 
-    def __call__(self, stars: Stars, deadline: float) -> _Found:
+    def __call__(self, stars: Stars, deadline: float) -> _BatchSummary:
         extremes, inputs = stars.extremes(deadline), self.inputs
         points = inputs.center + extremes.points[:, : inputs.variables] @ inputs.basis.T
-        return _Found(
+        return _BatchSummary(
             extremes._replace(points=np.clip(points, self.box.lower, self.box.upper)),
             {plane: project(stars, inputs, plane, deadline) for plane in self.planes},
             stars if self.keeps_stars else None,

@@ -1,4 +1,4 @@
-"""Go once through the whole reachable set of a property's input region."""
+"""Stream the whole reachable set of a property's input regions, once."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,9 @@ from starverify.verification.result import Progress, Reason, Statistics, reason_
 
 
 @dataclass(frozen=True)
-class Settings:
+class ReachSettings:
+    """How to compute a reachable set, and within what limits."""
+
     method: Method = Method.EXACT
     options: Options = DEFAULT_OPTIONS
     resources: Resources = ALL_CORES
@@ -40,15 +42,17 @@ class UnfinishedError(StarverifyError):
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """One of the property's input regions, with all that is unsafe on it."""
+class RegionProblem:
+    """One input region, with the alternatives of all its cases, and its reachable set."""
 
     case: Case
     problem: Problem
-    cover: ReachableSet
+    reachable: ReachableSet
 
 
-def _parts(network: Network, unsafe: Property, settings: Settings) -> Iterator[Part]:
+def _regions(
+    network: Network, unsafe: Property, settings: ReachSettings
+) -> Iterator[RegionProblem]:
     alternatives: dict[Region, list[tuple[Constraint, ...]]] = {}
     for case in unsafe.cases:
         alternatives.setdefault(case.region, []).extend(case.alternatives)
@@ -57,28 +61,28 @@ def _parts(network: Network, unsafe: Property, settings: Settings) -> Iterator[P
         case = Case(region, tuple(listed))
         problem = Problem.from_case(network, case)
         if not problem.is_empty():
-            yield Part(case, problem, set_over(region))
+            yield RegionProblem(case, problem, set_over(region))
 
 
 class ReachAnalysis:
-    """The property's `parts`, and one clock for all the work on them."""
+    """The property's `regions`, and one clock for all the work on them."""
 
-    def __init__(self, network: Network, unsafe: Property, settings: Settings) -> None:
+    def __init__(self, network: Network, unsafe: Property, settings: ReachSettings) -> None:
         self._settings, self._warnings = settings, network.warnings
         self._meter = ProgressMeter(1, None)
         self._start = monotonic()
         budget = ResourceBudget(settings.timeout, settings.resources)
         try:
-            self.parts = budget.spend(lambda: list(_parts(network, unsafe, settings)))
+            self.regions = budget.spend(lambda: list(_regions(network, unsafe, settings)))
         except OverflowError:
             raise UnfinishedError(Reason.NUMERICAL, self.effort()) from None
         except LimitError as error:
             raise UnfinishedError(reason_for(Ending.of(error)), self.effort()) from None
-        self._meter = ProgressMeter(len(self.parts), settings.on_progress)
+        self._meter = ProgressMeter(len(self.regions), settings.on_progress)
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return self._warnings + ("the input region is empty",) * (not self.parts)
+        return self._warnings + ("the input region is empty",) * (not self.regions)
 
     @property
     def seconds_left(self) -> float:
@@ -87,20 +91,22 @@ class ReachAnalysis:
     def effort(self, *, is_finished: bool = False) -> Statistics:
         return self._meter.statistics(monotonic() - self._start, is_finished=is_finished)
 
-    def examine(
+    def stream(
         self,
-        examiners: Sequence[Callable[[Stars, float], Value]],
-        on_found: Callable[[int, Value], None],
+        consumers: Sequence[Callable[[Stars, float], Value]],
+        on_value: Callable[[int, Value], None],
     ) -> None:
-        """Workers give each batch of stars to its part's examiner. `on_found` gets the results."""
+        """Workers give each batch of stars to its region's consumer, and `on_value` its value."""
 
-        def record(index: int, examined: BatchFindings[Value] | None) -> None:
-            if examined:
-                self._meter.add(examined)
-                on_found(index, examined.value)
+        def record(index: int, found: BatchFindings[Value] | None) -> None:
+            if found:
+                self._meter.add(found)
+                on_value(index, found.value)
 
-        pairs = zip(self.parts, examiners, strict=True)
-        self.run([BatchSearch(part.cover.source, examine) for part, examine in pairs], record)
+        pairs = zip(self.regions, consumers, strict=True)
+        self.run(
+            [BatchSearch(region.reachable.source, consume) for region, consume in pairs], record
+        )
 
     def run(self, searches: Sequence[Search], on_findings: Callable[[int, Any], None]) -> None:
         """Run the searches to their end, or raise UnfinishedError."""

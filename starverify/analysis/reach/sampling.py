@@ -1,7 +1,8 @@
-"""Counterexamples from all over a counter-input set, which need not fit in memory.
+"""Sample counterexamples from a counter-input set, which need not fit in memory.
 
-Polytopes are kept by priority sampling (Duffield, Lund and Thorup). A polytope's random number is
-its own checksum, so the samples do not depend on the order in which the workers answer.
+Polytopes are kept by priority sampling (Duffield, Lund and Thorup, "Priority Sampling for
+Estimation of Arbitrary Subset Sums"). A polytope's random number is its own checksum, so the
+samples do not depend on the order in which the workers answer.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from zlib import crc32
 
 import numpy as np
 
-from starverify.analysis.reach.reach_analysis import Part
+from starverify.analysis.reach.reach_analysis import RegionProblem
 from starverify.analysis.reach.volumes import box_weights
 from starverify.arithmetic import Matrix, Vector
 from starverify.graph.network import Network
@@ -28,14 +29,14 @@ _ROUNDS = 4
 _STEPS = 200
 
 
-class Pick(NamedTuple):
+class WeightedPolytope(NamedTuple):
     priority: float
     weight: float
     polytope: Polytope
-    part: int = 0
+    region: int = 0
 
 
-def picks_from(polytopes: Polytopes, weights: Vector, count: int) -> list[Pick]:
+def best_of_batch(polytopes: Polytopes, weights: Vector, count: int) -> list[WeightedPolytope]:
     """The polytopes of one batch that may be among those kept for `count` samples."""
     if not count:
         return []
@@ -43,48 +44,53 @@ def picks_from(polytopes: Polytopes, weights: Vector, count: int) -> list[Pick]:
     checksums = [crc32(polytopes.rows_of(k).tobytes()) + 1 for k in range(len(polytopes))]
     priorities = weights * 2**32 / checksums
     best = np.argsort(-priorities)[: count + 1]
-    # Taking copies lets the rest of the batch go.
-    return [Pick(priorities[k], weights[k], polytopes.take(np.array([k]))[0]) for k in best]
+    # Copies, so that the rest of the batch can be freed.
+    return [
+        WeightedPolytope(priorities[k], weights[k], polytopes.take(np.array([k]))[0]) for k in best
+    ]
 
 
 class Reservoir:
-    def __init__(self, parts: Sequence[Part], count: int) -> None:
-        self._parts, self._count = parts, count
-        self._scales = np.maximum(box_weights(parts), _LEAST_WEIGHT) if parts else np.empty(0)
-        self._picks: list[Pick] = []
+    def __init__(self, regions: Sequence[RegionProblem], count: int) -> None:
+        self._regions, self._count = regions, count
+        self._scales = np.maximum(box_weights(regions), _LEAST_WEIGHT) if regions else np.empty(0)
+        self._picks: list[WeightedPolytope] = []
 
-    def add(self, part: int, picks: list[Pick]) -> None:
-        scale = self._scales[part]
+    def add(self, region: int, picks: list[WeightedPolytope]) -> None:
+        scale = self._scales[region]
         more = [
-            Pick(scale * each.priority, scale * each.weight, each.polytope, part) for each in picks
+            WeightedPolytope(scale * each.priority, scale * each.weight, each.polytope, region)
+            for each in picks
         ]
         self._picks = nlargest(self._count + 1, self._picks + more, key=lambda pick: pick.priority)
 
     def draw(self, network: Network, seconds: float) -> list[Counterexample]:
-        """Distinct counterexamples, each confirmed as that of a verdict is."""
+        """Distinct counterexamples, each replayed like that of a verdict."""
         if not self._picks:
             return []
         deadline, rng = monotonic() + seconds, np.random.default_rng(0)
         picks, beyond = self._picks[: self._count], self._picks[self._count :]
         weights = np.maximum([pick.weight for pick in picks], beyond[0].priority if beyond else 0)
-        replays = [Replay(network, part.case, part.problem) for part in self._parts]
+        replays = [Replay(network, region.case, region.problem) for region in self._regions]
         found: dict[Counterexample, None] = {}
         for _ in range(_ROUNDS):
             counts = rng.multinomial(self._count - len(found), weights / weights.sum())
             for index in np.flatnonzero(counts):
                 pick = picks[index]
-                for point in _wander(pick.polytope, counts[index], rng):
-                    inputs = self._parts[pick.part].cover.inputs
+                for point in _hit_and_run(pick.polytope, counts[index], rng):
+                    inputs = self._regions[pick.region].reachable.inputs
                     try:
-                        if counterexample := replays[pick.part].confirm(inputs.at(point), deadline):
+                        if counterexample := replays[pick.region].confirm(
+                            inputs.at(point), deadline
+                        ):
                             found[counterexample] = None
                     except TimeoutError:
                         return list(found)
         return list(found)
 
 
-def _wander(polytope: Polytope, count: int, rng: np.random.Generator) -> Matrix:
-    """Points of the polytope, by hit-and-run along one variable after another."""
+def _hit_and_run(polytope: Polytope, count: int, rng: np.random.Generator) -> Matrix:
+    """Points of the polytope, by coordinate hit-and-run."""
     points = np.tile(polytope.inner_point(), (count, 1))
     room = polytope.bound - points @ polytope.matrix.T
     box, variables = polytope.box, polytope.variables

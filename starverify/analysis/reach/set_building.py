@@ -1,4 +1,4 @@
-"""From a network and a property to a reachable set or a counter-input set, and its file."""
+"""Read the query, build a reachable set or a counter-input set, and save it if asked."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from starverify.analysis.budget import ResourceBudget
-from starverify.analysis.reach.reach_analysis import Settings, UnfinishedError
+from starverify.analysis.reach.reach_analysis import ReachSettings, UnfinishedError
 from starverify.analysis.reading import read_query
 from starverify.errors import InputError, LimitError
 from starverify.formats.fingerprints import fingerprint
@@ -28,7 +28,7 @@ def build(
     builder: Callable[..., Built],
     network: Networks | Query,
     unsafe: PropertySource | Box | None,
-    settings: Settings,
+    settings: ReachSettings,
     save: str | PathLike[str] | None,
     content: str,
 ) -> Built:

@@ -8,7 +8,7 @@ from time import monotonic
 import numpy as np
 from numpy.typing import NDArray
 
-from starverify.analysis.reach.reach_analysis import Part, ReachAnalysis
+from starverify.analysis.reach.reach_analysis import ReachAnalysis, RegionProblem
 from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.graph.property import Case
 from starverify.kernel.geometry import MAX_VERTEX_VARIABLES, VertexPolytope
@@ -31,12 +31,12 @@ class Share:
     points: int = 0
 
 
-def has_exact_volumes(parts: Sequence[Part]) -> bool:
+def has_exact_volumes(regions: Sequence[RegionProblem]) -> bool:
     """Whether the regions have few dimensions, and no input is counted twice."""
-    boxes = [part.problem.box for part in parts]
-    return all(part.cover.inputs.variables <= MAX_VERTEX_VARIABLES for part in parts) and not any(
-        _overlap(box, other) for k, box in enumerate(boxes) for other in boxes[:k]
-    )
+    boxes = [region.problem.box for region in regions]
+    return all(
+        region.reachable.inputs.variables <= MAX_VERTEX_VARIABLES for region in regions
+    ) and not any(_overlap(box, other) for k, box in enumerate(boxes) for other in boxes[:k])
 
 
 def piece_volumes(
@@ -58,19 +58,21 @@ def piece_volumes(
     return volumes
 
 
-def exact_share(parts: Sequence[Part], unsafe_volumes: Vector) -> Share | None:
-    """The volumes are over each part's own variables."""
-    weights = box_weights(parts)
-    wholes = [_solid(Polytopes.of(part.problem.inputs.predicate), 0).volume() for part in parts]
+def exact_share(regions: Sequence[RegionProblem], unsafe_volumes: Vector) -> Share | None:
+    """The volumes are over each region's own variables."""
+    weights = box_weights(regions)
+    wholes = [
+        _solid(Polytopes.of(region.problem.inputs.predicate), 0).volume() for region in regions
+    ]
     whole = float(weights @ wholes)
     return Share(min(float(weights @ unsafe_volumes) / whole, 1.0)) if whole else None
 
 
-def estimated_share(survey: ReachAnalysis) -> Share | None:
+def estimated_share(analysis: ReachAnalysis) -> Share | None:
     """Run the network on random inputs. The error is the wider side of Wilson's interval."""
-    parts, draws = survey.parts, []
-    search = _Draws([(part.case, part.problem) for part in parts], box_weights(parts))
-    survey.run([search], lambda _, counts: draws.append(counts))
+    regions, draws = analysis.regions, []
+    search = _Draws([(region.case, region.problem) for region in regions], box_weights(regions))
+    analysis.run([search], lambda _, counts: draws.append(counts))
     points, unsafe = np.sum(draws, axis=0).tolist()
     if not points:
         return None
@@ -80,9 +82,9 @@ def estimated_share(survey: ReachAnalysis) -> Share | None:
     return Share(fraction, abs(middle - fraction) + radius, points)
 
 
-def box_weights(parts: Sequence[Part]) -> Vector:
+def box_weights(regions: Sequence[RegionProblem]) -> Vector:
     """Each box's share of their summed volumes. One with fewer dimensions than another has none."""
-    radii = [radius[radius > 0] for radius in (part.problem.box.radius for part in parts)]
+    radii = [radius[radius > 0] for radius in (region.problem.box.radius for region in regions)]
     most = max(map(len, radii))
     logarithms = np.array([np.log(each).sum() if len(each) == most else -np.inf for each in radii])
     weights = np.exp(logarithms - logarithms.max())
