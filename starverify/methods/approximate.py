@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from starverify.arithmetic import Indices
 from starverify.graph.operators.activation import Activation
 from starverify.methods.abstract_domain import DeepPoly
 from starverify.methods.hull_points import finds_unsafe_point
@@ -23,7 +24,7 @@ class ApproximateStar(Propagation):
 
     Needs: any activations.
     Sound: yes. Complete: no.
-    Paper: sections 3.2 and 4, with the zonotope pre-filter of section 3.3.
+    Paper: Tran et al. (see the package), the approximate branch of Algorithms 3.1 and 4.2 to 4.4.
     """
 
     prefilter: bool = True
@@ -36,12 +37,14 @@ class ApproximateStar(Propagation):
         return solver.ranges(Star(argument, node.predicate), activation, known)
 
     def constrain(self, relaxation: Relaxation, predicate: Polytope) -> Polytope:
-        return relaxation.cut(predicate, relaxation.activation.edges)
+        return relaxation.cut(predicate, positions=(0, 1))
 
-    def excludes(self, margins: Zonotope, node: PartialStar, solver: Solver) -> bool:
-        return solver.excludes(Star(margins, node.predicate), self.prefilter)
+    def excludes(self, margins: Indices, node: PartialStar, solver: Solver) -> bool:
+        return solver.excludes(
+            Star(node.values[-1].select(margins), node.predicate), self.prefilter
+        )
 
-    def foresee(self, node: PartialStar, solver: Solver) -> bool | None:
+    def early_verdict(self, node: PartialStar, solver: Solver) -> bool | None:
         """Try a set around the star and points inside it, once, when the LPs turn costly."""
         was_costly, is_costly = (
             node.rows[layer] ** 2 * node.values[layer].variables >= _COSTLY_LP for layer in (-2, -1)
@@ -52,4 +55,4 @@ class ApproximateStar(Propagation):
         outer = cheaper.through(len(self.problem.network.layers), solver)
         if cheaper.proves_safe(outer, solver):
             return True
-        return False if finds_unsafe_point(self.problem, outer.bent_neurons()) else None
+        return False if finds_unsafe_point(self.problem, outer.unstable_neurons()) else None

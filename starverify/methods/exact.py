@@ -40,8 +40,8 @@ class ExactStar:
 
     Needs: piecewise-linear activations.
     Sound: yes. Complete: yes, up to rounding.
-    Paper: sections 3.1 and 4, with the zonotope pre-filter of section 3.3. Without
-    `prefilter` it is the original star method, in which LPs decide every neuron.
+    Paper: Tran et al. (see the package), the exact branch of Algorithms 3.1 and 4.2 to 4.4.
+    Without `prefilter` it is the original star method, in which LPs decide every neuron.
     """
 
     problem: Problem

@@ -119,8 +119,6 @@ def _check_magnitudes(network: Network, inputs: Vector) -> None:
             size = np.abs(layer.bias) + layer.bias_error + layer.weight_error * max(largest)
             for source, matrix in layer.weights.items():
                 size = size + abs(matrix).sum(axis=1) * largest[source]
-        activation = layer.activation
-        scaled = float(size.max(initial=1)) * max(activation.steepness, 1)
-        largest.append(scaled + activation.largest_constant)
+        largest.append(layer.activation.largest_value(float(size.max(initial=1))))
     if not all(size < _LARGEST_MAGNITUDE for size in largest):
         raise OverflowError

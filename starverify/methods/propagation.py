@@ -20,31 +20,34 @@ from starverify.sets.convex import Box, Polytope, Star, Zonotope
 class PartialStar:
     """The input and the layers so far, as functions of variables that meet one predicate.
 
-    The predicate had `rows[k]` rows once `values[k]` was made.
+    `ranges` bound the input and each layer's pre-activations, and the predicate had `rows[k]` rows
+    once `values[k]` was made.
     """
 
     values: tuple[Zonotope, ...]
     predicate: Polytope
+    ranges: tuple[Box, ...]
     rows: tuple[int, ...]
 
     @property
     def last(self) -> Star:
         return Star(self.values[-1], self.predicate)
 
-    def bent_neurons(self) -> list[Indices]:
+    def unstable_neurons(self) -> list[Indices]:
         """For each layer, the neurons that have a variable of their own."""
         return [
             np.flatnonzero(value.basis[:, before.variables :].any(axis=1))
             for before, value in pairwise(self.values)
         ]
 
-    def extended(self, value: Zonotope, predicate: Polytope) -> "PartialStar":
-        return PartialStar((*self.values, value), predicate, (*self.rows, len(predicate.bound)))
+    def extended(self, value: Zonotope, predicate: Polytope, ranges: Box) -> "PartialStar":
+        rows = (*self.rows, len(predicate.bound))
+        return PartialStar((*self.values, value), predicate, (*self.ranges, ranges), rows)
 
 
 @dataclass(frozen=True, eq=False)
 class Propagation(ABC):
-    """Carry one star through the network, with a new variable for each neuron that bends.
+    """Carry one star through the network, with a new variable for each unstable neuron.
 
     A method says how it finds the neurons' ranges, and which rows hold the new variables.
     """
@@ -61,17 +64,18 @@ class Propagation(ABC):
     def constrain(self, relaxation: Relaxation, predicate: Polytope) -> Polytope:
         """Add the rows that cut down each neuron's band."""
 
-    def excludes(self, margins: Zonotope, node: PartialStar, solver: Solver) -> bool:
-        """Whether it is proved that the margins are nowhere all at most zero."""
-        return solver.excludes(Star(margins, node.predicate))
+    def excludes(self, margins: Indices, node: PartialStar, solver: Solver) -> bool:
+        """Whether it is proved that these margins are nowhere all at most zero."""
+        return solver.excludes(Star(node.values[-1].select(margins), node.predicate))
 
-    def foresee(self, node: PartialStar, solver: Solver) -> bool | None:
+    def early_verdict(self, node: PartialStar, solver: Solver) -> bool | None:
         """Whether the problem will prove safe, if that can be told without the other layers."""
         return None
 
     def roots(self) -> list[PartialStar]:
         inputs = self.problem.inputs
-        return [PartialStar((), inputs.predicate, ()).extended(inputs.zonotope, inputs.predicate)]
+        empty = PartialStar((), inputs.predicate, (), ())
+        return [empty.extended(inputs.zonotope, inputs.predicate, inputs.zonotope.ranges())]
 
     def advance(
         self, nodes: list[PartialStar], budget: Budget
@@ -79,8 +83,11 @@ class Propagation(ABC):
         start, (node,), solver = monotonic(), nodes, Solver(budget.deadline)
         is_safe = None
         while is_safe is None and len(node.values) <= len(self.problem.network.layers):
-            node = self._next_layer(node, solver)
-            is_safe = self.foresee(node, solver)
+            try:
+                node = self._next_layer(node, solver)
+                is_safe = self.early_verdict(node, solver)
+            except OverflowError:
+                is_safe = False
             if is_safe is None and monotonic() > budget.until:
                 return Findings(lps=solver.lps, seconds=monotonic() - start), [node]
         reached = monotonic()
@@ -93,8 +100,7 @@ class Propagation(ABC):
 
     def proves_safe(self, node: PartialStar, solver: Solver) -> bool:
         """The safety check, on a node that has been through all the layers."""
-        margins = map(node.values[-1].select, self.problem.alternatives)
-        return all(self.excludes(each, node, solver) for each in margins)
+        return all(self.excludes(each, node, solver) for each in self.problem.alternatives)
 
     def through(self, layers: int, solver: Solver) -> PartialStar:
         """The star after this many layers."""
@@ -107,7 +113,7 @@ class Propagation(ABC):
         layer = self.problem.network.layers[len(node.values) - 1]
         argument = pre_activation(layer, node.values).with_variables(node.predicate.variables)
         if layer.activation.is_identity:
-            return node.extended(argument, node.predicate)
+            return node.extended(argument, node.predicate, argument.ranges())
         ranges = self.ranges(argument, layer.activation, node, solver)
         relaxation = relax(layer.activation, argument, ranges)
-        return node.extended(relaxation.value, self.constrain(relaxation, node.predicate))
+        return node.extended(relaxation.value, self.constrain(relaxation, node.predicate), ranges)

@@ -1,4 +1,4 @@
-"""The questions that the approximate methods put to LPs."""
+"""The LPs of the approximate methods: the ranges of neurons, and the safety check."""
 
 from dataclasses import dataclass
 from time import monotonic
@@ -18,22 +18,24 @@ class Solver:
     lps: int = 0
 
     def ranges(self, star: Star, activation: Activation, known: Box | None) -> Box:
-        """Ranges that are exact for each neuron that bends. `known` ranges spare the others."""
+        """Ranges that are exact for each unstable neuron. `known` ranges spare the stable ones."""
         if known and not star.predicate.bound.size:
             return known
         outer = known or star.zonotope.ranges()
         lower, upper = outer.lower.copy(), outer.upper.copy()
-        neurons = activation.bends_within(lower, upper) if known else np.arange(star.dimension)
+        neurons = activation.unstable(lower, upper) if known else np.arange(star.dimension)
         if not neurons.size:
             return outer
         program = star.predicate.program(self.deadline)
-        first, last = activation.bending_span
+        first, last = (-np.inf, np.inf)
+        if activation.breakpoints:
+            first, last = activation.breakpoints[0], activation.breakpoints[-1]
         slack = star.zonotope.slack
         for neuron in neurons:
             if monotonic() > self.deadline:
                 break
             row, center, error = star.basis[neuron], star.center[neuron], slack[neuron]
-            # The side that may show the neuron to lie on one piece goes first.
+            # First the side that is likelier to prove the neuron stable.
             for sign in (1, -1) if center > last else (-1, 1):
                 if sign > 0:
                     bound = program.minimize(row, last - center + error).bound

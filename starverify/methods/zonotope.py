@@ -15,7 +15,8 @@ class DeepZ(Propagation):
 
     Needs: any activations.
     Sound: yes. Complete: no.
-    Paper: Singh et al., "Fast and effective robustness certification".
+    Paper: Singh et al., "Fast and effective robustness certification". It is the zonotope
+    method of Tran et al.'s tables, and the pre-filter of their Algorithms 3.1 and 4.2 to 4.4.
     """
 
     def ranges(

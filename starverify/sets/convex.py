@@ -186,16 +186,6 @@ class Zonotope:
         unused = np.zeros((self.dimension, variables - self.variables))
         return Zonotope(self.center, np.hstack([self.basis, unused]), self.error)
 
-    def least_over_variables(self, kept: int) -> "Zonotope":
-        """Each coordinate minimised over all but the first `kept` variables."""
-        if kept == self.variables:
-            return self
-        center = self.center - np.abs(self.basis[:, kept:]).sum(axis=1)
-        return Zonotope(center, self.basis[:, :kept], self.slack)
-
-    def __neg__(self) -> "Zonotope":
-        return Zonotope(-self.center, -self.basis, self.error)
-
     def __add__(self, other: "Zonotope") -> "Zonotope":
         """The sum for each value of the variables, which the two share; not the Minkowski sum."""
         variables = max(self.variables, other.variables)

@@ -2,8 +2,7 @@ from fractions import Fraction
 
 import pytest
 
-from starverify.graph.operators import piecewise_linear as activations
-from starverify.graph.operators.activation import Band
+from starverify.graph.operators.activation import Activation
 from starverify.sets.convex import Box
 from starverify.verification.rational.polyhedron import Polyhedron
 from tests.soundness.oracle import Dense, Inequality, can_meet, linear_cells
@@ -39,7 +38,13 @@ def no_rounding(patch):
 
 
 def a_band_without_its_upper_half(patch):
-    patch.setattr(activations, "Band", lambda slope, low, high: Band(slope, low, (low + high) / 2))
+    band = Activation.band
+
+    def lower_half(*arguments):
+        whole = band(*arguments)
+        return whole._replace(upper=(whole.lower + whole.upper) / 2)
+
+    patch.setattr(Activation, "band", lower_half)
 
 
 def doubt_only_about_the_middle(patch):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from starverify.graph.network import Network
-from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS, TANH, Curve
+from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS, TANH, SmoothActivation
 from starverify.options import Method
 from starverify.verification.counterexample.real_outputs import in_fractions
 from starverify.verification.presolve.final_activations import without_last_curves
@@ -37,7 +37,7 @@ def restated(network, *alternatives):
 
 
 def has_curves(network):
-    return any(isinstance(layer.activation, Curve) for layer in network.layers)
+    return any(isinstance(layer.activation, SmoothActivation) for layer in network.layers)
 
 
 def unsafe_points(network, alternatives):
@@ -58,17 +58,6 @@ def assert_restated_alike(network, alternative, *, curves_stay):
 def through_the_mean(network, factors, inputs=(0, 0)):
     sums = network.evaluate(POINTS)[:, : len(factors)] @ factors + POINTS @ inputs
     return constraint(factors, sums.mean(), inputs)
-
-
-@pytest.mark.parametrize("curve", [SIGMOID, TANH, SOFTPLUS, EXP], ids=lambda curve: curve.name)
-@pytest.mark.parametrize("value", ["1e-30", "0.1", "1/3", "0.5", "0.9999999999999999999999"])
-def test_a_preimage_is_tight_and_rounded_outward(monkeypatch, curve, value):
-    value = Fraction(value)
-    below, above = curve.preimage(value, -1), curve.preimage(value, 1)
-    assert 0 <= above - below < 1e-25
-    for context in ("_DOWN", "_UP"):
-        monkeypatch.setattr(f"starverify.graph.operators.smooth.{context}.prec", 200)
-    assert curve.range_exactly(below, below)[1] <= value <= curve.range_exactly(above, above)[0]
 
 
 @pytest.mark.parametrize(

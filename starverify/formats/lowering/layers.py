@@ -11,7 +11,7 @@ from starverify.graph.limits import MOST_NUMBERS, ModelError, Shape, TooLargeErr
 from starverify.graph.network import Layer
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.piecewise_linear import IDENTITY
-from starverify.graph.operators.smooth import SIGMOID, TANH, Curve
+from starverify.graph.operators.smooth import SIGMOID, TANH, SmoothActivation
 
 # f(z) + f(-z), where that is constant.
 _MIRROR_SUMS = {SIGMOID: 1.0, TANH: 0.0}
@@ -23,7 +23,7 @@ class LayerStack:
     def __init__(self, input_size: int) -> None:
         self._input_size = input_size
         self._layers: list[Layer] = []
-        self._curve_arguments: dict[int, tuple[Affine, Curve]] = {}
+        self._curve_arguments: dict[int, tuple[Affine, SmoothActivation]] = {}
         self._numbers = 0
 
     def activate(self, argument: Affine, activation: Activation) -> Affine:
@@ -43,7 +43,7 @@ class LayerStack:
         bias, weight_error, bias_error = (vector.copy() for vector in vectors)
         layer = Layer(matrices, bias, activation, weight_error, bias_error, argument.shape)
         self._layers.append(layer)
-        if isinstance(activation, Curve):
+        if isinstance(activation, SmoothActivation):
             self._curve_arguments[len(self._layers)] = argument, activation
         return Affine.source(len(self._layers), argument.shape)
 
@@ -70,7 +70,7 @@ class LayerStack:
             if source in needed
         )
 
-    def _as_curve(self, output: Affine) -> tuple[Affine, Curve] | None:
+    def _as_curve(self, output: Affine) -> tuple[Affine, SmoothActivation] | None:
         """A curve and its argument, if the output only picks or mirrors the values of one.
 
         A binary classifier gives `1 - sigmoid(z)`, which is `sigmoid(-z)`. As the last activation,

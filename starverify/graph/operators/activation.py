@@ -1,24 +1,21 @@
-"""What every element-wise activation can do."""
+"""Functions of one number, and their linear relaxations, which the kernel computes."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
-from starverify.graph.operators.operator import Primitive
+from starverify.graph.operators.operator import Interval, Primitive
+from starverify.kernel.bounds import CHORD, FLAT, Band, Relaxations
+
+# Every relaxation keeps within these, so that no bound overflows. See `largest_value`.
+_MAX_SLOPE, _MAX_VALUE = 1e8, 1e30
 
 
-@dataclass(frozen=True)
-class Band:
-    """For each neuron, `lower <= f(z) - slope * z <= upper`."""
-
-    slope: Vector
-    lower: Vector
-    upper: Vector
-
-
-@dataclass(frozen=True)
-class Edges:
+class Edges(NamedTuple):
     """Half-planes `side * (f(z) - slope * z) <= offset`, each for the neuron of that index."""
 
     neuron: Indices
@@ -30,20 +27,20 @@ class Edges:
 class Activation(Primitive):
     """A continuous function of one number, applied to each element."""
 
-    is_identity: bool
-    # The Lipschitz constant.
-    steepness: float
-    # At least `abs(f(z)) - steepness * abs(z)`, and the size of each breakpoint.
-    largest_constant: float
-    # The function is linear up to the first of these, and from the second on.
-    bending_span: tuple[float, float]
     # The linear pieces. All three are empty for a smooth function.
     breakpoints: tuple[float, ...]
     slopes: tuple[float, ...]
     intercepts: tuple[float, ...]
 
-    def gradients(self, upstream: Matrix, *inputs: Matrix) -> tuple[Matrix, ...]:
-        return (upstream * self.derivative(*inputs),)
+    @property
+    @abstractmethod
+    def lipschitz(self) -> float:
+        """The Lipschitz constant, or infinity if there is none."""
+
+    @property
+    @abstractmethod
+    def largest_constant(self) -> float:
+        """At least `abs(f(z)) - lipschitz * abs(z)`, and the size of each breakpoint."""
 
     @abstractmethod
     def derivative(self, values: Vector) -> Vector:
@@ -51,16 +48,58 @@ class Activation(Primitive):
 
     @abstractmethod
     def range_exactly(self, lower: Fraction, upper: Fraction) -> tuple[Fraction, Fraction]:
-        """The range over [lower, upper]. That of a curve is rounded outward, to many digits."""
+        """The range over [lower, upper]. That of a smooth function is only enclosed."""
 
     @abstractmethod
-    def bends_within(self, lower: Vector, upper: Vector) -> Indices:
+    def unstable(self, lower: Vector, upper: Vector) -> Indices:
         """The neurons on whose range the function may not be linear."""
 
-    @abstractmethod
-    def band(self, lower: Vector, upper: Vector) -> Band:
-        """The narrowest band around the graph over [lower, upper] that is parallel to its chord."""
+    @property
+    def is_identity(self) -> bool:
+        return self.slopes == (1.0,) and self.intercepts == (0.0,)
 
-    @abstractmethod
-    def edges(self, lower: Vector, upper: Vector) -> Edges:
-        """The edges that cut `band` down toward the convex hull of the graph."""
+    @property
+    def max_slope(self) -> float:
+        """No line of a relaxation is steeper."""
+        return self.lipschitz if self.lipschitz < np.inf else _MAX_SLOPE
+
+    def largest_value(self, size: float) -> float:
+        """A bound on the numbers in any finite relaxation, for arguments up to this size."""
+        constant = self.largest_constant if self.lipschitz < np.inf else _MAX_VALUE
+        return max(self.max_slope, 1) * size + constant
+
+    def gradients(self, upstream: Matrix, *inputs: Matrix) -> tuple[Matrix, ...]:
+        return (upstream * self.derivative(*inputs),)
+
+    def interval(self, *inputs: Interval) -> Interval:
+        [band] = self._relaxations.bands(*inputs[0], FLAT)
+        return Interval(band.lower, band.upper)
+
+    def band(self, lower: Vector, upper: Vector) -> Band:
+        """The narrowest band around the graph that is parallel to its chord, as in DeepZ.
+
+        It is infinite where the range leaves the function's domain, or the values are too large.
+        """
+        return self._relaxations.bands(lower, upper, CHORD)[0]
+
+    def edges(self, lower: Vector, upper: Vector, positions: tuple[float, ...] = (0, 1)) -> Edges:
+        """The edges of the graph's convex hull at these shares of the range, except the band's.
+
+        Those at the two ends give the whole hull of a ReLU or a clip. Those in the middle leave
+        the least area, as in DeepPoly.
+        """
+        lines = [(side, position) for side in (-1, 1) for position in positions]
+        chord, *bands = self._relaxations.bands(lower, upper, CHORD, *lines)
+        slope, least, most = np.array(bands).swapaxes(0, 1)
+        side = np.array(lines, float)[:, :1]
+        # An edge that differs from the chord only by rounding is not worth a row of an LP.
+        negligible = 1e-9 * (chord.upper - chord.lower) + 1e-13 * np.abs(chord.upper)
+        kept = np.nonzero(np.abs(slope - chord.slope) * (upper - lower) > negligible)
+        return Edges(kept[1], side[kept[0], 0], slope[kept], np.where(side > 0, most, -least)[kept])
+
+    @cached_property
+    def _relaxations(self) -> Relaxations:
+        return Relaxations(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_relaxations"}

@@ -1,20 +1,16 @@
-"""Element-wise activations, and the convex relaxations of their graphs."""
+"""Piecewise-linear activations: ReLU, leaky ReLU, abs and clips, as breakpoints and slopes."""
 
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import combinations
 from math import inf
 
 import numpy as np
 
-from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
-from starverify.graph.operators.activation import Activation, Band, Edges
+from starverify.arithmetic import Indices, Matrix, Vector
+from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.deviation import EXACT, Deviation, FloatType
 from starverify.graph.operators.operator import Interval
-
-# An edge missed by this share of the graph's size only loosens the hull; it is never unsound.
-_EDGE_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -41,21 +37,13 @@ class PiecewiseLinear(Activation):
             if self._on_piece(left, point) != self._on_piece(left + 1, point):
                 raise ValueError("the pieces must meet exactly")
 
-    @property
-    def is_identity(self) -> bool:
-        return self.slopes == (1.0,) and self.intercepts == (0.0,)
-
     @cached_property
-    def steepness(self) -> float:
+    def lipschitz(self) -> float:
         return max(map(abs, self.slopes))
 
     @property
     def largest_constant(self) -> float:
         return max(map(abs, self.breakpoints + self.intercepts))
-
-    @property
-    def bending_span(self) -> tuple[float, float]:
-        return min(self.breakpoints, default=inf), max(self.breakpoints, default=-inf)
 
     def piece_at(self, values: Vector) -> Indices:
         return np.searchsorted(self.breakpoints, values)
@@ -78,14 +66,14 @@ class PiecewiseLinear(Activation):
         [(lower, upper)] = inputs
         if self._limits:
             return Interval(self.evaluate(lower), self.evaluate(upper))
-        return Interval(*self._offsets(*self._corners(lower, upper), np.zeros(len(lower))))
+        return super().interval(*inputs)
 
     def rounding(self, float_type: FloatType) -> Deviation:
         """Only a leaky ReLU multiplies. The others pick their argument, its negative or a limit."""
         if set(self.slopes) <= {-1, 0, 1}:
             return EXACT
         return Deviation(
-            float_type.after(2), constant=(1 + self.steepness) * float_type.smallest_normal
+            float_type.after(2), constant=(1 + self.lipschitz) * float_type.smallest_normal
         )
 
     def evaluate_exactly(self, value: Fraction) -> Fraction:
@@ -108,44 +96,11 @@ class PiecewiseLinear(Activation):
                 total = term if total is None else total + term
         return np.zeros_like(values) if total is None else total
 
-    def bends_within(self, lower: Vector, upper: Vector) -> Indices:
+    def unstable(self, lower: Vector, upper: Vector) -> Indices:
         """The neurons whose range holds a breakpoint strictly inside."""
         return np.flatnonzero(
             np.searchsorted(self.breakpoints, lower, side="right") < self.piece_at(upper)
         )
-
-    def band(self, lower: Vector, upper: Vector) -> Band:
-        piece = self.piece_at(upper)
-        slope = np.take(self.slopes, piece)
-        least = np.take(self.intercepts, piece)
-        most = least.copy()
-        bent = self.bends_within(lower, upper)
-        if bent.size:
-            inputs, outputs = self._corners(lower[bent], upper[bent])
-            slope[bent] = (outputs[-1] - outputs[0]) / (inputs[-1] - inputs[0])
-            least[bent], most[bent] = self._offsets(inputs, outputs, slope[bent])
-        return Band(slope, least, most)
-
-    def edges(self, lower: Vector, upper: Vector) -> Edges:
-        """The edges that cut `band` down to the convex hull of the graph over [lower, upper]."""
-        inputs, outputs = self._corners(lower, upper)
-        last = len(inputs) - 1
-        is_corner = (lower < inputs) & (inputs < upper)
-        is_corner[[0, last]] = True
-        tolerance = _EDGE_TOLERANCE * self.steepness * (np.abs(lower) + np.abs(upper))
-        found = []
-        for start, end in combinations(range(last + 1), 2):
-            if (start, end) == (0, last):
-                continue
-            neurons = np.flatnonzero(is_corner[start] & is_corner[end])
-            z, y = inputs[:, neurons], outputs[:, neurons]
-            slope = (y[end] - y[start]) / (z[end] - z[start])
-            through = y[start] - slope * z[start]
-            least, most = self._offsets(z, y, slope)
-            for side, offset in ((-1.0, -least), (1.0, most)):
-                kept = offset - side * through <= tolerance[neurons]
-                found.append((neurons[kept], np.full(kept.sum(), side), slope[kept], offset[kept]))
-        return Edges(*(np.concatenate(column) for column in zip(*found, strict=True)))
 
     @cached_property
     def _limits(self) -> tuple[float, float] | None:
@@ -158,19 +113,6 @@ class PiecewiseLinear(Activation):
 
     def _on_piece(self, piece: int, value: Fraction) -> Fraction:
         return Fraction(self.slopes[piece]) * value + Fraction(self.intercepts[piece])
-
-    def _corners(self, lower: Vector, upper: Vector) -> tuple[Matrix, Matrix]:
-        """The graph's corners, a row each. A breakpoint out of range repeats an end."""
-        inner = np.clip(np.array(self.breakpoints)[:, None], lower, upper)
-        inputs = np.vstack([lower, inner, upper])
-        return inputs, self.evaluate(inputs)
-
-    def _offsets(self, inputs: Matrix, outputs: Matrix, slope: Vector) -> tuple[Vector, Vector]:
-        """The range of `f(z) - slope * z`. It is sound for any slope, however that was rounded."""
-        offsets = outputs - slope * inputs
-        size = (self.steepness + np.abs(slope)) * np.abs(inputs).max(axis=0)
-        error = rounding_error(size + max(map(abs, self.intercepts)), terms=3)
-        return offsets.min(axis=0) - error, offsets.max(axis=0) + error
 
 
 def leaky_relu(slope: float) -> PiecewiseLinear:

@@ -1,4 +1,4 @@
-"""The compiled pieces of branch and bound. Each is described where it is written."""
+"""The compiled parts of branch and bound. Each class is described in its own module."""
 
 from collections.abc import Sequence
 from typing import Protocol, TypeAlias, cast
@@ -50,8 +50,8 @@ class RelaxedStar(Protocol):
 
 
 class StrongBranching(Protocol):
-    def split(self, star: RelaxedStar, is_level: bool, insists: bool) -> tuple[bytes, ...]: ...
-    def give_credit(self, star: RelaxedStar, bends: list[int]) -> None: ...
+    def split(self, star: RelaxedStar, is_flat: bool, any_unstable: bool) -> tuple[bytes, ...]: ...
+    def give_credit(self, star: RelaxedStar, neurons: list[int]) -> None: ...
 
 
 def new_subdomain(layers: Sequence[Layer], variables: int) -> Subdomain:

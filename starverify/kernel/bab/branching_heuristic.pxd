@@ -16,7 +16,7 @@ cdef class BranchingHeuristic:
     cdef Crown crown
     cdef Py_ssize_t variables
 
-    # By neuron: how much of the margins' bound its relaxation gives away.
+    # By neuron: how much its relaxation loosens the bound on the margins.
     cdef double* gaps
     cdef Py_ssize_t widest_layer, widest_neuron
 

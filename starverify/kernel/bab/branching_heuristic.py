@@ -21,7 +21,7 @@ class BranchingHeuristic:
         self.best_point = self.arena.doubles(self.variables)
 
     def choose_neuron(self, alternatives: tuple) -> tuple:
-        """The layer, place and argument at which a split takes away the largest gap."""
+        """The layer, index and split point of the neuron with the widest gap."""
         self.measure_gaps(alternatives)
         layer: Layer = self.ranges.layers[self.widest_layer]
         low, high = self.ranges.low[self.widest_neuron], self.ranges.high[self.widest_neuron]
@@ -29,7 +29,7 @@ class BranchingHeuristic:
         return self.widest_layer, self.widest_neuron - layer.first, point
 
     def choose_input(self, alternatives: tuple) -> tuple:
-        """The variable to bisect, its width, and the best point's half."""
+        """The variable to bisect, its width, and whether the best trial point is above."""
         simplex = self.subdomain.polytope.simplex
         self.measure_gaps(alternatives)
         for block in range((self.variables + BLOCK - 1) // BLOCK):
@@ -43,7 +43,7 @@ class BranchingHeuristic:
         return best, upper - lower, is_above
 
     def measure_gaps(self, alternatives: tuple) -> cython.int:
-        """Finds the widest too. A margin counts for more the nearer it is to being refuted."""
+        """Score each neuron, and note the best. Margins that are nearly refuted weigh most."""
         subdomain, ranges, crown = self.subdomain, self.ranges, self.crown
         place: Index
         lane: Index = 0
@@ -68,7 +68,7 @@ class BranchingHeuristic:
         return 0
 
     def share_gaps(self, start: Index, lanes: Index) -> None:
-        """Deal each gap to these variables, by how far each of them moves the neuron."""
+        """Share each gap among these variables, by how far each of them moves the neuron."""
         ranges, crown, simplex = self.ranges, self.crown, self.subdomain.polytope.simplex
         fill(lanes_of(crown.value), 0, self.variables * BLOCK)
         fill(self.gains + start, 0, BLOCK)
@@ -119,5 +119,5 @@ class BranchingHeuristic:
         return least
 
     def point(self):
-        """Where `try_points` found its least."""
+        """The best point of the last `try_points`."""
         return to_array(self.best_point, self.variables)

@@ -1,7 +1,6 @@
 cimport cython
 
 from starverify.kernel.base.blocks cimport *
-from starverify.kernel.base.curves cimport *
 from starverify.kernel.bounds.envelopes cimport *
 from starverify.kernel.base.layers cimport Layer
 from starverify.kernel.bab.subdomain cimport Subdomain
@@ -11,14 +10,14 @@ from starverify.kernel.bounds.crown cimport Slopes
 # An unstable neuron. Its value is `chord * z + middle + radius * a` for its own variable a, and its
 # argument z is within `error` of `center` plus its form.
 cdef struct UnstableNeuron:
-    Py_ssize_t layer, neuron, first_row, end_row
+    Py_ssize_t layer, index, first_row, end_row
     double chord, middle, radius, center, error, size
 
 # A row holds `f(z) - slope * z - shift`, within `error`.
 cdef struct Row:
     double slope, shift, error
 
-# For one bend: its pieces, and two edges on each side.
+# For one neuron: its pieces, and two edges on each side.
 cdef enum:
     MOST_ROWS = 7
 
@@ -29,20 +28,20 @@ cdef class RelaxedStar:
     cdef readonly Simplex simplex
     cdef Py_ssize_t inputs, stride
     cdef readonly Py_ssize_t count
-    cdef UnstableNeuron* bends
+    cdef UnstableNeuron* neurons
     cdef Row* rows
     cdef double* forms
     cdef double* objective
     cdef double offset
     cdef double* row
-    # Two for each bend: the ends of the range that its rows now stand for.
+    # Two for each neuron: the ends of the range that its rows now stand for.
     cdef double* ends
     cdef readonly bytes whole
 
     cdef int add_layer(self, Subdomain subdomain, Py_ssize_t index) except -1
-    cdef int add_held(self, Subdomain subdomain, Py_ssize_t index) except -1
+    cdef int add_earlier_splits(self, Subdomain subdomain, Py_ssize_t index) except -1
     cdef int add_margins(self, Subdomain subdomain, tuple alternative) except -1
-    cdef double read_form(self, Subdomain subdomain, Py_ssize_t lane, Py_ssize_t bends, double* form) noexcept
+    cdef double read_form(self, Subdomain subdomain, Py_ssize_t lane, Py_ssize_t neurons, double* form) noexcept
     cdef int add_rows(self, Py_ssize_t k, Envelope* envelope) except -1
     cdef int add_row(self, Py_ssize_t k, double slope) except -1
     cdef void narrow(self, Py_ssize_t k, double low, double high) noexcept

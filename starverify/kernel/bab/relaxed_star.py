@@ -13,8 +13,8 @@ from cython.cimports.libc.math import fabs
 
 # Slopes closer than this would give the same row.
 SAME_SLOPE = cython.declare(double, 1e-12)
-# A proved bound this far below the tableau's, for the objective's size, shows a worn tableau.
-WORN = cython.declare(double, 1e-9)
+# If the proved bound is this far below the tableau's, in relative terms, the LP is solved afresh.
+MAX_DRIFT = cython.declare(double, 1e-9)
 
 
 class RelaxedStar:
@@ -27,7 +27,7 @@ class RelaxedStar:
         unstable = subdomain.ranges.count_unstable()
         self.simplex = Simplex(self.inputs + unstable + 1)
         self.stride = self.simplex.stride
-        self.bends = cython.cast(
+        self.neurons = cython.cast(
             cython.pointer[UnstableNeuron],
             self.arena.allocate(unstable * cython.sizeof(UnstableNeuron)),
         )
@@ -43,7 +43,7 @@ class RelaxedStar:
         for index in range(1, subdomain.last):
             self.add_layer(subdomain, index)
         for index in range(2, subdomain.last):
-            self.add_held(subdomain, index)
+            self.add_earlier_splits(subdomain, index)
         self.add_margins(subdomain, alternative)
         copy(self.simplex.lower, predicate.lower, self.inputs)
         copy(self.simplex.upper, predicate.upper, self.inputs)
@@ -65,30 +65,34 @@ class RelaxedStar:
                 crown.add_term(lane, places[lane], 1)
             crown.backward(Slopes.CHORDS)
             for lane in range(lanes):
-                k, neuron = self.count, layer.first + places[lane]
-                bend, envelope = self.bends + k, ranges.envelopes + neuron
+                k, i = self.count, layer.first + places[lane]
+                neuron, envelope = self.neurons + k, ranges.envelopes + i
                 band = offsets(layer, envelope, envelope.chord)
-                bend.layer, bend.neuron, bend.chord = index, neuron, envelope.chord
-                bend.middle, bend.radius = (band.high + band.low) / 2, (band.high - band.low) / 2
+                neuron.layer, neuron.index, neuron.chord = index, i, envelope.chord
+                neuron.middle, neuron.radius = (
+                    (band.high + band.low) / 2,
+                    (band.high - band.low) / 2,
+                )
+                neuron.radius += rounding_share(1) * (fabs(band.low) + fabs(band.high))
                 form = self.forms + k * self.stride
-                bend.center = self.read_form(subdomain, lane, earlier, form)
-                bend.error = crown.error[lane]
-                bend.size = fabs(bend.center) + absolute_sum(form, self.stride)
+                neuron.center = self.read_form(subdomain, lane, earlier, form)
+                neuron.error = crown.error[lane]
+                neuron.size = fabs(neuron.center) + absolute_sum(form, self.stride)
                 self.add_rows(k, envelope)
-                self.narrow(k, ranges.low[neuron], ranges.high[neuron])
+                self.narrow(k, ranges.low[i], ranges.high[i])
                 self.count += 1
         return 0
 
-    def add_held(self, subdomain: Subdomain, index: Index) -> cython.int:
-        """A row for each neuron that an earlier split holds on its piece."""
+    def add_earlier_splits(self, subdomain: Subdomain, index: Index) -> cython.int:
+        """A row for each neuron that an earlier split has fixed on one piece."""
         ranges, crown = subdomain.ranges, subdomain.crown
         layer: Layer = self.layers[index]
         earlier: Index = 0
-        while earlier < self.count and self.bends[earlier].layer < index:
+        while earlier < self.count and self.neurons[earlier].layer < index:
             earlier += 1
         for place in range(layer.width):
-            for bend in range(layer.breakpoint_count):
-                point = layer.breakpoints[bend]
+            for b in range(layer.breakpoint_count):
+                point = layer.breakpoints[b]
                 for side in range(2):
                     if point == (ranges.low if side else ranges.high)[layer.first + place]:
                         sign = -1.0 if side else 1.0
@@ -100,52 +104,54 @@ class RelaxedStar:
                         self.simplex.add_row(self.row, sign * point - center + error)
         return 0
 
-    def read_form(self, subdomain: Subdomain, lane: Index, bends: Index, form: p_double) -> double:
-        """Write a lane's factors on the star's variables to `form`, and return its constant."""
+    def read_form(
+        self, subdomain: Subdomain, lane: Index, neurons: Index, form: p_double
+    ) -> double:
+        """Write a lane's coefficients on the star's variables to `form`. Returns its constant."""
         crown = subdomain.crown
         fill(form, 0, self.stride)
         crown.read(lane, form)
         center = crown.constant[lane]
-        for k in range(bends):
-            factor = lanes_of(crown.on_value + self.bends[k].neuron)[lane]
-            form[self.inputs + k] = factor * self.bends[k].radius
-            center += factor * self.bends[k].middle
+        for k in range(neurons):
+            factor = lanes_of(crown.on_value + self.neurons[k].index)[lane]
+            form[self.inputs + k] = factor * self.neurons[k].radius
+            center += factor * self.neurons[k].middle
         return center
 
     def add_rows(self, k: Index, envelope: cython.pointer[Envelope]) -> cython.int:
         """A row along each piece in range, and along each other edge of the hull."""
-        bend = self.bends + k
-        layer: Layer = self.layers[bend.layer]
-        bend.first_row = bend.end_row = self.simplex.rows
-        if layer.curve == Curve.NO_CURVE:
+        neuron = self.neurons + k
+        layer: Layer = self.layers[neuron.layer]
+        neuron.first_row = neuron.end_row = self.simplex.rows
+        if not layer.is_smooth:
             for corner in range(CORNERS - 1):
                 if envelope.z[corner] < envelope.z[corner + 1]:
                     self.add_row(k, layer.slopes[piece_above(layer, envelope.z[corner])])
         for side in range(2):
             edge = envelope.above if side else envelope.below
-            if edge.turn != 0 or edge.slope != bend.chord:
+            if edge.turn != 0 or edge.slope != neuron.chord:
                 self.add_row(k, edge.slope)
                 self.add_row(k, edge.slope + edge.turn)
         return 0
 
     def add_row(self, k: Index, slope: double) -> cython.int:
-        bend = self.bends + k
-        for r in range(bend.first_row, bend.end_row):
+        neuron = self.neurons + k
+        for r in range(neuron.first_row, neuron.end_row):
             if fabs(self.rows[r].slope - slope) < SAME_SLOPE:
                 return 0
-        tilt = bend.chord - slope
+        tilt = neuron.chord - slope
         fill(self.row, 0, self.stride)
         add_scaled(self.row, tilt, self.forms + k * self.stride, self.stride)
-        self.row[self.inputs + k] = bend.radius
-        size = fabs(tilt) * bend.size + fabs(bend.middle) + bend.radius
-        error = fabs(tilt) * bend.error + rounding_share(8) * size
-        row = self.rows + bend.end_row
-        row.slope, row.shift, row.error = slope, tilt * bend.center + bend.middle, error
-        bend.end_row += 1
+        self.row[self.inputs + k] = neuron.radius
+        size = fabs(tilt) * neuron.size + fabs(neuron.middle) + neuron.radius
+        error = fabs(tilt) * neuron.error + rounding_share(8) * size
+        row = self.rows + neuron.end_row
+        row.slope, row.shift, row.error = slope, tilt * neuron.center + neuron.middle, error
+        neuron.end_row += 1
         return self.simplex.add_row(self.row, 0)
 
     def add_margins(self, subdomain: Subdomain, alternative: tuple) -> cython.int:
-        """The objective is the first margin and the excess, which no other margin may pass."""
+        """Minimise the first margin plus an excess, subject to no other margin passing that."""
         crown, excess = subdomain.crown, self.simplex.columns - 1
         first_row = self.simplex.rows
         most: double = 0
@@ -178,11 +184,11 @@ class RelaxedStar:
         )
 
     def narrow(self, k: Index, low: double, high: double) -> None:
-        layer: Layer = self.layers[self.bends[k].layer]
+        layer: Layer = self.layers[self.neurons[k].layer]
         envelope = cython.declare(Envelope)
         enclose(layer, low, high, cython.address(envelope))
         self.ends[2 * k], self.ends[2 * k + 1] = low, high
-        for r in range(self.bends[k].first_row, self.bends[k].end_row):
+        for r in range(self.neurons[k].first_row, self.neurons[k].end_row):
             bounds = self.row_bounds(r, layer, cython.address(envelope))
             self.simplex.lower[self.simplex.columns + r] = bounds.low
             self.simplex.upper[self.simplex.columns + r] = bounds.high
@@ -206,7 +212,7 @@ class RelaxedStar:
 
     def resolution(self) -> double:
         """The least change in the bound that is more than the LP's noise."""
-        return WORN * (self.simplex.objective_size + fabs(self.offset)) + underflow()
+        return MAX_DRIFT * (self.simplex.objective_size + fabs(self.offset)) + underflow()
 
     def point(self):
         return to_array(self.simplex.point, self.inputs)
@@ -219,12 +225,12 @@ class RelaxedStar:
         """Add the splits of the node just solved to the subdomain that this star was built from."""
         simplex, ranges = self.simplex, subdomain.ranges
         for k in range(self.count):
-            bend = self.bends + k
-            place = bend.neuron - cython.cast(Layer, self.layers[bend.layer]).first
-            if self.ends[2 * k] > ranges.low[bend.neuron]:
-                subdomain.hold(bend.layer, place, -1, -self.ends[2 * k])
-            if self.ends[2 * k + 1] < ranges.high[bend.neuron]:
-                subdomain.hold(bend.layer, place, 1, self.ends[2 * k + 1])
+            neuron = self.neurons + k
+            place = neuron.index - cython.cast(Layer, self.layers[neuron.layer]).first
+            if self.ends[2 * k] > ranges.low[neuron.index]:
+                subdomain.hold(neuron.layer, place, -1, -self.ends[2 * k])
+            if self.ends[2 * k + 1] < ranges.high[neuron.index]:
+                subdomain.hold(neuron.layer, place, 1, self.ends[2 * k + 1])
         # The proof of the bound is a linear bound on the margin, and so a cut.
         limit, size = -(simplex.bound + self.offset), fabs(simplex.bound) + fabs(self.offset)
         for j in range(self.inputs):

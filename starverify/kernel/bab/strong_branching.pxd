@@ -13,9 +13,9 @@ cdef class StrongBranching:
     # By neuron: how often, and how lately, a split of it took subdomain in a proof.
     cdef double* credit
     cdef double award
-    cdef Py_ssize_t neurons
+    cdef Py_ssize_t neuron_count
 
-    # By bend of the star in hand.
+    # By unstable neuron of the current star.
     cdef double* scores
     cdef double* arguments
     # By row of the star: its row in the tableau, or -1 less its column there.
@@ -23,7 +23,7 @@ cdef class StrongBranching:
     cdef Py_ssize_t capacity
 
     cdef int locate(self, Simplex simplex) except -1
-    cdef void score(self, RelaxedStar star, bint is_level, bint insists) noexcept
+    cdef void score(self, RelaxedStar star, bint is_flat, bint any_unstable) noexcept
     cdef Py_ssize_t take_best(self, Py_ssize_t count) noexcept
     cdef double point_of(self, RelaxedStar star, Py_ssize_t k) noexcept
     cdef double penalty(self, RelaxedStar star, Py_ssize_t k, double low, double high) noexcept

@@ -1,4 +1,8 @@
-"""Which neuron of a solved star to split. A bad choice costs time, and never soundness."""
+"""Strong branching: choose the neuron to split by a trial pivot of the solved LP for each half.
+
+Where the LP's bound gives no guidance, neurons are ranked by their activity in recent refutations,
+as in a SAT solver's VSIDS. A poor choice costs time, and cannot make a verdict wrong.
+"""
 
 import cython
 from cython import Py_ssize_t as Index
@@ -8,34 +12,34 @@ from cython.cimports.libc.math import fabs
 
 # A value this close to the activation's, as a share of its size, is the LP's noise.
 ON_GRAPH = cython.declare(double, 1e-11)
-# How many of the best-scored neurons get a trial pivot, and what the score still counts for then.
+# How many of the best-scored neurons get a trial pivot, and the score's weight beside that pivot.
 TRIALS = cython.declare(Index, 24)
 SCORE_SHARE = cython.declare(double, 0.01)
-# Each proof counts for this much more than the one before.
+# Each refutation weighs this much more than the one before.
 RECENCY = cython.declare(double, 1.02)
 
 
 class StrongBranching:
     def __init__(self, subdomain: Subdomain) -> None:
         self.arena = Arena()
-        self.neurons = subdomain.ranges.neurons
-        self.credit = self.arena.doubles(self.neurons)
-        self.scores = self.arena.doubles(self.neurons)
-        self.arguments = self.arena.doubles(self.neurons)
+        self.neuron_count = subdomain.ranges.neurons
+        self.credit = self.arena.doubles(self.neuron_count)
+        self.scores = self.arena.doubles(self.neuron_count)
+        self.arguments = self.arena.doubles(self.neuron_count)
         self.award = 1
 
-    def split(self, star: RelaxedStar, is_level: cython.bint, insists: cython.bint) -> tuple:
-        """Two nodes, the one with the lower bound last, or none if the point is on the graph.
+    def split(self, star: RelaxedStar, is_flat: cython.bint, any_unstable: cython.bint) -> tuple:
+        """The two halves, the one with the lower bound last, or none if the optimum is exact.
 
-        A level star's bound is zero at every node that is open, so it cannot guide the choice.
-        The neurons that closed other nodes do. With `insists`, any neuron that is unstable will do.
+        `is_flat` says that the bound is zero at every open node, so that activity has to guide the
+        choice. With `any_unstable`, a neuron that is exact at the optimum may be split too.
         """
         self.locate(star.simplex)
-        self.score(star, is_level, insists)
+        self.score(star, is_flat, any_unstable)
         best: Index = -1
         best_score: double = -1
         lower_last: cython.bint = False
-        for _ in range(1 if is_level else TRIALS):
+        for _ in range(1 if is_flat else TRIALS):
             k = self.take_best(star.count)
             if k < 0:
                 break
@@ -45,7 +49,7 @@ class StrongBranching:
             above = least + self.penalty(star, k, point, star.ends[2 * k + 1])
             if best < 0 or below * above > best_score:
                 best, best_score = k, below * above
-                lower_last = self.arguments[k] < point if is_level else below < above
+                lower_last = self.arguments[k] < point if is_flat else below < above
         if best < 0:
             return ()
         lower, upper, point = star.node(), star.node(), self.point_of(star, best)
@@ -53,14 +57,14 @@ class StrongBranching:
         cython.cast(p_double, PyBytes_AS_STRING(upper))[2 * best] = point
         return (upper, lower) if lower_last else (lower, upper)
 
-    def give_credit(self, star: RelaxedStar, bends: list) -> None:
-        """To the neurons whose splits a proof needed."""
+    def give_credit(self, star: RelaxedStar, neurons: list) -> None:
+        """Raise the activity of the neurons whose splits a refutation needed."""
         k: Index
-        for k in bends:
-            self.credit[star.bends[k].neuron] += self.award
+        for k in neurons:
+            self.credit[star.neurons[k].index] += self.award
         self.award *= RECENCY
         if self.award > 1e100:
-            scale(self.credit, 1 / self.award, self.neurons)
+            scale(self.credit, 1 / self.award, self.neuron_count)
             self.award = 1
 
     def locate(self, simplex: Simplex) -> cython.int:
@@ -73,29 +77,31 @@ class StrongBranching:
             self.place_of[simplex.nonbasic[j]] = -1 - j
         return 0
 
-    def score(self, star: RelaxedStar, is_level: cython.bint, insists: cython.bint) -> None:
-        """How far each bend is off its graph, times its price. Those that are on it get -1."""
+    def score(self, star: RelaxedStar, is_flat: cython.bint, any_unstable: cython.bint) -> None:
+        """Each neuron's distance from its graph times its reduced cost, or -1 if it is on it."""
         simplex = star.simplex
         cost = simplex.tableau + simplex.rows * star.stride
         least_price = 1e-6 * (star.resolution() - simplex.bound - star.offset)
         for k in range(star.count):
-            bend = star.bends + k
-            layer: Layer = star.layers[bend.layer]
+            neuron = star.neurons + k
+            layer: Layer = star.layers[neuron.layer]
             self.scores[k] = -1
             if not is_unstable(layer, star.ends[2 * k], star.ends[2 * k + 1]):
                 continue
-            z = bend.center + dot(star.forms + k * star.stride, simplex.point, star.stride)
-            value = bend.chord * z + bend.middle + bend.radius * simplex.point[star.inputs + k]
+            z = neuron.center + dot(star.forms + k * star.stride, simplex.point, star.stride)
+            value = (
+                neuron.chord * z + neuron.middle + neuron.radius * simplex.point[star.inputs + k]
+            )
             violation = fabs(value - activate(layer, z))
-            noise = ON_GRAPH * (bend.size + fabs(value)) + 4 * bend.error
-            if insists:
+            noise = ON_GRAPH * (neuron.size + fabs(value)) + 4 * neuron.error
+            if any_unstable:
                 violation = star.ends[2 * k + 1] - star.ends[2 * k]
             if violation > noise:
                 place = self.place_of[star.inputs + k]
                 price = fabs(cost[-1 - place]) if place < 0 else 0.0
-                if is_level:
-                    price = self.credit[bend.neuron] / self.award + 1e-6
-                self.scores[k] = violation / bend.radius * (price + least_price)
+                if is_flat:
+                    price = self.credit[neuron.index] / self.award + 1e-6
+                self.scores[k] = violation / neuron.radius * (price + least_price)
                 self.arguments[k] = z
 
     def take_best(self, count: Index) -> Index:
@@ -106,17 +112,17 @@ class StrongBranching:
         return best
 
     def point_of(self, star: RelaxedStar, k: Index) -> double:
-        layer: Layer = star.layers[star.bends[k].layer]
+        layer: Layer = star.layers[star.neurons[k].layer]
         return split_point(layer, star.ends[2 * k], star.ends[2 * k + 1], self.arguments[k])
 
     def penalty(self, star: RelaxedStar, k: Index, low: double, high: double) -> double:
         """How far the first pivot would raise the bound if the neuron had this range."""
         simplex = star.simplex
-        layer: Layer = star.layers[star.bends[k].layer]
+        layer: Layer = star.layers[star.neurons[k].layer]
         envelope = cython.declare(Envelope)
         enclose(layer, low, high, cython.address(envelope))
         most: double = 0
-        for r in range(star.bends[k].first_row, star.bends[k].end_row):
+        for r in range(star.neurons[k].first_row, star.neurons[k].end_row):
             row = self.place_of[simplex.columns + r]
             if row >= 0:
                 bounds, value = (

@@ -3,7 +3,6 @@ cimport cython
 from starverify.kernel.base.blocks cimport *
 from starverify.kernel.lp.input_polytope cimport InputPolytope
 from starverify.kernel.bounds.envelopes cimport *
-from starverify.kernel.base.curves cimport *
 from starverify.kernel.base.layers cimport Layer
 from starverify.kernel.bounds.neuron_bounds cimport NeuronBounds
 from starverify.kernel.lp.simplex cimport Simplex
@@ -12,7 +11,7 @@ from starverify.kernel.bounds.crown cimport Slopes, Crown
 @cython.final
 cdef class Subdomain:
     cdef Arena arena
-    cdef NeuronBounds ranges
+    cdef readonly NeuronBounds ranges
     cdef Crown crown
     cdef readonly InputPolytope polytope
     cdef Layer margins
@@ -37,7 +36,7 @@ cdef class Subdomain:
     cdef int hold(self, Py_ssize_t index, Py_ssize_t place, double sign, double limit) except -1
     cpdef bint shrink(self)
     cdef void take_box(self) noexcept
-    cdef Py_ssize_t relax_layers(self, bint tightens, Py_ssize_t steps) noexcept
+    cdef Py_ssize_t relax_layers(self, bint tightens, Py_ssize_t steps) except -2
     cdef void tighten_layer(self, Py_ssize_t index, Py_ssize_t steps) noexcept
     cdef void bound_lanes(self, Py_ssize_t index, Py_ssize_t count, Py_ssize_t steps) noexcept
     cdef int bound_margins(self, tuple alternatives, Py_ssize_t steps) except -1

@@ -1,7 +1,7 @@
-"""One subdomain of the region in branch and bound: a polytope, and the neurons' ranges over it.
+"""A subdomain of branch and bound: an input polytope, and the neurons' ranges over it.
 
-A subdomain stands only for its unsafe points, so cuts may take away any others. An alternative is a
-tuple of places in the last layer, which holds the margins.
+It only has to keep its unsafe points, so cuts may remove any others. The last layer holds the
+property's margins, and an alternative is a tuple of indices into it.
 """
 
 import cython
@@ -61,7 +61,7 @@ class Subdomain:
         return self.relax_layers(True, steps)
 
     def relax(self) -> Index:
-        """The same, with the ranges as they are."""
+        """As `tighten`, but keep the ranges as they are."""
         return self.relax_layers(False, 0)
 
     def relax_layers(self, tightens: cython.bint, steps: Index) -> Index:
@@ -79,7 +79,7 @@ class Subdomain:
         return ranges.count_unstable()
 
     def tighten_layer(self, index: Index, steps: Index) -> None:
-        """Bound each unstable neuron, first on the side that is likelier to straighten it."""
+        """Bound each unstable neuron, first on the side that is likelier to prove it stable."""
         layer: Layer = self.ranges.layers[index]
         low, high = self.ranges.low + layer.first, self.ranges.high + layer.first
         first, last = -INFINITY, INFINITY
@@ -151,7 +151,7 @@ class Subdomain:
             return alternatives
         if len(alternatives) == 1:
             return alternatives if self.cut_to(alternatives[0]) else ()
-        # A cut holds for one alternative only, so several keep just the box around them all.
+        # A cut holds for one alternative only, so with several only their bounding box is kept.
         simplex, variables = self.polytope.simplex, self.polytope.variables
         state = PyBytes_FromStringAndSize(
             cython.NULL, self.polytope.saved_size() * cython.sizeof(double)
@@ -236,7 +236,7 @@ class Subdomain:
         return below, self.save()
 
     def shrink(self) -> cython.bint:
-        """Pull the box in around the cuts. False if nothing is left."""
+        """Tighten the box by LPs over the cuts. False if nothing is left."""
         self.polytope.drop_implied_rows()
         return self.polytope.simplex.rows == 0 or self.polytope.shrink()
 

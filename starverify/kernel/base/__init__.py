@@ -1,4 +1,4 @@
-"""What the kernel needs to know of the layers above it, which it may not import."""
+"""What all the kernel shares: vector arithmetic, and its own copy of a network's layers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,10 +11,10 @@ from starverify.kernel.base import layers
 
 
 class Activation(Protocol):
-    """One with no slopes is a curve, which the kernel knows by its name."""
+    """A smooth one has no slopes, but the `formula`, `stretches` and `period` of its table row."""
 
     @property
-    def name(self) -> str: ...
+    def max_slope(self) -> float: ...
     @property
     def breakpoints(self) -> tuple[float, ...]: ...
     @property
@@ -47,7 +47,7 @@ class Inputs(Protocol):
 
 @dataclass(frozen=True)
 class _Identity:
-    name: str = "identity"
+    max_slope: float = 1.0
     breakpoints: tuple[float, ...] = ()
     slopes: tuple[float, ...] = (1.0,)
     intercepts: tuple[float, ...] = (0.0,)
@@ -69,3 +69,7 @@ def compile_layers(network: Sequence[Layer], inputs: int) -> list[Any]:
     for layer in (_InputLayer(zeros, zeros, zeros), *network):
         compiled.append(layers.Layer(layer, compiled))
     return compiled
+
+
+def flat(array: Matrix) -> Vector:
+    return np.ascontiguousarray(array, np.float64).ravel()

@@ -113,6 +113,16 @@ cdef class Arena:
     cdef double* doubles_of(self, values) except NULL
     cdef Py_ssize_t* indices_of(self, values) except NULL
 
+@cython.final
+cdef class Buffer:
+    cdef bytearray memory
+    cdef Py_ssize_t size
+
+    cdef double* grow(self, Py_ssize_t count) except NULL
+    cdef int add(self, const double* values, Py_ssize_t count) except -1
+    cdef int push(self, double value) except -1
+    cdef object array(self)
+
 cdef object to_array(double* values, Py_ssize_t count)
 
 cdef tiled_void add_products(

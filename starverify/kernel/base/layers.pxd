@@ -1,7 +1,7 @@
 cimport cython
 
 from starverify.kernel.base.blocks cimport *
-from starverify.kernel.base.curves cimport Curve, curve_named
+from starverify.kernel.base.formulas cimport Formula
 
 @cython.final
 cdef class Weights:
@@ -39,19 +39,33 @@ cdef class Link:
     cdef Layer source
     cdef Weights by_source, by_target
 
-@cython.final
-cdef class Layer:
+cdef class Activation:
     cdef Arena arena
+    cdef bint is_smooth
+
+    # Of a piecewise-linear function. `slope_jump` is the largest difference between two slopes.
+    cdef public Py_ssize_t breakpoint_count
+    cdef public double slope_jump
+    cdef double* breakpoints
+    cdef double* slopes
+    cdef double* intercepts
+    cdef double breakpoint_size, intercept_size
+
+    # Of a smooth function. A curvature is 1 for convex, -1 for concave and 0 for undefined.
+    cdef Formula formula
+    cdef Py_ssize_t stretch_count
+    cdef double* stretch_ends
+    cdef double* curvatures
+    cdef double period
+
+    # No line of a relaxation is steeper. It is at least 1.
+    cdef double max_slope
+
+@cython.final
+cdef class Layer(Activation):
     cdef readonly Py_ssize_t first, width, end
     cdef list links
     cdef double* bias
     cdef double* weight_size
     cdef double* weight_error
     cdef double* bias_error
-
-    cdef Curve curve
-    cdef Py_ssize_t breakpoint_count
-    cdef double* breakpoints
-    cdef double* slopes
-    cdef double* intercepts
-    cdef double slope_jump, lipschitz, breakpoint_size, intercept_size

@@ -1,4 +1,4 @@
-"""A network as the kernel holds it. Its neurons are numbered through, the inputs first."""
+"""The kernel's copy of a network. Neurons are numbered across all layers, the inputs first."""
 
 import cython
 import numpy as np
@@ -79,7 +79,7 @@ class Weights:
     ) -> None:
         """`target[i] += sum(matrix[i, j] * source[j])` over the listed rows and columns.
 
-        Rows that are not listed may be spoilt.
+        Rows that are not listed may be overwritten.
         """
         if self.starts != cython.NULL:
             indices, weights = transposed.columns, transposed.entries
@@ -132,7 +132,7 @@ class Weights:
         columns: cython.pointer[Index],
         column_count: Index,
     ) -> None:
-        """The same, with two."""
+        """The same, with two registers for each sum."""
         sums = cython.declare(Lanes[BUNDLE])
         for r in range(BUNDLE):
             for half in range(HALVES):
@@ -157,11 +157,31 @@ class Link:
         self.by_target = Weights(matrix)
 
 
-class Layer:
-    """The neurons from `first` on. `end` includes the padding."""
+class Activation:
+    def __init__(self, activation) -> None:
+        self.arena = Arena()
+        self.max_slope = max(1, activation.max_slope)
+        self.is_smooth = not activation.slopes
+        if self.is_smooth:
+            self.formula, self.period = Formula(activation.formula), activation.period
+            ends = [*activation.stretches[1::2], activation.period or np.inf]
+            self.stretch_count, self.stretch_ends = len(ends), self.arena.doubles_of(ends)
+            self.curvatures = self.arena.doubles_of(activation.stretches[::2])
+            return
+        self.breakpoint_count = len(activation.breakpoints)
+        self.breakpoints = self.arena.doubles_of(activation.breakpoints)
+        self.slopes = self.arena.doubles_of(activation.slopes)
+        self.intercepts = self.arena.doubles_of(activation.intercepts)
+        self.slope_jump = max(activation.slopes) - min(activation.slopes)
+        self.breakpoint_size = max(map(abs, activation.breakpoints), default=0)
+        self.intercept_size = max(map(abs, activation.intercepts))
+
+
+class Layer(Activation):
+    """An activation on the neurons from `first` on. `end` includes the padding."""
 
     def __init__(self, layer, earlier: list) -> None:
-        self.arena = Arena()
+        Activation.__init__(self, layer.activation)
         self.first = earlier[len(earlier) - 1].end if earlier else 0
         self.width = len(layer.bias)
         self.end = self.first + padded(self.width)
@@ -171,16 +191,3 @@ class Layer:
         self.weight_size = self.arena.doubles_of(sum(sizes, np.zeros(self.width)))
         self.weight_error = self.arena.doubles_of(layer.weight_error)
         self.bias_error = self.arena.doubles_of(layer.bias_error)
-
-        activation = layer.activation
-        if not activation.slopes:
-            self.curve, self.lipschitz, self.intercept_size = curve_named(activation.name), 1, 1
-            return
-        self.breakpoint_count = len(activation.breakpoints)
-        self.breakpoints = self.arena.doubles_of(activation.breakpoints)
-        self.slopes = self.arena.doubles_of(activation.slopes)
-        self.intercepts = self.arena.doubles_of(activation.intercepts)
-        self.slope_jump = max(activation.slopes) - min(activation.slopes)
-        self.breakpoint_size = max(map(abs, activation.breakpoints), default=0)
-        self.intercept_size = max(map(abs, activation.intercepts))
-        self.lipschitz = max(1, *map(abs, activation.slopes))

@@ -22,12 +22,12 @@ cdef class Crown:
     cdef NeuronBounds ranges
     cdef Py_ssize_t variables
 
-    # The objectives have factors for the terms places of the top layer.
+    # The objectives are sums over the `terms`, which are neurons of the top layer.
     cdef Py_ssize_t top, top_first, term_count
     cdef Py_ssize_t* terms
     cdef Py_ssize_t* used
 
-    # By neuron, with a lane for each objective.
+    # By neuron, with a lane for each objective. `on_` marks a coefficient.
     cdef Lanes* on_value
     cdef Lanes* on_argument
     cdef Lanes* argument

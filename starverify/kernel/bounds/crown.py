@@ -1,16 +1,20 @@
-"""Back-crown: linear bounds on a block of objectives at once, a lane for each.
+"""CROWN: linear lower bounds by back-substitution, for a block of objectives, one in each lane.
 
-After `backward`, each objective is at least `on_value . variables + constant - error`. With the
-chords for slopes it equals that, within `error`, plus a term for each unstable neuron: its
-`on_value` times `f(z) - chord * z`.
+After `backward`, each objective is at least `on_value . inputs + constant - error`. With the chords
+as slopes it equals that, within `error`, plus `on_value * (f(z) - chord * z)` for each unstable
+neuron. `optimize` tunes the slopes of the relaxations (alpha) by gradient ascent.
+
+Papers: Zhang et al., "Efficient Neural Network Robustness Certification with General Activation
+Functions"; for alpha, Xu et al., "Fast and Complete".
 """
 
 import cython
+import numpy as np
 from cython import Py_ssize_t as Index
 from cython import double, p_double
 from cython.cimports.libc.math import INFINITY, pow
 
-# The gradient steps on the slopes: the first one's length, and what each keeps of the one before.
+# The gradient ascent on alpha: the first step's length, its decay, and the momentum.
 RATE = cython.declare(double, 0.5)
 DECAY = cython.declare(double, 0.9)
 MOMENTUM = cython.declare(double, 0.6)
@@ -34,8 +38,34 @@ class Crown:
         self.error = self.arena.doubles(BLOCK)
         self.bound = self.arena.doubles(BLOCK)
 
+    def lower_bounds(self, known: list, places: Index[::1], sign: double):
+        """For the layer after the `known` ranges: rows of coefficients, and then an offset."""
+        ranges = self.ranges
+        found: double[:, ::1] = np.empty((len(places), self.variables + 1))
+        for index in range(len(known)):
+            layer: Layer = ranges.layers[index]
+            ends: double[:, ::1] = known[index]
+            for place in range(layer.width):
+                ranges.low[layer.first + place] = ends[0, place]
+                ranges.high[layer.first + place] = ends[1, place]
+            ranges.measure_noise(layer)
+            if not ranges.relax(layer):
+                raise ValueError("a range is empty")
+        ranges.measure_noise(ranges.layers[len(known)])
+        for block in range(padded(len(places)) // BLOCK):
+            start: Index = block * BLOCK
+            lanes: Index = min(places.shape[0] - start, BLOCK)
+            self.begin(len(known))
+            for lane in range(lanes):
+                self.add_term(lane, places[start + lane], sign)
+            self.backward(Slopes.ADAPTIVE)
+            for lane in range(lanes):
+                self.read(lane, cython.address(found[start + lane, 0]))
+                found[start + lane, self.variables] = self.constant[lane] - self.error[lane]
+        return np.asarray(found)
+
     def begin(self, top: Index) -> None:
-        """Start new objectives, on the arguments of this layer's activation."""
+        """Start new objectives, over this layer's pre-activations."""
         self.top, self.top_first = top, cython.cast(Layer, self.ranges.layers[top]).first
         self.term_count = 0
         fill(self.bound, -INFINITY, BLOCK)
@@ -72,7 +102,7 @@ class Crown:
             self.pass_weights(layer, self.used, self.pass_activation(layer, slopes))
 
     def pass_activation(self, layer: Layer, slopes: Slopes) -> Index:
-        """Turn factors on values into factors on arguments, and list those that are not zero."""
+        """Turn coefficients of values into those of pre-activations, and list the nonzero ones."""
         ranges, first = self.ranges, layer.first
         live, noise, used = ranges.live + first, ranges.noise + first, self.used
         on_value, on_argument = self.on_value + first, self.on_argument + first
@@ -136,7 +166,7 @@ class Crown:
             )  # fmt: skip
 
     def minimize(self) -> None:
-        """Raise `bound` to the linear bounds' least over the box, and keep the corners."""
+        """Raise `bound` to each linear bound's minimum over the box, and keep its argmin."""
         on_value, value, low, high = self.on_value, self.value, self.ranges.low, self.ranges.high
         for half in range(HALVES):
             total: Half = halves_of(self.constant)[half] - halves_of(self.error)[half]
@@ -148,7 +178,7 @@ class Crown:
             halves_of(self.bound)[half] = by_sign(total - bound, total, bound)
 
     def forward(self, top: Index, rule: Rule) -> None:
-        """Carry the variables' `value` up to this layer. It only guides the search."""
+        """Evaluate the network at the inputs in `value`. It only guides the search."""
         link: Link
         ranges = self.ranges
         for index in range(1, top + 1):
@@ -219,7 +249,7 @@ class Crown:
                 set_lanes(self.variance[i], 0)
 
     def step_alphas(self, step: Index) -> None:
-        """One step up the bound's gradient, scaled for each slope by its gradients so far."""
+        """One step of gradient ascent, normalised for each alpha much as in Adam."""
         ranges = self.ranges
         rate, keep = RATE * pow(DECAY, step), MOMENTUM
         for index in range(1, self.top):
@@ -242,6 +272,6 @@ class Crown:
                     self.alpha[i][half] = by_sign(alpha, lesser(alpha, 1.0), 0.0)
 
     def read(self, lane: Index, form: p_double) -> None:
-        """Copy out one linear bound's factors."""
+        """Copy out one linear bound's coefficients."""
         for j in range(self.variables):
             form[j] = lanes_of(self.on_value + j)[lane]

@@ -1,11 +1,12 @@
 from starverify.kernel.base.blocks cimport *
-from starverify.kernel.base.curves cimport *
-from starverify.kernel.base.layers cimport Layer
+from starverify.kernel.base.layers cimport Activation
+from starverify.kernel.bounds.polygons cimport *
 
 cdef enum:
     CORNERS = 4
 
-# The lines through `(z, y)` with slopes from `slope` to `slope + turn` all keep to one side.
+# Each line through `(z, y)` with a slope of `slope + alpha * turn`, for alpha in [0, 1], bounds
+# the graph on this side.
 cdef struct Side:
     double z, y, slope, turn
 
@@ -14,26 +15,30 @@ cdef struct Envelope:
     double y[CORNERS]
     Side below, above
     double chord
+    # The range of a smooth function's values, which is infinite where it cannot be bounded.
+    Interval values
 
-cdef struct Interval:
-    double low, high
-
-cdef inline Py_ssize_t piece_above(Layer layer, double z) noexcept:
-    cdef Py_ssize_t bend, piece = 0
-    for bend in range(layer.breakpoint_count):
-        piece += z >= layer.breakpoints[bend]
+cdef inline Py_ssize_t piece_above(Activation activation, double z) noexcept:
+    cdef Py_ssize_t k, piece = 0
+    for k in range(activation.breakpoint_count):
+        piece += z >= activation.breakpoints[k]
     return piece
 
-cdef inline bint is_unstable(Layer layer, double low, double high) noexcept:
-    cdef Py_ssize_t piece = piece_above(layer, low)
-    return layer.curve != NO_CURVE or (piece < layer.breakpoint_count and layer.breakpoints[piece] < high)
+cdef inline bint is_unstable(Activation activation, double low, double high) noexcept:
+    cdef Py_ssize_t piece = piece_above(activation, low)
+    return activation.is_smooth or (
+        piece < activation.breakpoint_count and activation.breakpoints[piece] < high
+    )
 
-cdef inline double activate(Layer layer, double z) noexcept:
-    if layer.curve != NO_CURVE:
-        return curve_value(layer.curve, z)
-    cdef Py_ssize_t piece = piece_above(layer, z)
-    return layer.slopes[piece] * z + layer.intercepts[piece]
+cdef inline double activate(Activation activation, double z) noexcept:
+    if activation.is_smooth:
+        activation.formula.run(z, activation.formula.value)
+        return activation.formula.registers[activation.formula.value]
+    cdef Py_ssize_t piece = piece_above(activation, z)
+    return activation.slopes[piece] * z + activation.intercepts[piece]
 
-cdef void enclose(Layer layer, double low, double high, Envelope* envelope) noexcept
-cdef double split_point(Layer layer, double low, double high, double near) noexcept
-cdef Interval offsets(Layer layer, Envelope* envelope, double slope) noexcept
+cdef inline Interval offsets(Activation activation, Envelope* envelope, double slope) noexcept:
+    return offsets_of(activation, envelope.z, envelope.y, CORNERS, slope)
+
+cdef void enclose(Activation activation, double low, double high, Envelope* envelope) noexcept
+cdef double split_point(Activation activation, double low, double high, double near) noexcept

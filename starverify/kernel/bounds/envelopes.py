@@ -1,70 +1,124 @@
-"""A polygon around an activation's graph over a range.
+"""The relaxation of a neuron: four corners whose convex hull holds its activation's graph.
 
 Soundness rests on the corners alone. The sides and the chord only suggest good slopes.
 """
 
 import cython
+import numpy as np
 from cython import Py_ssize_t as Index
 from cython import double
-from cython.cimports.libc.math import INFINITY, fabs
+
+# The triangles for each stretch of a smooth function, at every node of a search.
+REFINEMENT = cython.declare(Index, 4)
 
 
-def enclose(layer: Layer, low: double, high: double, envelope: cython.pointer[Envelope]) -> None:
-    if layer.curve != Curve.NO_CURVE:
-        enclose_curve(layer.curve, low, high, envelope)
+def enclose(
+    activation: Activation, low: double, high: double, envelope: cython.pointer[Envelope]
+) -> None:
+    if activation.is_smooth:
+        enclose_between_lines(activation, low, high, envelope)
         return
-    envelope.z[0] = low
-    for k in range(1, CORNERS):
-        envelope.z[k] = (
-            min(max(layer.breakpoints[k - 1], low), high) if k <= layer.breakpoint_count else high
-        )
-    for k in range(CORNERS):
-        envelope.y[k] = activate(layer, envelope.z[k])
-    envelope.chord = slope_between(envelope, 0, CORNERS - 1, layer.lipschitz)
-    envelope.below = hull_side(envelope, 1, layer.lipschitz)
-    envelope.above = hull_side(envelope, -1, layer.lipschitz)
+    list_corners(activation, low, high, envelope.z, envelope.y)
+    envelope.chord = slope_between(envelope, 0, CORNERS - 1, activation.max_slope)
+    envelope.below = hull_side(envelope, 1, activation.max_slope)
+    envelope.above = hull_side(envelope, -1, activation.max_slope)
 
 
-def split_point(layer: Layer, low: double, high: double, near: double) -> double:
+def bands(
+    activation: Activation,
+    lower: cython.const[double][::1],
+    upper: cython.const[double][::1],
+    lines: cython.const[double][:, ::1],
+):
+    """For each line and neuron, a slope and the two offsets. See `Relaxations.bands`."""
+    found: double[:, :, ::1] = np.empty((len(lines), 3, len(lower)))
+    polygon = cython.declare(Polygon)
+    for i in range(lower.shape[0]):
+        low, high = lower[i], upper[i]
+        is_bounded: cython.bint = -INFINITY < low <= high < INFINITY
+        if activation.is_smooth:
+            is_bounded = enclose_smooth(
+                activation, low, high, MAX_SEGMENTS, cython.address(polygon)
+            )
+        else:
+            list_corners(activation, low, high, polygon.z, polygon.y)
+            polygon.count = CORNERS
+            polygon.slopes = Interval(low=-activation.max_slope, high=activation.max_slope)
+        for k in range(lines.shape[0]):
+            side, position = lines[k, 0], lines[k, 1]
+            if not is_bounded:
+                slope, band = 0.0, Interval(low=-INFINITY, high=INFINITY)
+            elif position >= 0 and not is_unstable(activation, low, high):
+                piece = piece_above(activation, low)
+                slope, intercept = activation.slopes[piece], activation.intercepts[piece]
+                band = Interval(low=intercept, high=intercept)
+            else:
+                slope = hull_slope(cython.address(polygon), side, position) if position >= 0 else 0
+                band = offsets_of(activation, polygon.z, polygon.y, polygon.count, slope)
+            found[k, 0, i], found[k, 1, i], found[k, 2, i] = slope, band.low, band.high
+    return np.asarray(found)
+
+
+def split_point(activation: Activation, low: double, high: double, near: double) -> double:
     """The breakpoint within the range that is closest to `near`, or else the middle."""
     point, distance = (low + high) / 2, INFINITY
-    for bend in range(layer.breakpoint_count):
-        breakpoint = layer.breakpoints[bend]
+    for k in range(activation.breakpoint_count):
+        breakpoint = activation.breakpoints[k]
         if low < breakpoint < high and fabs(breakpoint - near) < distance:
             point, distance = breakpoint, fabs(breakpoint - near)
     return point
 
 
-def offsets(layer: Layer, envelope: cython.pointer[Envelope], slope: double) -> Interval:
-    """The range of `f(z) - slope * z`, rounded outward."""
-    low, high, size = INFINITY, -INFINITY, layer.intercept_size
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def list_corners(
+    activation: Activation, low: double, high: double, z: cython.p_double, y: cython.p_double
+) -> cython.void:
+    """Those of a piecewise-linear graph. A breakpoint out of range repeats an end."""
+    z[0] = low
+    for k in range(1, CORNERS):
+        z[k] = high
+        if k <= activation.breakpoint_count:
+            z[k] = min(max(activation.breakpoints[k - 1], low), high)
     for k in range(CORNERS):
-        offset = envelope.y[k] - slope * envelope.z[k]
-        low, high = min(low, offset), max(high, offset)
-        size = max(size, fabs(envelope.y[k]) + layer.lipschitz * fabs(envelope.z[k]))
-    error = rounding_share(8) * size + underflow()
-    return Interval(low=low - error, high=high + error)
+        y[k] = activate(activation, z[k])
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def enclose_curve(
-    curve: Curve, low: double, high: double, envelope: cython.pointer[Envelope]
+def enclose_between_lines(
+    activation: Activation, low: double, high: double, envelope: cython.pointer[Envelope]
 ) -> cython.void:
-    below, above = line_below(curve, 1, low, high), line_below(curve, -1, -high, -low)
-    for k in range(2):
-        z = high if k else low
-        envelope.z[k], envelope.y[k] = z, below.slope * z + below.offset
-        envelope.z[2 + k], envelope.y[2 + k] = z, above.slope * z - above.offset
-    envelope.below = Side(z=low, y=envelope.y[0], slope=below.slope, turn=0)
-    envelope.above = Side(z=low, y=envelope.y[2], slope=above.slope, turn=0)
-    envelope.chord = (below.slope + above.slope) / 2
+    """A smooth graph lies between the two lines that leave the least area."""
+    polygon = cython.declare(Polygon)
+    is_bounded = enclose_smooth(activation, low, high, REFINEMENT, cython.address(polygon))
+    envelope.values = Interval(low=-INFINITY, high=INFINITY)
+    if is_bounded:
+        envelope.values = offsets_of(activation, polygon.z, polygon.y, polygon.count, 0)
+    for is_above in range(2):
+        slope, band = 0.0, envelope.values
+        if is_bounded:
+            slope = hull_slope(cython.address(polygon), 2 * is_above - 1, 0.5)
+            band = offsets_of(activation, polygon.z, polygon.y, polygon.count, slope)
+        offset = band.high if is_above else band.low
+        z, y = envelope.z + 2 * is_above, envelope.y + 2 * is_above
+        for k in range(2):
+            z[k] = high if k else low
+            error = rounding_share(2) * (fabs(slope * z[k]) + fabs(offset))
+            y[k] = slope * z[k] + offset + (error if is_above else -error)
+        line = Side(z=low, y=y[0], slope=slope, turn=0)
+        if is_above:
+            envelope.above = line
+        else:
+            envelope.below = line
+    envelope.chord = (envelope.below.slope + envelope.above.slope) / 2
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def hull_side(envelope: cython.pointer[Envelope], sign: double, lipschitz: double) -> Side:
+def hull_side(envelope: cython.pointer[Envelope], sign: double, max_slope: double) -> Side:
     """The two edges at the corner that is furthest below (1) or above (-1) the chord, if any is."""
     z, y = envelope.z, envelope.y
     hinge: Index = 0
@@ -75,8 +129,8 @@ def hull_side(envelope: cython.pointer[Envelope], sign: double, lipschitz: doubl
             hinge, furthest = k, distance
     if hinge == 0:
         return Side(z=z[0], y=y[0], slope=envelope.chord, turn=0)
-    longer = slope_between(envelope, 0, hinge, lipschitz)
-    shorter = slope_between(envelope, hinge, CORNERS - 1, lipschitz)
+    longer = slope_between(envelope, 0, hinge, max_slope)
+    shorter = slope_between(envelope, hinge, CORNERS - 1, max_slope)
     if z[CORNERS - 1] - z[hinge] > z[hinge] - z[0]:
         longer, shorter = shorter, longer
     return Side(z=z[hinge], y=y[hinge], slope=longer, turn=shorter - longer)
@@ -86,7 +140,7 @@ def hull_side(envelope: cython.pointer[Envelope], sign: double, lipschitz: doubl
 @cython.inline
 @cython.exceptval(check=False)
 def slope_between(
-    envelope: cython.pointer[Envelope], start: Index, end: Index, lipschitz: double
+    envelope: cython.pointer[Envelope], start: Index, end: Index, max_slope: double
 ) -> double:
     run = max(envelope.z[end] - envelope.z[start], underflow())
-    return min(max((envelope.y[end] - envelope.y[start]) / run, -lipschitz), lipschitz)
+    return min(max((envelope.y[end] - envelope.y[start]) / run, -max_slope), max_slope)

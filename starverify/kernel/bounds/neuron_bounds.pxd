@@ -2,7 +2,6 @@ cimport cython
 
 from starverify.kernel.base.blocks cimport *
 from starverify.kernel.bounds.envelopes cimport *
-from starverify.kernel.base.curves cimport *
 from starverify.kernel.base.layers cimport Layer, Link
 
 @cython.final
@@ -10,7 +9,7 @@ cdef class NeuronBounds:
     cdef Arena arena
     cdef list layers
     cdef Py_ssize_t neurons
-    cdef double rounding
+    cdef public double rounding
 
     # By neuron, of the activation's argument.
     cdef double* low
@@ -22,7 +21,7 @@ cdef class NeuronBounds:
     cdef double* slope
     cdef double* intercept
 
-    # From each layer's first neuron on, places in the layer: the unstable, then the other live ones.
+    # From each layer's first neuron on, indices in the layer: the unstable, then the active.
     cdef Py_ssize_t* live
     cdef Py_ssize_t* active
     # At each layer's first neuron.
@@ -34,5 +33,5 @@ cdef class NeuronBounds:
 
     cdef wide_void measure_noise(self, Layer layer) noexcept
     cdef void bound_by_intervals(self, Layer layer) noexcept
-    cdef bint relax(self, Layer layer) noexcept
+    cdef bint relax(self, Layer layer) except -1
     cdef Py_ssize_t count_unstable(self) noexcept

@@ -1,7 +1,7 @@
-"""Each neuron's range over one subdomain of the region, and the relaxation that follows from it.
+"""Each neuron's range over one subdomain, its noise, and the relaxation that follows from them.
 
-The first layer holds the star's variables. A neuron is unstable if its activation is not linear on
-its range, inactive if it is zero there, and otherwise active.
+The first layer holds the input variables. A neuron is unstable if its activation is not linear on
+its range, inactive if it is zero there, and otherwise active. Live means unstable or active.
 """
 
 import cython
@@ -15,7 +15,7 @@ class NeuronBounds:
         self.arena = Arena()
         self.layers = layers
         self.neurons = neurons = layers[len(layers) - 1].end
-        # No sum in a crown has more terms than this.
+        # No sum in a back-substitution has more terms than this.
         self.rounding = rounding_share(3 * neurons + 16)
         self.low = self.arena.doubles(neurons)
         self.high = self.arena.doubles(neurons)
@@ -58,16 +58,15 @@ class NeuronBounds:
             live, count = self.live + source.first, self.live_count[source.first]
             for k in range(count):
                 i = source.first + live[k]
-                least, most = activate(source, self.low[i]), activate(source, self.high[i])
-                least, most = min(least, most), max(least, most)
-                if source.curve != Curve.NO_CURVE:
-                    error = curve_error(self.low[i], self.high[i])
+                if source.is_smooth:
+                    values = self.envelopes[i].values
                 elif k < self.unstable_count[source.first]:
                     values = offsets(source, self.envelopes + i, 0)
-                    least, most, error = values.low, values.high, 0
                 else:
-                    error = 0
-                middles[k], radii[k] = (most + least) / 2, (most - least) / 2 + error
+                    left, right = activate(source, self.low[i]), activate(source, self.high[i])
+                    values = Interval(low=min(left, right), high=max(left, right))
+                middles[k] = (values.high + values.low) / 2
+                radii[k] = (values.high - values.low) / 2
             link.by_source.add_products(middle, width, 1, middles, 1, live, count)
             link.by_source.add_absolute_rows(radius, radii, live, count)
         low, high = self.low + layer.first, self.high + layer.first
@@ -76,7 +75,10 @@ class NeuronBounds:
             low[i], high[i] = max(low[i], middle[i] - reach), min(high[i], middle[i] + reach)
 
     def relax(self, layer: Layer) -> cython.bint:
-        """Classify and enclose the layer's neurons. False if some range is empty."""
+        """Classify and enclose the layer's neurons. False if some range is empty.
+
+        Raises OverflowError if a smooth function cannot be bounded on its neuron's range.
+        """
         first = layer.first
         unstable: Index = 0
         active: Index = 0
@@ -97,10 +99,19 @@ class NeuronBounds:
                     continue
                 self.active[active] = place
                 active += 1
-            size = layer.lipschitz * max(-low, high) + layer.intercept_size
+            steepest, height = layer.max_slope, layer.intercept_size
+            if layer.is_smooth:
+                envelope = self.envelopes + i
+                if envelope.values.high == INFINITY:
+                    raise OverflowError
+                steepest = max(1.0, fabs(envelope.below.slope), fabs(envelope.above.slope))
+                for k in range(CORNERS):
+                    height = max(height, fabs(envelope.y[k]))
+                height = max(height, -envelope.values.low, envelope.values.high)
+            size = steepest * max(-low, high) + height
             largest = max(largest, size)
             # From here on the noise is that of the activation's value, its own rounding included.
-            self.noise[i] = layer.lipschitz * self.noise[i] + 4 * self.rounding * size
+            self.noise[i] = steepest * self.noise[i] + 4 * self.rounding * size
         for k in range(active):
             self.live[first + unstable + k] = self.active[k]
         self.unstable_count[first], self.live_count[first] = unstable, unstable + active

@@ -1,4 +1,4 @@
-"""The compiled walk over a network's linear regions."""
+"""The exact star method's walk over the linear regions, and the safety check of finished stars."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
-from starverify.kernel.base import Inputs, Layer, compile_layers
+from starverify.kernel.base import Inputs, Layer, compile_layers, flat
 from starverify.kernel.exact import affine_forms, intersections, unsafe, walk
-from starverify.kernel.geometry import Predicates, compile_predicates, flat
+from starverify.kernel.geometry import Predicates, compile_predicates
 
 
 class Pause(IntEnum):
@@ -66,7 +66,7 @@ class StarWalk:
         return bytes(self._walk.root(matrix, bound, lower, upper, share))
 
     def run(self, nodes: list[bytes], until: float, deadline: float, pause: Pause) -> bool:
-        """Work off `nodes`, leaving in it what is unfinished at `until`. True if it paused."""
+        """Process the stack `nodes` until the time `until`. True if it paused."""
         return bool(self._walk.run(nodes, until, deadline, pause))
 
     def collect(self, nodes: list[bytes], until: float, deadline: float, most: int) -> StarArrays:

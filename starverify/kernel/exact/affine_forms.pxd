@@ -25,6 +25,7 @@ cdef class AffineForms:
     # By neuron, of the activation's value.
     cdef double* slope
     cdef double* intercept
+    # The value's error, which is zero only where the value is exactly zero.
     cdef double* carried
     # By layer: the largest absolute value.
     cdef double* largest

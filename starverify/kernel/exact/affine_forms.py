@@ -52,7 +52,7 @@ class AffineForms:
         self.measure(layer)
 
     def activate(self, index: Index) -> None:
-        """Fix each neuron on the piece that its range lies on; what sticks out becomes error."""
+        """Fix each neuron on one piece. Any overlap with a breakpoint becomes error."""
         layer: Layer = self.layers[index]
         low, high, error, size = self.low, self.high, self.error, self.size
         slope, intercept, carried = self.slope, self.intercept, self.carried
@@ -60,9 +60,9 @@ class AffineForms:
         first, end = layer.first, layer.end
         for i in range(first, end):
             slope[i], intercept[i], carried[i] = layer.slopes[0], layer.intercepts[0], 0
-        for bend in range(layer.breakpoint_count):
-            point = layer.breakpoints[bend]
-            next_slope, next_intercept = layer.slopes[bend + 1], layer.intercepts[bend + 1]
+        for b in range(layer.breakpoint_count):
+            point = layer.breakpoints[b]
+            next_slope, next_intercept = layer.slopes[b + 1], layer.intercepts[b + 1]
             for i in range(first, end):
                 below, above = point - low[i], high[i] - point
                 slope[i] = next_slope if above > below else slope[i]
@@ -70,16 +70,16 @@ class AffineForms:
                 carried[i] += slope_jump * max(min(below, above) + error[i], 0.0)
         magnitudes = self.spread
         for i in range(first, end):
-            stray = carried[i] + fabs(slope[i]) * error[i]
-            magnitudes[i - first] = fabs(slope[i]) * size[i] + fabs(intercept[i]) + stray
-            carried[i] = stray + rounding * magnitudes[i - first]
+            spill = carried[i] + fabs(slope[i]) * error[i]
+            magnitudes[i - first] = fabs(slope[i]) * size[i] + fabs(intercept[i]) + spill
+            carried[i] = spill + rounding * magnitudes[i - first]
         largest: double = 0
         for i in range(layer.width):
             largest = max(largest, magnitudes[i])
         self.largest[first] = largest
 
     def propagate(self, index: Index) -> None:
-        """Work out this layer's forms from the activated layers before it."""
+        """Compute this layer's forms from the activated layers before it."""
         layer: Layer = self.layers[index]
         link: Link
         basis, stride, height = self.basis, self.stride, self.height
@@ -118,7 +118,7 @@ class AffineForms:
         self.measure(layer)
 
     def measure(self, layer: Layer) -> None:
-        """Size the layer's forms over the unit box, and forget its ranges."""
+        """Bound the magnitudes of the layer's forms over the unit box, and reset its ranges."""
         size, width = self.size + layer.first, layer.end - layer.first
         fill(size, 0, width)
         for r in range(self.variables + 1):

@@ -1,12 +1,13 @@
-"""Where finished stars meet an unsafe set."""
+"""The intersections of finished stars with an unsafe set."""
 
 import cython
 from cython import Py_ssize_t as Index
 from cython import double
+from cython.cimports.starverify.kernel.base.blocks import Buffer
 from cython.cimports.starverify.kernel.base.layers import Layer
 from cython.cimports.starverify.kernel.exact.affine_forms import AffineForms
 from cython.cimports.starverify.kernel.exact.unsafe import UnsafeSet
-from cython.cimports.starverify.kernel.geometry.predicates import Buffer, Predicates
+from cython.cimports.starverify.kernel.geometry.predicates import Predicates
 
 
 @cython.final
@@ -30,7 +31,7 @@ class Margins:
         found = Buffer()
         for star in range(predicates.count):
             predicates.load(star)
-            self.take_up(cython.address(outputs[star * self.star_size]))
+            self.load(cython.address(outputs[star * self.star_size]))
             simplex = predicates.simplex
             self.forms.bound_over_box(self.layer, simplex.lower, simplex.upper)
             for alternative in range(unsafe.count):
@@ -48,7 +49,7 @@ class Margins:
         """The forms of these margins in each star."""
         found, forms = Buffer(), self.forms
         for star in range(stars):
-            self.take_up(cython.address(outputs[star * self.star_size]))
+            self.load(cython.address(outputs[star * self.star_size]))
             for k in range(margins.shape[0]):
                 margin = self.layer.first + margins[k]
                 form = found.grow(forms.variables + 2)
@@ -59,7 +60,7 @@ class Margins:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def take_up(self, outputs: cython.p_const_double) -> cython.void:
+    def load(self, outputs: cython.p_const_double) -> cython.void:
         self.forms.assign(1, outputs)
         self.forms.activate(1)
         self.forms.propagate(2)

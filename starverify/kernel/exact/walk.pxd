@@ -5,7 +5,6 @@ from starverify.kernel.lp.input_polytope cimport InputPolytope
 from starverify.kernel.exact.error_backsubstitution cimport ErrorBacksubstitution
 from starverify.kernel.exact.affine_forms cimport AffineForms
 from starverify.kernel.base.layers cimport Layer
-from starverify.kernel.geometry.predicates cimport Buffer
 from starverify.kernel.exact.unsafe cimport UnsafeSet
 
 cpdef enum Pause:
@@ -22,13 +21,13 @@ cdef enum Step:
 cdef class Walk:
     cdef Arena arena
     cdef AffineForms forms
-    cdef ErrorBacksubstitution drift
+    cdef ErrorBacksubstitution backsubstitution
     cdef InputPolytope polytope
     cdef UnsafeSet unsafe
     cdef Py_ssize_t last
     cdef bint prefilter
 
-    # The node in hand.
+    # The current node.
     cdef Py_ssize_t index
     cdef double share
     # The number of layers whose forms agree with the ranges before them.

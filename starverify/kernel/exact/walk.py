@@ -26,7 +26,7 @@ class Walk:
     def __init__(self, forms: AffineForms, unsafe: UnsafeSet, prefilter: bool) -> None:
         self.arena = Arena()
         self.forms = forms
-        self.drift = ErrorBacksubstitution(forms)
+        self.backsubstitution = ErrorBacksubstitution(forms)
         self.unsafe = unsafe
         self.prefilter = prefilter
         self.polytope = InputPolytope(forms.variables)
@@ -43,7 +43,7 @@ class Walk:
         return self.save()
 
     def run(self, nodes: list, until: double, deadline: double, pause: Pause) -> cython.bint:
-        """Work off `nodes` from the end, leaving in it what is unfinished. True if it paused."""
+        """Process the stack `nodes`, leaving on it what is unfinished. True if it paused."""
         self.polytope.simplex.deadline = deadline
         while nodes:
             self.load(nodes.pop())
@@ -133,11 +133,11 @@ class Walk:
         return count
 
     def crossed(self, layer: Layer, neuron: Index) -> double:
-        """A breakpoint that the neuron's range passes by more than a overlap, or NaN."""
+        """A breakpoint that the neuron's range passes by more than rounding, or NaN."""
         overlap = self.forms.error[neuron] + OVERLAP * self.forms.size[neuron]
         found: double = NAN
-        for bend in range(layer.breakpoint_count):
-            point = layer.breakpoints[bend]
+        for b in range(layer.breakpoint_count):
+            point = layer.breakpoints[b]
             if min(point - self.forms.low[neuron], self.forms.high[neuron] - point) > overlap:
                 found = point
         return found
@@ -145,7 +145,7 @@ class Walk:
     def tighten(self, layer: Layer, neuron: Index) -> double:
         """Solve for each side of a breakpoint on which no point is known.
 
-        Returns how evenly the breakpoint parts the points, or minus infinity if none is crossed.
+        Returns how evenly the breakpoint divides the points, or minus infinity if none is crossed.
         """
         forms, polytope = self.forms, self.polytope
         center, error = forms.center[neuron], forms.error[neuron]
@@ -175,7 +175,7 @@ class Walk:
         return self.polytope.cut(self.form, sign * (point - self.forms.center[neuron]))
 
     def is_suspect(self) -> cython.bint:
-        """Whether the finished star may meet the unsafe set. Keeps each meeting's point."""
+        """Whether the finished star may meet the unsafe set. Keeps the deepest points."""
         forms, unsafe, predicate = self.forms, self.unsafe, self.polytope.simplex
         layer: Layer = forms.layers[self.last]
         forms.activate(self.last - 1)
@@ -207,7 +207,7 @@ class Walk:
         return node
 
     def load(self, node: bytes) -> cython.int:
-        """Take up a node, redoing the forms from the first layer at which it differs."""
+        """Restore a node, recomputing the forms from the first layer at which it differs."""
         forms = self.forms
         source = cython.cast(p_const_double, PyBytes_AS_STRING(node))
         self.index, self.share = cython.cast(Index, source[0]), source[1]
@@ -234,7 +234,7 @@ class Walk:
     def enter(self, index: Index) -> None:
         self.forms.activate(index - 1)
         self.forms.propagate(index)
-        self.drift.tighten(index)
+        self.backsubstitution.tighten(index)
         self.ready = index + 1
 
     def take_tally(self) -> tuple:

@@ -1,4 +1,4 @@
-"""The compiled work on many finished stars at once.
+"""Ranges, 2-D projections and volumes of many finished stars at once.
 
 Over v variables, a form is v coefficients, a center and an error, and a row is v coefficients and
 a bound. Past its deadline, each function raises TimeoutError.
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
+from starverify.kernel.base import flat
 from starverify.kernel.geometry import predicates, vertex_polytope
 
 MAX_VERTEX_VARIABLES: int = int(vertex_polytope.MOST_VARIABLES)  # type: ignore[attr-defined]
@@ -53,10 +54,10 @@ def outlines(pairs: Matrix, within: Predicates, tolerance: float, deadline: floa
 
 
 class VertexPolytope:
-    """A polytope by its vertices. Each cut takes off a hair too much, so that none is flat."""
+    """A polytope by its vertices. Each cut is moved slightly inward, so that none is flat."""
 
     def __init__(self, compiled: Any, variables: int) -> None:
-        self._solid, self._variables = compiled, variables
+        self._polytope, self._variables = compiled, variables
 
     @classmethod
     def box(cls, lower: Vector, upper: Vector) -> Self:
@@ -66,14 +67,14 @@ class VertexPolytope:
 
     def cut(self, rows: Matrix) -> "VertexPolytope":
         if rows.shape[1] != self._variables + 1:
-            raise ValueError("the rows do not fit the solid")
-        return VertexPolytope(self._solid.cut(np.ascontiguousarray(rows)), self._variables)
+            raise ValueError("the rows do not fit the polytope")
+        return VertexPolytope(self._polytope.cut(np.ascontiguousarray(rows)), self._variables)
 
     def is_empty(self) -> bool:
-        return not self._solid.count
+        return not self._polytope.count
 
     def volume(self) -> float:
-        return float(self._solid.volume())
+        return float(self._polytope.volume())
 
 
 def compile_predicates(within: Predicates, forms: Matrix, deadline: float) -> Any:
@@ -85,7 +86,3 @@ def compile_predicates(within: Predicates, forms: Matrix, deadline: float) -> An
     if (within.counts < 0).any() or not (np.abs(within.boxes) <= 1).all():
         raise ValueError("each predicate must be rows within the unit box")
     return predicates.Predicates(variables, flat(within.boxes), starts, flat(within.rows), deadline)
-
-
-def flat(array: Matrix) -> Vector:
-    return np.ascontiguousarray(array, np.float64).ravel()

@@ -4,16 +4,6 @@ from starverify.kernel.base.blocks cimport *
 from starverify.kernel.lp.simplex cimport Outcome, Simplex
 
 @cython.final
-cdef class Buffer:
-    cdef bytearray memory
-    cdef Py_ssize_t size
-
-    cdef double* grow(self, Py_ssize_t count) except NULL
-    cdef int add(self, const double* values, Py_ssize_t count) except -1
-    cdef int push(self, double value) except -1
-    cdef object array(self)
-
-@cython.final
 cdef class Predicates:
     cdef Arena arena
     cdef readonly Simplex simplex

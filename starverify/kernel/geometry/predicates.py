@@ -8,38 +8,11 @@ import cython
 import numpy as np
 from cython import Py_ssize_t as Index
 from cython import double, p_const_double, p_double
-from cython.cimports.cpython.bytearray import PyByteArray_AS_STRING, PyByteArray_Resize
 from cython.cimports.cpython.time import monotonic
 from cython.cimports.libc.math import INFINITY, hypot
 
 # Each level of an outline's refinement can double its corners.
 DEEPEST = cython.declare(cython.int, 12)
-
-
-class Buffer:
-    """Doubles, in memory that grows as they come."""
-
-    def __init__(self) -> None:
-        self.memory = bytearray(64)
-
-    def grow(self, count: Index) -> p_double:
-        """Room for this many more, which stays in place until the next call."""
-        self.size += count
-        needed: Index = self.size * cython.sizeof(double)
-        if needed > len(self.memory):
-            PyByteArray_Resize(self.memory, 2 * needed)
-        return cython.cast(p_double, PyByteArray_AS_STRING(self.memory)) + self.size - count
-
-    def add(self, values: p_const_double, count: Index) -> cython.int:
-        copy(self.grow(count), values, count)
-        return 0
-
-    def push(self, value: double) -> cython.int:
-        self.grow(1)[0] = value
-        return 0
-
-    def array(self):
-        return np.frombuffer(self.memory, np.float64, self.size)
 
 
 class Predicates:

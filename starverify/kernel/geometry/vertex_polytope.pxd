@@ -25,7 +25,7 @@ cdef class VertexPolytope:
 
 @cython.final
 cdef class Triangulation:
-    cdef VertexPolytope solid
+    cdef VertexPolytope polytope
     # By level of the recursion: the face's vertices, the facets done, and a unit vector.
     cdef Py_ssize_t[:, ::1] faces, seen
     cdef double[MOST_VARIABLES][MOST_VARIABLES] directions

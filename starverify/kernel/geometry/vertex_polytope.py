@@ -1,8 +1,8 @@
-"""The volume of a polytope in few dimensions, from its vertices.
+"""The volume of a polytope in few dimensions, from its vertices (the double description method).
 
-A box is cut by one plane after another. Each plane is moved in by a hair of its own, so that none
-passes through a vertex, even if rows repeat. Each vertex then lies on one facet for each variable,
-and two vertices make an edge just if they share all their facets but one.
+A box is cut by one plane after another. Each plane is perturbed by a different tiny amount, so that
+none passes through a vertex, even if rows repeat. Each vertex then lies on one facet for each
+variable, and two vertices make an edge exactly if they share all their facets but one.
 """
 
 from math import factorial
@@ -15,25 +15,25 @@ from cython.cimports.cpython.bytearray import PyByteArray_AS_STRING, PyByteArray
 from cython.cimports.libc.math import fabs, sqrt
 
 # As a share of the row's size: far above rounding, and far below any volume of interest.
-HAIR = cython.declare(double, 1e-11)
+PERTURBATION = cython.declare(double, 1e-11)
 
 
 class VertexPolytope:
     @staticmethod
     def box(lower: cython.const[double][::1], upper: cython.const[double][::1]) -> VertexPolytope:
-        solid = VertexPolytope()
-        solid.memory = bytearray()
-        solid.variables, solid.facets = len(lower), 2 * len(lower)
+        polytope = VertexPolytope()
+        polytope.memory = bytearray()
+        polytope.variables, polytope.facets = len(lower), 2 * len(lower)
         corner: Index
-        for corner in range(1 << solid.variables):
-            vertex = solid.add_vertex()
+        for corner in range(1 << polytope.variables):
+            vertex = polytope.add_vertex()
             vertex.signature = 0
-            for j in range(solid.variables):
+            for j in range(polytope.variables):
                 is_upper: cython.int = corner >> j & 1
                 vertex.point[j] = upper[j] if is_upper else lower[j]
                 vertex.facets[j] = 2 * j + is_upper
                 vertex.signature ^= bit(vertex.facets[j])
-        return solid
+        return polytope
 
     def cut(self, rows: cython.const[double][:, ::1]) -> VertexPolytope:
         """The part that meets these rows, each of which is its coefficients and its bound."""
@@ -63,7 +63,7 @@ class VertexPolytope:
         size: double = 0
         for j in range(variables):
             size += fabs(row[j])
-        bound = row[variables] - HAIR * size / sqrt(self.facets + 1)
+        bound = row[variables] - PERTURBATION * size / sqrt(self.facets + 1)
         inside: Index = 0
         for k in range(count):
             moved: Vertex = self.vertices[k]
@@ -116,14 +116,14 @@ class VertexPolytope:
 class Triangulation:
     """A face is the cones from its first vertex over those of its facets that miss the vertex."""
 
-    def __init__(self, solid: VertexPolytope) -> None:
-        self.solid = solid
-        self.faces = np.tile(np.arange(solid.count, dtype=np.intp), (solid.variables + 1, 1))
-        self.seen = np.zeros((solid.variables + 1, solid.facets), np.intp)
+    def __init__(self, polytope: VertexPolytope) -> None:
+        self.polytope = polytope
+        self.faces = np.tile(np.arange(polytope.count, dtype=np.intp), (polytope.variables + 1, 1))
+        self.seen = np.zeros((polytope.variables + 1, polytope.facets), np.intp)
 
     def cones(self, level: cython.int, count: Index) -> double:
         """The sum of the determinants of the simplices in the face at this level."""
-        vertices, variables = self.solid.vertices, self.solid.variables
+        vertices, variables = self.polytope.vertices, self.polytope.variables
         face = cython.address(self.faces[level, 0])
         apex = vertices + face[0]
         height = self.height(level, apex) if level else 1.0
@@ -149,10 +149,10 @@ class Triangulation:
 
     def height(self, level: cython.int, apex: cython.pointer[Vertex]) -> double:
         """How far the apex is from the plane of the apexes before it: a step of Gram-Schmidt."""
-        variables = self.solid.variables
+        variables = self.polytope.variables
         direction: cython.p_double = self.directions[level - 1]
         for j in range(variables):
-            direction[j] = apex.point[j] - self.solid.vertices.point[j]
+            direction[j] = apex.point[j] - self.polytope.vertices.point[j]
         for earlier in range(level - 1):
             along = inner_product(direction, self.directions[earlier], variables)
             for j in range(variables):

@@ -1,7 +1,7 @@
 """A star's predicate while it is being cut: a box, rows, and some points known to lie inside.
 
-The points are only hints. They show without an LP that a plane does cross the polytope, or that a
-face of the box cannot move in. Nothing is ever ruled out on their word.
+The points are only hints. They show without an LP that a plane crosses the polytope, or that a face
+of the box cannot be tightened. No bound is derived from them.
 """
 
 import cython
@@ -10,7 +10,7 @@ from cython import Py_ssize_t as Index
 from cython import double, p_const_double, p_double
 from cython.cimports.libc.math import INFINITY, fabs
 
-# A point this close to a face, as a share of the box's width, makes an LP for it not worth while.
+# A face with a known point this close, as a share of the box's width, is not worth an LP.
 TOUCHING = cython.declare(double, 0.2)
 
 
@@ -63,7 +63,7 @@ class InputPolytope:
         return gap <= near
 
     def shrink(self) -> cython.bint:
-        """Pull the box in around the rows. False if the polytope turns out to be empty."""
+        """Tighten the box by LPs over the rows. False if the polytope turns out to be empty."""
         lower, upper = self.simplex.lower, self.simplex.upper
         for j in range(self.variables):
             if not self.touches(j, lower[j]):

@@ -1,4 +1,4 @@
-"""The simplex on arrays."""
+"""The simplex, with numpy arrays for its arguments and results."""
 
 import cython
 from cython import Py_ssize_t as Index

@@ -19,9 +19,9 @@ _SHORTEST_START, _LONGEST_START = 0.02, 0.6
 _DECAY = 0.02 ** (1 / _STEPS)
 _MOMENTUM = 0.5
 _SAMPLES_A_DESCENT = 32
-# Where the margin is flat, only neurons that are off show the way. So in some rounds a slope is
-# taken over a span, which starts at this many times the neuron's spread and shrinks to nothing.
-_LEAST_BLUR, _MOST_BLUR, _BLURRED_SHARE = 3.0, 10.0, 0.5
+# Inactive neurons have no gradient. So some rounds use a secant instead, over a span that starts at
+# this many times the neuron's standard deviation and shrinks to zero.
+_MIN_SMOOTHING, _MAX_SMOOTHING, _SMOOTHED_SHARE = 3.0, 10.0, 0.5
 # Rounds start small, for easy instances, and double up to about this many products a step.
 _FEWEST_DESCENTS, _MOST_DESCENTS, _MOST_PRODUCTS = 8, 128, 10_000_000
 
@@ -51,18 +51,18 @@ class PGD:
         self, lower: Vector, upper: Vector, start: Vector | None, random: np.random.Generator
     ) -> Vector | None:
         """One round in this box. Returns the deepest unsafe point that it came across."""
-        points, aims = self._best_samples(lower, upper, random)
+        points, targets = self._best_samples(lower, upper, random)
         if start is not None:
-            points[-1], aims[-1] = start, self._largest_margins(start[None]).argmin()
-        is_blurred = self._rounds > 0 and random.random() < _BLURRED_SHARE
-        blur = random.uniform(_LEAST_BLUR, _MOST_BLUR) if is_blurred else 0.0
+            points[-1], targets[-1] = start, self._largest_margins(start[None]).argmin()
+        is_smoothed = self._rounds > 0 and random.random() < _SMOOTHED_SHARE
+        smoothing = random.uniform(_MIN_SMOOTHING, _MAX_SMOOTHING) if is_smoothed else 0.0
         self._rounds += 1
         self._descents = min(2 * self._descents, self._most_descents)
         shares = random.permutation(np.geomspace(_SHORTEST_START, _LONGEST_START, len(points)))
         step, direction = np.outer(shares, upper - lower), np.zeros_like(points)
         least, best = np.inf, points[0]
-        for span in np.linspace(blur, 0, _STEPS):
-            margins, gradient = self._margins_and_gradient(points, self._margins[aims], span)
+        for span in np.linspace(smoothing, 0, _STEPS):
+            margins, gradient = self._margins_and_gradient(points, self._margins[targets], span)
             if margins.min() < least:
                 least, best = margins.min(), points[margins.argmin()]
             elif least <= 0:
@@ -76,7 +76,7 @@ class PGD:
     def _best_samples(
         self, lower: Vector, upper: Vector, random: np.random.Generator
     ) -> tuple[Matrix, Indices]:
-        """Starting points, and the alternative that each aims at."""
+        """Starting points, and the alternative that each targets at."""
         # In many dimensions all samples are much alike.
         each = max(_SAMPLES_A_DESCENT * 8 // max(len(lower), 8), 1)
         shape = (self._descents * each, len(lower))
@@ -86,11 +86,11 @@ class PGD:
         samples = samples.clip(lower, upper)
         margins = self._largest_margins(samples)
         # Half of the descents add_term at the nearest alternatives, and the rest at any.
-        aims = np.resize(margins.min(axis=0).argsort(), self._descents)
-        aims[1::2] = random.integers(len(self._margins), size=self._descents // 2)
+        targets = np.resize(margins.min(axis=0).argsort(), self._descents)
+        targets[1::2] = random.integers(len(self._margins), size=self._descents // 2)
         groups = np.arange(shape[0]).reshape(self._descents, each)
-        best = margins[groups, aims[:, None]].argmin(axis=1)
-        return samples[groups[:, 0] + best], aims
+        best = margins[groups, targets[:, None]].argmin(axis=1)
+        return samples[groups[:, 0] + best], targets
 
     def _largest_margins(self, points: Matrix) -> Matrix:
         """For each point and alternative."""

@@ -1,7 +1,8 @@
-"""A depth-first search of one star's splits, which jumps back over those that no proof needs.
+"""Conflict-driven clause learning (CDCL) over the splits of one relaxed star, as in a SAT solver.
 
-It serves where the bound cannot guide the search: then most splits are beside the point, and a
-plain tree would repeat each proof under every one of them.
+It is used where the LP's bound cannot guide the search. Most splits are then irrelevant, and a
+plain tree would repeat each refutation under every one of them. A step is a literal, the LP finds
+the conflicts, and the search backjumps, propagates units and restarts.
 """
 
 from bisect import bisect_left, bisect_right
@@ -13,7 +14,7 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-# LearnedClauses only save time, so they may be forgotten to save memory.
+# Clauses only save time, so they may be forgotten to save memory.
 _MAX_CLAUSES = 20_000
 
 
@@ -29,7 +30,7 @@ def is_same(node: bytes, other: bytes) -> bool:
 
 
 class Step(NamedTuple):
-    """Sets one end of a neuron's range: `2 * k` is the low end of the star's bend k.
+    """Sets one end of a neuron's range: `2 * k` is the low end of the star's neuron k.
 
     `reasons` are the places of the earlier steps under which the other half has been refuted,
     and None while that half is still to come.
@@ -78,8 +79,8 @@ class DecisionPath(NamedTuple):
     def jump_back(self, needed: Iterable[int]) -> Self | None:
         """The next path, given steps that refute this one's node. None if no half is left.
 
-        Forced steps give way to their reasons until only one step is later than the last choice.
-        The rest then force its other half.
+        Forced steps are replaced by their reasons until only one is later than the last decision
+        (the first unique implication point). The rest then force its other half.
         """
         choices = [place for place, step in enumerate(self.steps) if step.reasons is None]
         places = set(needed)
@@ -97,8 +98,8 @@ class DecisionPath(NamedTuple):
             places |= last.reasons or set()
         return None
 
-    def start_over_if_due(self) -> Self:
-        """Early choices are made with the least knowledge. Ever longer runs keep it complete."""
+    def restart_if_due(self) -> Self:
+        """Undo the decisions, at growing intervals so that the search stays complete."""
         if self.jumps != isqrt(self.jumps) ** 2:
             return self
         forced = takewhile(lambda step: step.reasons is not None, self.steps)
@@ -109,15 +110,15 @@ class DecisionPath(NamedTuple):
         return self.share * (1 - sum(refuted))
 
 
-_Half: TypeAlias = tuple[int, float]
+_Literal: TypeAlias = tuple[int, float]
 
 
 class LearnedClauses:
-    """Sets of steps that have been refuted below one start, from which others follow with no LP."""
+    """Sets of steps that have been refuted below one start. They force other steps with no LP."""
 
     def __init__(self, start: bytes) -> None:
         self.start = start
-        self._containing: defaultdict[_Half, list[frozenset[_Half]]] = defaultdict(list)
+        self._containing: defaultdict[_Literal, list[frozenset[_Literal]]] = defaultdict(list)
         self._count = 0
 
     def learn(self, steps: Iterable[Step]) -> None:

@@ -20,7 +20,7 @@ from starverify.verification.bab.clause_learning import (
 from starverify.verification.bab.nodes import AFTER_SPLIT, Node, Tally
 from starverify.verification.bab.variables import ScaledProblem
 
-# With no more unstable neurons than this, fresh ranges are not worth a fresh LP.
+# With no more unstable neurons than this, new ranges are not worth rebuilding the LP.
 _SMALL_STAR = 8
 # A warm LP is far cheaper than a fresh one, so a large star is split several times over.
 _NEURONS_A_SPLIT = 40
@@ -36,7 +36,7 @@ class StarBounder:
 
     def __init__(self, scaled: ScaledProblem, subdomain: Subdomain, tries_points: bool) -> None:
         self._scaled, self._subdomain, self._tries_points = scaled, subdomain, tries_points
-        self._has_curves = scaled.has_curves
+        self._is_smooth = scaled.is_smooth
         self._branching = new_strong_branching(subdomain)
         self._warm: tuple[bytes, Alternatives, RelaxedStar] | None = None
         self._clauses: LearnedClauses | None = None
@@ -79,17 +79,17 @@ class StarBounder:
         if self._tries_points and not node.task:
             self.latest_point = star.point()
             self._scaled.offer(self.latest_point, tally)
-        # Where there is no gap to close, only an empty LP ends a node, and ranges do not help.
+        # At a bound of zero, only an infeasible LP closes a node, so clause learning takes over.
         if bound > -star.resolution():
             return [node._replace(task=DecisionPath(ranges, node.share))]
         if splits == 0 or (ranges != star.whole and monotonic() > self._descend_until):
             return [self._as_subdomain(star, node)]
-        halves = self._split(star, node, tally, is_level=False)
+        halves = self._split(star, node, tally, is_flat=False)
         if _repeats(ranges, halves):
             return self._give_up(star, node, tally)
         children = [node._replace(task=half, share=node.share / 2) for half in halves]
-        # A warm LP keeps its rows' slopes, and only fresh ones follow a curve closely.
-        if star.count <= _SMALL_STAR and not self._has_curves:
+        # A warm LP keeps its rows' slopes, and only new ones fit a smooth function closely.
+        if star.count <= _SMALL_STAR and not self._is_smooth:
             return children
         below = [self._descend(star, child, splits - 1, tally) for child in children]
         return sorted((each for nodes in below for each in nodes), key=lambda each: -each.bound)
@@ -114,13 +114,13 @@ class StarBounder:
                 self._clauses.learn(path.steps[place] for place in needed)
             elif monotonic() > self._subdomain.deadline:
                 return [node]
-            elif halves := self._split(star, node, tally, is_level=True):
+            elif halves := self._split(star, node, tally, is_flat=True):
                 if _repeats(path.node(), halves):
-                    # The rest of the path is in the same doubt, and has a leaf for every float.
+                    # The rest of the path is undecidable too, and has a leaf for every float.
                     return self._give_up(star, node, tally)
                 return [node._replace(task=path.down_to(halves[-1]))]
             else:
-                # This node is given up and not refuted, so it teaches nothing.
+                # This node is given up and not refuted, so no clause is learned.
                 after = path.jump_back(range(len(path.steps)))
                 return [node._replace(task=after)] if after else []
         after = path.jump_back(needed)
@@ -132,21 +132,21 @@ class StarBounder:
         involved = [*clause, *(path.steps[place] for place in needed)]
         self._branching.give_credit(star, list({step.end // 2 for step in involved}))
         share = min(node.share, after.share_left())
-        return [node._replace(task=after.start_over_if_due(), share=share)]
+        return [node._replace(task=after.restart_if_due(), share=share)]
 
     def _split(
-        self, star: RelaxedStar, node: Node, tally: Tally, *, is_level: bool
+        self, star: RelaxedStar, node: Node, tally: Tally, *, is_flat: bool
     ) -> tuple[bytes, ...]:
-        halves = self._branching.split(star, is_level, False)
+        halves = self._branching.split(star, is_flat, False)
         if not halves and self._scaled.margin_at(star.point()) > _CLEARLY_SAFE * star.resolution():
-            halves = self._branching.split(star, is_level, True)
+            halves = self._branching.split(star, is_flat, True)
         if not halves:
             # The relaxation is exact at its optimum, so no split can refute this node.
             self._give_up(star, node, tally)
         return halves
 
     def _give_up(self, star: RelaxedStar, node: Node, tally: Tally) -> list[Node]:
-        """Doubt the whole subdomain, since a path goes on as if this node had been refuted."""
+        """Mark the whole subdomain undecided, since the search goes on without this node."""
         tally.candidates.append(star.point())
         self._subdomain.load(node.state)
         tally.doubts.append(Box(*self._subdomain.box()))
@@ -160,5 +160,5 @@ class StarBounder:
 
 
 def _repeats(ranges: bytes, halves: tuple[bytes, ...]) -> bool:
-    """A curve is unstable on any range, even on one that has no float between its ends."""
+    """A smooth neuron is unstable on any range, even one with no float between its ends."""
     return any(is_same(half, ranges) for half in halves)

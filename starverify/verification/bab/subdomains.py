@@ -1,4 +1,4 @@
-"""Bound a subdomain of the region by back-crown, and split it if it is still in doubt."""
+"""Bound a subdomain by CROWN, and split an input or a neuron if it is still undecided."""
 
 from starverify.kernel.bab import Alternatives, Subdomain, new_heuristic
 from starverify.verification.bab.nodes import AFTER_SPLIT, QUICK, THOROUGH, Effort, Node, Tally
@@ -8,9 +8,9 @@ from starverify.verification.bab.variables import ScaledProblem
 _FEW_VARIABLES = 16
 # So few neurons are settled sooner by splitting them all than by bisecting around them.
 _FEW_NEURONS = 4
-# Bisection that has come this far is circling a kink, which only a neuron's split resolves.
+# An input this narrow straddles a breakpoint, which only a split of the neuron resolves.
 _NARROWEST = 2.0**-20
-# The entries of the largest tableau. Past them, one LP takes as long as hundreds of substitutions.
+# The entries of the largest tableau. Past them, one LP takes as long as hundreds of CROWN passes.
 _LARGEST_LP = 4_000_000
 _MOST_QUEUES = 8
 
@@ -23,7 +23,7 @@ class SubdomainBounder:
         self._has_few_variables = self._variables <= _FEW_VARIABLES
         # The more variables there are, the more bisections it takes to narrow a neuron's range.
         few_neurons = self._variables**2 // 3 if self._has_few_variables else 0
-        self._few_neurons = 0 if scaled.has_curves else max(few_neurons, _FEW_NEURONS)
+        self._few_neurons = 0 if scaled.is_smooth else max(few_neurons, _FEW_NEURONS)
 
     def expand(self, node: Node, tally: Tally) -> list[Node]:
         """The children that are still in doubt, the most promising last."""
@@ -60,7 +60,7 @@ class SubdomainBounder:
         ]
 
     def _is_bisecting_in_vain(self, node: Node, unstable: int) -> bool:
-        """Whether it has gone deeper than splitting a few neurons would, as on a plateau."""
+        """Whether bisection has gone deeper than splitting all the neurons would."""
         can_split_all = self._has_few_variables and self._few_neurons > 0
         return can_split_all and unstable <= _FEW_VARIABLES and node.share <= 0.5**unstable
 

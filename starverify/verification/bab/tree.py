@@ -29,7 +29,7 @@ class BranchAndBound:
 
     Needs: any activations.
     Sound: yes. Complete: yes, up to rounding.
-    Paper: none. It prunes the tree of section 3.1 with the relaxation of section 3.2.
+    Paper: none. It prunes the exact star method's tree with the approximate star.
     """
 
     problem: Problem
@@ -68,7 +68,7 @@ class BranchAndBound:
 
 
 class _Explorer:
-    """What one process keeps between slices. All of it is a cache or a hint, and none a result."""
+    """What one process keeps between slices of work: caches and hints, but no results."""
 
     def __init__(self, scaled: ScaledProblem, falsify: bool, seed: int) -> None:
         self.scaled, self._seed = scaled, seed
@@ -87,7 +87,7 @@ class _Explorer:
         self._rounds = 0
 
     def explore(self, stack: list[Node], budget: Budget) -> Tally:
-        """Work off the stack until the time is up or there is a candidate."""
+        """Process the stack until the time is up or there is a candidate."""
         tally, lps = Tally(), self._subdomain.count_lps()
         self._subdomain.deadline = budget.deadline
         start = now = monotonic()
@@ -99,7 +99,12 @@ class _Explorer:
                 self._attack_seconds += now - before
             else:
                 bounder = self._subdomains if isinstance(node.task, Effort) else self._stars
-                stack[-1:] = bounder.expand(node, tally)
+                try:
+                    stack[-1:] = bounder.expand(node, tally)
+                except OverflowError:
+                    # Some smooth function may be undefined here, or too large to bound.
+                    tally.doubts.append(Box(*self._subdomain.box()))
+                    stack.pop()
                 now = monotonic()
                 self._proof_seconds += now - before
         tally.lps += self._subdomain.count_lps() - lps
@@ -110,10 +115,10 @@ class _Explorer:
         return _LATE_SHARE * proof + _EARLY_SHARE * min(proof, _EARLY_SECONDS)
 
     def _attack(self, node: Node, tally: Tally) -> None:
-        """By turns in the whole region and in the box of the node that is next."""
+        """Run PGD, alternately in the whole region and in the next node's box."""
         self._rounds += 1
         self._subdomain.load(self.root.state if self._rounds % 2 else node.state)
-        # The node tells the processes' streams apart.
+        # The node's checksum gives each process a different stream.
         random = np.random.default_rng([self._seed, self._rounds, crc32(node.state)])
         found = self._falsifier.attack(*self._subdomain.box(), self._stars.latest_point, random)
         if found is not None:

@@ -83,11 +83,11 @@ class Replay:
     def _is_unsafe_over_reals(
         self, point: Sequence[Fraction], nearest: Vector, check_clock: ClockCheck
     ) -> bool:
-        box = real_outputs.in_floats(self._network, nearest, check_clock)
-        alternatives = self._screen.possible_at(nearest, box.lower, box.upper)
-        if not alternatives:
-            return False
         try:
+            box = real_outputs.in_floats(self._network, nearest, check_clock)
+            alternatives = self._screen.possible_at(nearest, box.lower, box.upper)
+            if not alternatives:
+                return False
             return _meets_any(
                 alternatives, point, _fractions(box.lower), _fractions(box.upper)
             ) or _meets_any(

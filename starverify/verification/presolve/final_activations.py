@@ -16,7 +16,7 @@ import numpy as np
 from starverify.arithmetic import DenseOrSparse, rounding_error
 from starverify.graph.network import Layer, Network
 from starverify.graph.operators.piecewise_linear import IDENTITY
-from starverify.graph.operators.smooth import Curve
+from starverify.graph.operators.smooth import SmoothActivation
 from starverify.graph.property import Case, Constraint, collected
 
 Question: TypeAlias = tuple[Network, Case]
@@ -30,7 +30,7 @@ _MOST_GROWTH = 1e10
 def without_last_curves(network: Network, case: Case) -> Question:
     """The question with as many of the last curves taken off as its conditions allow."""
     question = network, case
-    while any(isinstance(layer.activation, Curve) for layer in question[0].layers):
+    while any(isinstance(layer.activation, SmoothActivation) for layer in question[0].layers):
         steps = (step(*question) for step in (_before_curve, _before_scaling, _before_normalising))
         if not (shorter := next(filter(None, steps), None)):
             break
@@ -39,9 +39,9 @@ def without_last_curves(network: Network, case: Case) -> Question:
 
 
 def _before_curve(network: Network, case: Case) -> Question | None:
-    """A curve is strictly increasing, so it keeps order, and a threshold has one preimage."""
+    """A strictly increasing function keeps order, and a threshold has one preimage."""
     last = network.layers[-1]
-    if not isinstance(last.activation, Curve) or not all(
+    if not (isinstance(last.activation, SmoothActivation) and last.activation.image) or not all(
         _is_threshold(each) or _is_comparison(each) for each in _on_outputs(case)
     ):
         return None
@@ -116,13 +116,13 @@ def _growth(network: Network, known: set[int]) -> float:
         norm = sum(abs(matrix).sum(axis=1) for matrix in layer.weights.values())
         size = float((norm + layer.weight_error + np.abs(layer.bias) + layer.bias_error).max())
         argument = max(size, 1.0) * max(map(growth, layer.weights), default=1.0)
-        return (layer.activation.steepness * argument + layer.activation.largest_constant) * _SPARE
+        return (layer.activation.lipschitz * argument + layer.activation.largest_constant) * _SPARE
 
     return max(map(growth, network.layers[-1].weights)) * _SPARE
 
 
 def _is_curve(network: Network, source: int) -> bool:
-    return source > 0 and isinstance(network.layers[source - 1].activation, Curve)
+    return source > 0 and isinstance(network.layers[source - 1].activation, SmoothActivation)
 
 
 def _has_equal_rows(matrix: DenseOrSparse, pairs: list[tuple[int, int]]) -> bool:

@@ -44,8 +44,8 @@ def test_lessons_force_steps_and_refute_without_an_lp():
 
 def test_starting_over_keeps_only_what_no_choice_forced():
     steps = above(1, []), below(0), above(2, [1])
-    assert path(*steps, jumps=9).start_over_if_due().steps == steps[:1]
-    assert path(*steps, jumps=10).start_over_if_due().steps == steps
+    assert path(*steps, jumps=9).restart_if_due().steps == steps[:1]
+    assert path(*steps, jumps=10).restart_if_due().steps == steps
 
 
 def test_steps_at_two_breakpoints_can_cross():

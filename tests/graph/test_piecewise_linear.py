@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import ConvexHull
 
+from starverify.graph.operators.operator import Interval
 from starverify.graph.operators.piecewise_linear import PiecewiseLinear, clip
 from tests.small_networks import ACTIVATIONS
 
@@ -44,3 +45,19 @@ def test_a_clip_with_crossed_limits_is_its_upper_limit():
 def test_pieces_must_meet():
     with pytest.raises(ValueError, match="meet"):
         PiecewiseLinear("step", (0.0,), (0.0, 0.0), (0.0, 1.0))
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS.values(), ids=ACTIVATIONS)
+def test_the_lines_hold_exactly_on_tiny_and_huge_ranges(activation):
+    rng = np.random.default_rng(0)
+    steps = rng.normal(size=(100, 2)) * 10.0 ** rng.integers(-20, 20, (100, 2))
+    for ends in np.sort(rng.choice(activation.breakpoints, (100, 1)) + steps):
+        lower, upper = ends[:, None]
+        values, planes = (
+            activation.interval(Interval(lower, upper)),
+            list(half_planes(activation, lower, upper)),
+        )
+        for z in map(Fraction, np.clip([*ends, *activation.breakpoints], *ends)):
+            y = activation.evaluate_exactly(z)
+            assert float(values.lower[0]) <= y <= float(values.upper[0])
+            assert all(int(side) * (y - Fraction(a) * z) <= float(b) for side, a, b in planes)

@@ -1,0 +1,59 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from starverify.graph.network import Network
+from starverify.graph.operators.piecewise_linear import IDENTITY, RELU
+from starverify.graph.operators.smooth import SMOOTH_ACTIVATIONS
+from starverify.kernel.bounds import Crown
+from tests.small_networks import ACTIVATIONS, random_network
+
+
+def test_a_relu_gets_the_chord_above_and_its_longer_piece_below():
+    network = Network.from_arrays([[[1]], [[1]]], [[0], [0]])
+    crown, first = Crown(network.layers, 1), np.arange(1)
+    for lower, upper, slope in (-1, 3, 1), (-3, 1, 0):
+        ranges = [([lower], [upper])] * 2
+        below, above = (np.append(*crown.lower_bounds(ranges, first, sign)) for sign in (1, -1))
+        assert below == pytest.approx([slope, 0], abs=1e-11)
+        assert -above == pytest.approx([upper / 4, 3 / 4])
+
+
+@pytest.mark.parametrize("residual", [False, True])
+@pytest.mark.parametrize(
+    "activation", [*ACTIVATIONS.values(), *SMOOTH_ACTIVATIONS], ids=lambda each: each.name
+)
+@pytest.mark.parametrize("radius", [1e-5, 0.3, 30])
+def test_each_neuron_lies_between_its_linear_bounds(activation, residual, radius):
+    rng = np.random.default_rng(0)
+    network = random_network(rng, activation, [3, 11, 9, 17, 2], residual)
+    center, crown = rng.normal(size=3), Crown(network.layers, 3)
+    points = center + radius * rng.uniform(-1.3, 1.3, (2000, 3)).clip(-1, 1)
+    values, ranges = [points], [(center - radius, center + radius)]
+    for layer in network.layers:
+        z, least = layer.affine(values), []
+        for sign in 1, -1:
+            matrix, offset = crown.lower_bounds(ranges, np.arange(layer.width), sign)
+            gaps = sign * z - (points @ matrix.T + offset)
+            assert gaps.min() >= 0
+            assert radius > 1e-5 or gaps.max() < 1e-6
+            least.append(matrix @ center + offset - radius * np.abs(matrix).sum(axis=1))
+        ranges.append((least[0], -least[1]))
+        values.append(layer.activation.evaluate(z))
+
+
+def test_the_bounds_cover_what_cancellation_loses():
+    """In float64 the coefficient of the input is 1e17 + 1 - 1e17 = 0, and in truth it is 1."""
+    network = Network.from_arrays([[[1e17], [1], [-1e17]], [[1, 1, 1]]], [[0] * 3, [0]], IDENTITY)
+    ranges = [([-1], [1]), ([-1e17] * 3, [1e17] * 3)]
+    [[slope]], [offset] = Crown(network.layers, 1).lower_bounds(ranges, np.arange(1), 1)
+    assert all(Fraction(slope) * x + Fraction(offset) <= x for x in (-1, 1))
+
+
+def test_ranges_and_neurons_must_fit_the_network():
+    crown = Crown(random_network(np.random.default_rng(0), RELU, [1, 2, 1]).layers, 1)
+    with pytest.raises(ValueError, match="fit"):
+        crown.lower_bounds([([0], [1])] * 2, np.arange(1), 1)
+    with pytest.raises(IndexError):
+        crown.lower_bounds([([0], [1])], np.arange(3), 1)
