@@ -131,6 +131,8 @@ class Job:
         self._stacks.clear()
         self._active.clear()
         self._lost_nodes.clear()
+        # These refer to the job's owner, and the cycle would keep both until a garbage collection.
+        del self._on_findings, self._next_stage
 
     def _add(self, searches: Sequence[Search]) -> None:
         for search in searches:

@@ -30,7 +30,8 @@ class CaseProof:
         self.replay = replay
         self._problem, self._case = problem, case
         self._reason = Reason.NUMERICAL if method.is_complete else Reason.IMPRECISE
-        self._stages = self._later_stages() if method.is_complete else iter(())
+        # Started on demand: the generator refers back to this object, which delays freeing it.
+        self._stages: Iterator[Stage] | None = None if method.is_complete else iter(())
         # A box around the variables, in `problem.inputs`, that the current search has given up.
         self._unproved: Box | None = None
 
@@ -46,7 +47,10 @@ class CaseProof:
 
     def next_search(self) -> Search | None:
         """Call when the current search has ended. The next one takes over the unproved inputs."""
-        if not (self._unproved and (stage := next(self._stages, None))):
+        if not self._unproved:
+            return None
+        self._stages = self._stages or self._later_stages()
+        if not (stage := next(self._stages, None)):
             return None
         self._unproved, self._reason = None, stage.reason
         return stage.search

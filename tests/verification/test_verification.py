@@ -1,3 +1,5 @@
+import gc
+import weakref
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -130,3 +132,17 @@ class TestWitnesses:
         region = replace(unsafe.cases[0].region, open_above=frozenset({0}))
         unsafe = replace(unsafe, cases=(replace(unsafe.cases[0], region=region),))
         assert verify(SUM, unsafe, method).counterexample.input[0] < 1
+
+
+@pytest.mark.parametrize("method", Method)
+def test_a_finished_verification_is_freed_with_no_garbage_collection(method):
+    network = random_network(np.random.default_rng(0), PAPER_ACTIVATIONS["relu"], [2, 4, 2])
+    verification = Verification(network, unsafe_set(network, [constraint([1], -1000)]), method)
+    held = [weakref.ref(each) for each in (verification.job, *verification.evidence.cases)]
+    gc.disable()
+    try:
+        verification.run()
+        del verification
+        assert [each() for each in held] == [None, None]
+    finally:
+        gc.enable()
