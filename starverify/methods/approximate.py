@@ -11,9 +11,6 @@ from starverify.methods.relaxation import Relaxation
 from starverify.methods.solver import Solver
 from starverify.sets.convex import Box, Polytope, Star, Zonotope
 
-# An LP takes about rows * rows * variables steps. Below this, a layer's LPs beat any shortcut.
-_COSTLY_LP = 10**7
-
 
 @dataclass(frozen=True, eq=False)
 class ApproximateStar(Propagation):
@@ -29,6 +26,8 @@ class ApproximateStar(Propagation):
 
     prefilter: bool = True
     verdict_only: bool = False
+    # An LP takes about rows * rows * variables steps. Below this, a layer's LPs beat any shortcut.
+    costly_lp: int = 10**7
 
     def ranges(
         self, argument: Zonotope, activation: Activation, node: PartialStar, solver: Solver
@@ -45,9 +44,10 @@ class ApproximateStar(Propagation):
         )
 
     def early_verdict(self, node: PartialStar, solver: Solver) -> bool | None:
-        """Try a set around the star and points inside it, once, when the LPs turn costly."""
+        """When the LPs first turn costly, try DeepPoly for a proof and hull points against one."""
         was_costly, is_costly = (
-            node.rows[layer] ** 2 * node.values[layer].variables >= _COSTLY_LP for layer in (-2, -1)
+            node.rows[layer] ** 2 * node.values[layer].variables >= self.costly_lp
+            for layer in (-2, -1)
         )
         if not (self.verdict_only and self.prefilter) or was_costly or not is_costly:
             return None

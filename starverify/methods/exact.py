@@ -19,7 +19,7 @@ from starverify.sets.stars import Polytopes, Stars
 _ROOT = b""
 # A batch of this many numbers takes 2 MB, and far longer to make than to send.
 _BATCH_SIZE = 2**18
-# Users know these curves by the operators that are built from them.
+# Users know these functions by the operators that are built from them.
 _OPERATORS = {SOFTPLUS.name: "softmax or softplus", EXP.name: "softmax or elu"}
 
 
@@ -65,7 +65,7 @@ class ExactStar:
         self._walk.run(unfinished, budget.until, budget.deadline, pause)
         tally = self._walk.take_tally()
         end, has_suspects = monotonic(), len(tally.suspects) > 0
-        # An LP that the deadline cut short casts no doubt on its star.
+        # An LP that the deadline cut short does not make its star undecided.
         if has_suspects and end > budget.deadline:
             return Findings(lps=tally.lps, seconds=end - start), nodes
         findings = Findings(

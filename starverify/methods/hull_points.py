@@ -1,8 +1,9 @@
-"""Points that are sure to lie in the approximate star, found with no LP.
+"""Points of the approximate star, found with no LP, so that `approx` can give up early.
 
 A chord between two points of an activation's graph lies in the graph's convex hull. So an input
 gives a point of the star if each neuron is put either on its graph or on the chord across values
-that such points have already reached.
+that such points have already reached. If that point is unsafe, no LP can prove the property. On
+networks with hundreds of unstable neurons, this saves most of the time of an UNKNOWN.
 """
 
 from collections.abc import Sequence
@@ -33,10 +34,10 @@ class _Chords:
         return np.where(is_better & (lower < arguments) & (arguments < upper), on_chord, on_graph)
 
 
-def finds_unsafe_point(problem: Problem, bent: Sequence[Indices]) -> bool:
+def finds_unsafe_point(problem: Problem, unstable: Sequence[Indices]) -> bool:
     """Whether a point of the approximate star is found in the unsafe set.
 
-    `bent` has, for each layer, the neurons that may bend.
+    `unstable` has, for each layer, the neurons that may be unstable.
     Rounding is not accounted for, so the answer may only be used to give up.
     """
     if problem.cuts.width:
@@ -44,9 +45,9 @@ def finds_unsafe_point(problem: Problem, bent: Sequence[Indices]) -> bool:
         return False
     *layers, margins = problem.network.layers
     chords: list[_Chords] = []
-    for layer, neurons in zip(layers, bent[: len(layers)], strict=True):
+    for layer, neurons in zip(layers, unstable[: len(layers)], strict=True):
         axes = 1.0 * (neurons[:, None] == np.arange(layer.width))
-        # With no neuron in doubt, any one point shows each neuron's piece.
+        # With no unstable neuron, any one point shows each neuron's piece.
         arguments = _low_points(problem, chords, np.vstack([axes, -axes, np.ones(layer.width)]))
         reached = Box(arguments.min(axis=0), arguments.max(axis=0))
         slope = layer.activation.band(reached.lower, reached.upper).slope
@@ -59,7 +60,7 @@ def finds_unsafe_point(problem: Problem, bent: Sequence[Indices]) -> bool:
 
 
 def _low_points(problem: Problem, chords: list[_Chords], directions: Matrix) -> Matrix:
-    """For each direction, an argument of the layer after `chords` that lies low along it."""
+    """For each direction, pre-activations of the layer after `chords` that are low along it."""
     layers = problem.network.layers[: len(chords) + 1]
     widths = problem.network.widths[: len(layers)]
     gradients = [np.zeros((len(directions), width)) for width in widths]

@@ -157,12 +157,13 @@ def test_a_point_is_found_that_only_the_hull_holds():
 
 
 @every_activation
-def test_the_shortcuts_save_lps_and_change_no_verdict(activation, monkeypatch):
-    monkeypatch.setattr("starverify.methods.approximate._COSTLY_LP", 1)
+def test_the_shortcuts_save_lps_and_change_no_verdict(activation):
     network = random_network(np.random.default_rng(5), activation, [4, 8, 8, 8, 1])
     bound = least(ApproximateStar, network)
     for gap, is_cut_short in ((-1e4, True), (-1e-6, False), (1e-6, False), (1e4, True)):
         problem = problem_of(network, [constraint([1], bound + gap)])
-        quick, whole = (findings_of(ApproximateStar(problem, verdict_only=v)) for v in (1, 0))
+        quick, whole = (
+            findings_of(ApproximateStar(problem, verdict_only=v, costly_lp=1)) for v in (1, 0)
+        )
         assert quick.undecided == whole.undecided == (gap > 0)
         assert quick.lps < whole.lps / 2 or not is_cut_short

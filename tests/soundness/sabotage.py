@@ -1,7 +1,8 @@
 """Show that the oracle can fail the kernel: `python -m tests.soundness.sabotage`.
 
 Each change is built into a copy of the package. A simplex that lies must cause no wrong verdict,
-and each unsound change must cause one.
+and each unsound change must cause one. These changes are inside compiled loops, where no seam can
+reach. The others are in test_against_oracle.py.
 """
 
 import shutil
@@ -32,26 +33,14 @@ _LIES = {
 }
 _HARMLESS = "a simplex that lies"
 _CHANGES = {
-    _HARMLESS: ("simplex", _LIES),
+    _HARMLESS: ("lp/simplex", _LIES),
     "believe that simplex when it finds no point": (
-        "simplex",
+        "lp/simplex",
         _LIES | {"if self.proves_empty(row, -1.0 if shortfall > 0 else 1.0):": "if True:"},
     ),
-    "leave out the rounding in back-substitution": (
-        "ranges",
-        {
-            "noise[i] = merging + rounding * (2 * size + merging) + underflow()": "noise[i] = 0",
-            " + 4 * self.rounding * size": "",
-        },
-    ),
-    "relax a clip as if it had one breakpoint": ("envelopes", {"k <= layer.bends": "k <= 1"}),
     "keep the last alternative's box for all": (
-        "part",
+        "bab/subdomain",
         {"max(self.hull[variables + j], simplex.upper[j])": "simplex.upper[j]"},
-    ),
-    "drop the slivers of the exact walk": (
-        "forms",
-        {"kink * max(min(below, above) + error[i], 0.0)": "0"},
     ),
 }
 
@@ -68,7 +57,7 @@ def _outcome(module, replacements, seeds):
             shutil.copytree(_ROOT / name, Path(folder, name))
         for name in ("setup.py", "pyproject.toml", "README.md"):
             shutil.copy2(_ROOT / name, folder)
-        source = Path(folder, f"starverify/kernel/compiled/{module}.py")
+        source = Path(folder, f"starverify/kernel/{module}.py")
         for old, new in replacements.items():
             assert source.read_text().count(old) == 1, f"{module}.py has no single {old!r}"
             source.write_text(source.read_text().replace(old, new))

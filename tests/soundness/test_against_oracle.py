@@ -3,6 +3,8 @@ from fractions import Fraction
 import pytest
 
 from starverify.graph.operators.activation import Activation
+from starverify.kernel.bab import subdomain
+from starverify.kernel.base import layers
 from starverify.sets.convex import Box
 from starverify.verification.rational.polyhedron import Polyhedron
 from tests.soundness.oracle import Dense, Inequality, can_meet, linear_cells
@@ -47,6 +49,39 @@ def a_band_without_its_upper_half(patch):
     patch.setattr(Activation, "band", lower_half)
 
 
+def _change_layers(patch, change):
+    compiled = layers.Layer
+
+    def changed(*arguments):
+        layer = compiled(*arguments)
+        change(layer)
+        return layer
+
+    patch.setattr(layers, "Layer", changed)
+
+
+def a_clip_with_one_breakpoint(patch):
+    def change(layer):
+        layer.breakpoint_count = min(layer.breakpoint_count, 1)
+
+    _change_layers(patch, change)
+
+
+def no_error_for_overlapping_a_breakpoint(patch):
+    _change_layers(patch, lambda layer: setattr(layer, "slope_jump", 0))
+
+
+def no_rounding_in_crown(patch):
+    compiled = subdomain.Subdomain
+
+    def changed(network):
+        made = compiled(network)
+        made.ranges.rounding = 0
+        return made
+
+    patch.setattr(subdomain, "Subdomain", changed)
+
+
 def doubt_only_about_the_middle(patch):
     patch.setattr(Box, "around", lambda boxes: Box(boxes[0].center, boxes[0].center))
 
@@ -57,17 +92,21 @@ def every_comparison_strict(patch):
 
 
 @pytest.mark.parametrize(
-    ("change", "setting"),
+    ("change", "setting", "first_seed"),
     [
-        (no_rounding, "zonotope"),
-        (a_band_without_its_upper_half, "approx"),
-        (doubt_only_about_the_middle, "auto --no-falsify"),
-        (every_comparison_strict, "exact"),
+        (no_rounding, "zonotope", 2),
+        (a_band_without_its_upper_half, "approx", 2),
+        (a_clip_with_one_breakpoint, "auto --no-falsify", 12),
+        (no_error_for_overlapping_a_breakpoint, "exact", 262),
+        (no_rounding_in_crown, "auto --no-falsify", 329),
+        (doubt_only_about_the_middle, "auto --no-falsify", 2),
+        (every_comparison_strict, "exact", 2),
     ],
 )
-def test_an_unsound_change_is_caught(change, setting, monkeypatch):
+def test_an_unsound_change_is_caught(change, setting, first_seed, monkeypatch):
+    """Few puzzles are sharp enough for some changes, so the search starts near one that is."""
     change(monkeypatch)
-    assert first_wrong(range(2, 60), [setting]).result.verdict == "SAFE"
+    assert first_wrong(range(first_seed, first_seed + 400), [setting]).result.verdict == "SAFE"
 
 
 @pytest.mark.parametrize("seed", [1278, 1288])

@@ -207,8 +207,10 @@ class Crown:
         for k in range(unstable):
             i = first + live[k]
             if rule == Rule.TRUE:
+                inputs, outputs = lanes_of(argument + i), lanes_of(value + i)
                 for lane in range(BLOCK):
-                    lanes_of(value + i)[lane] = activate(layer, lanes_of(argument + i)[lane])
+                    is_repeat: cython.bint = layer.is_smooth and lane and inputs[lane] == inputs[0]
+                    outputs[lane] = outputs[0] if is_repeat else activate(layer, inputs[lane])
                 continue
             below, above = ranges.envelopes[i].below, ranges.envelopes[i].above
             for half in range(HALVES):

@@ -8,8 +8,8 @@ import numpy as np
 from cython import Py_ssize_t as Index
 from cython import double
 
-# The triangles for each stretch of a smooth function, at every node of a search.
-REFINEMENT = cython.declare(Index, 4)
+# A search relaxes each neuron at every node, so it takes a coarse polygon.
+TRIANGLES = cython.declare(Index, 2)
 
 
 def enclose(
@@ -42,7 +42,7 @@ def bands(
             )
         else:
             list_corners(activation, low, high, polygon.z, polygon.y)
-            polygon.count = CORNERS
+            polygon.count, polygon.curvature = CORNERS, 0
             polygon.slopes = Interval(low=-activation.max_slope, high=activation.max_slope)
         for k in range(lines.shape[0]):
             side, position = lines[k, 0], lines[k, 1]
@@ -92,10 +92,8 @@ def enclose_between_lines(
 ) -> cython.void:
     """A smooth graph lies between the two lines that leave the least area."""
     polygon = cython.declare(Polygon)
-    is_bounded = enclose_smooth(activation, low, high, REFINEMENT, cython.address(polygon))
-    envelope.values = Interval(low=-INFINITY, high=INFINITY)
-    if is_bounded:
-        envelope.values = offsets_of(activation, polygon.z, polygon.y, polygon.count, 0)
+    is_bounded = enclose_smooth(activation, low, high, TRIANGLES, cython.address(polygon))
+    envelope.values = polygon.values if is_bounded else Interval(low=-INFINITY, high=INFINITY)
     for is_above in range(2):
         slope, band = 0.0, envelope.values
         if is_bounded:

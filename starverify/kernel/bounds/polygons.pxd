@@ -16,7 +16,9 @@ cdef struct Polygon:
     double z[MAX_POINTS]
     double y[MAX_POINTS]
     Py_ssize_t count
-    Interval slopes
+    Interval values, slopes
+    # If the range is a single stretch: its curvature, and the slope in its middle.
+    double curvature, tangent
 
 cdef struct Sample:
     double z, y, slope, y_error, slope_error

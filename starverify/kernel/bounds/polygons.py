@@ -20,10 +20,10 @@ def enclose_smooth(
     activation: Activation,
     low: double,
     high: double,
-    refinement: Index,
+    triangles: Index,
     polygon: cython.pointer[Polygon],
 ) -> cython.bint:
-    """With `refinement` triangles a stretch. False if f may be undefined or too large."""
+    """False if f may be undefined or too large. An inflection triples the count of `triangles`."""
     segments = cython.declare(Segment[MAX_SEGMENTS])
     period, reach = activation.period, max(-low, high)
     if not -INFINITY < low <= high < INFINITY:
@@ -36,21 +36,25 @@ def enclose_smooth(
     if count == 0:
         return False
     last = segments[count - 1].right
-    count = refine(activation.formula, segments, count, min(count * refinement, MAX_SEGMENTS))
+    polygon.curvature = segments[0].curvature if count == 1 and not is_whole_period else 0
+    most: Index = min(triangles * (2 * count - 1), MAX_SEGMENTS)
+    count = refine(activation.formula, segments, count, most)
 
+    polygon.tangent = segments[min(count - 1, 1)].left.slope
     polygon.count, polygon.slopes = 0, Interval(low=last.slope, high=last.slope)
     for k in range(count):
         add_sample(polygon, segments[k].left)
         add_point(polygon, segments[k].apex_z, segments[k].apex_y)
     add_sample(polygon, last)
-    limit = activation.max_slope
+    limit, values = activation.max_slope, Interval(low=INFINITY, high=-INFINITY)
     for k in range(polygon.count):
+        values.low, values.high = min(values.low, polygon.y[k]), max(values.high, polygon.y[k])
         if not fabs(polygon.y[k]) <= limit * reach + MAX_VALUE:
             return False
+    polygon.values = values
     polygon.slopes.low = min(max(-limit, polygon.slopes.low), limit)
     polygon.slopes.high = max(min(limit, polygon.slopes.high), -limit)
     if is_whole_period:
-        values = offsets_of(activation, polygon.z, polygon.y, polygon.count, 0)
         polygon.count, polygon.slopes = 0, Interval(low=0, high=0)
         for k in range(4):
             add_point(polygon, low if k < 2 else high, values.high if k % 2 else values.low)
@@ -62,6 +66,10 @@ def hull_slope(polygon: cython.pointer[Polygon], side: double, position: double)
 
     Each step swaps an end of the trial edge for the point that lies furthest outside it.
     """
+    if position == 0.5 and side * polygon.curvature < 0:
+        return min(max(polygon.slopes.low, polygon.tangent), polygon.slopes.high)
+    # On its other side, the hull of a single stretch is the chord.
+    side = 0 if side * polygon.curvature > 0 else side
     z, y = polygon.z, polygon.y
     left: Index = 0
     right = polygon.count - 1
@@ -117,7 +125,9 @@ def refine(formula: Formula, segments: cython.pointer[Segment], count: Index, mo
         left, right, z = tallest.left, tallest.right, tallest.apex_z
         if not tallest.height > 0:
             break
-        middle = sample(formula, z if left.z < z < right.z else (left.z + right.z) / 2)
+        is_inside: cython.bint = left.z < z < right.z
+        # The tangent in the middle of a single stretch is the line that leaves the least area.
+        middle = sample(formula, z if is_inside and count > 1 else (left.z + right.z) / 2)
         segments[count] = segment_between(middle, right, tallest.curvature)
         tallest[0] = segment_between(left, middle, tallest.curvature)
         count += 1

@@ -11,7 +11,7 @@ _FEW_NEURONS = 4
 # An input this narrow straddles a breakpoint, which only a split of the neuron resolves.
 _NARROWEST = 2.0**-20
 # The entries of the largest tableau. Past them, one LP takes as long as hundreds of CROWN passes.
-_LARGEST_LP = 4_000_000
+MAX_LP_ENTRIES = 4_000_000
 _MOST_QUEUES = 8
 
 
@@ -47,7 +47,7 @@ class SubdomainBounder:
                     return halves
             elif node.task == QUICK:
                 return [node._replace(state=subdomain.save(), task=THOROUGH)]
-        if 2 * unstable * (unstable + self._variables) <= _LARGEST_LP or not unstable:
+        if 2 * unstable * (unstable + self._variables) <= MAX_LP_ENTRIES or not unstable:
             return self._for_each_alternative(node._replace(state=subdomain.save(), task=b""))
         if len(alternatives) > 1:
             return self._for_each_alternative(

@@ -58,7 +58,7 @@ def test_it_agrees_with_exact_with_the_falsifier_on_and_off(activation, widths):
 
 
 def test_parts_too_large_for_an_lp_are_split_without_one(monkeypatch):
-    monkeypatch.setattr("starverify.verification.bab.subdomains._LARGEST_LP", 200)
+    monkeypatch.setattr("starverify.verification.bab.subdomains.MAX_LP_ENTRIES", 200)
     for seed in range(8):
         network, unsafe = hard_question(seed, RELU, [20, 5, 5, 2])
         exact = Verification(network, unsafe, Method.EXACT).run()
