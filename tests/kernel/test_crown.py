@@ -7,7 +7,12 @@ from starverify.graph.network import Network
 from starverify.graph.operators.piecewise_linear import IDENTITY, RELU
 from starverify.graph.operators.smooth import SMOOTH_ACTIVATIONS
 from starverify.kernel.bounds import Crown
-from tests.small_networks import ACTIVATIONS, random_network
+from starverify.methods.exact import ExactStar
+from starverify.verification.counterexample.real_outputs import in_fractions
+from tests.graph.test_smooth import FURTHER_ROWS
+from tests.small_networks import ACTIVATIONS, problem_of, random_network, reachable_set
+
+LIPSCHITZ_ROWS = [row for row in FURTHER_ROWS if row.lipschitz < np.inf]
 
 
 def test_a_relu_gets_the_chord_above_and_its_longer_piece_below():
@@ -22,7 +27,9 @@ def test_a_relu_gets_the_chord_above_and_its_longer_piece_below():
 
 @pytest.mark.parametrize("residual", [False, True])
 @pytest.mark.parametrize(
-    "activation", [*ACTIVATIONS.values(), *SMOOTH_ACTIVATIONS], ids=lambda each: each.name
+    "activation",
+    [*ACTIVATIONS.values(), *SMOOTH_ACTIVATIONS, *LIPSCHITZ_ROWS],
+    ids=lambda each: each.name,
 )
 @pytest.mark.parametrize("radius", [1e-5, 0.3, 30])
 def test_each_neuron_lies_between_its_linear_bounds(activation, residual, radius):
@@ -49,6 +56,18 @@ def test_the_bounds_cover_what_cancellation_loses():
     ranges = [([-1], [1]), ([-1e17] * 3, [1e17] * 3)]
     [[slope]], [offset] = Crown(network.layers, 1).lower_bounds(ranges, np.arange(1), 1)
     assert all(Fraction(slope) * x + Fraction(offset) <= x for x in (-1, 1))
+
+
+def test_the_errors_of_a_deep_exact_star_are_small_and_hold_the_true_output():
+    """Through absolute weights they would grow some fivefold in each of the 40 layers."""
+    network = random_network(np.random.default_rng(0), RELU, [1, *[30] * 40, 1])
+    stars = reachable_set(ExactStar(problem_of(network)))
+    assert max(star.zonotope.error[0] for star in stars) < 1e-5
+    for star in stars[:: len(stars) // 4]:
+        x = Fraction(star.predicate.inner_point()[0])
+        [true], _ = in_fractions(network, [x], lambda: None)
+        computed = Fraction(star.center[0]) + Fraction(star.basis[0, 0]) * x
+        assert abs(true - computed) <= float(star.zonotope.error[0])
 
 
 def test_ranges_and_neurons_must_fit_the_network():
