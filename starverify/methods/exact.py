@@ -27,11 +27,11 @@ class NotPiecewiseLinearError(InputError):
     """The message does not name the network's file, which is not known here."""
 
 
-def first_curve(network: Network) -> str | None:
+def first_smooth(network: Network) -> str | None:
     """The name of the first activation that the exact method cannot take."""
     activations = (layer.activation for layer in network.layers)
-    curves = (each.name for each in activations if not isinstance(each, PiecewiseLinear))
-    return next((_OPERATORS.get(name, name) for name in curves), None)
+    names = (each.name for each in activations if not isinstance(each, PiecewiseLinear))
+    return next((_OPERATORS.get(name, name) for name in names), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +49,9 @@ class ExactStar:
     prefilter: bool = True
 
     def __post_init__(self) -> None:
-        if curve := first_curve(self.problem.network):
+        if name := first_smooth(self.problem.network):
             raise NotPiecewiseLinearError(
-                f"the exact method needs piecewise-linear activations, and this network has {curve}"
+                f"the exact method needs piecewise-linear activations, and this network has {name}"
                 "; `run -m auto` can verify it, and `reach -m approx` can bound its outputs"
             )
 

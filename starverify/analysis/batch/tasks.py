@@ -17,7 +17,7 @@ from starverify.formats.results.instances import locate_networks
 from starverify.formats.sets.saved_sets import SavedSet
 from starverify.graph.network import Network
 from starverify.graph.property import Property
-from starverify.methods.exact import first_curve
+from starverify.methods.exact import first_smooth
 from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.job import Job
 from starverify.parallel.resources import ALL_CORES, Resources
@@ -142,7 +142,7 @@ def _groups(
             network, unsafe = query
             regions = None if has_saved_set else frozenset(case.region for case in unsafe.cases)
             # Only a task that runs alone has equal inputs merged and final activations removed.
-            if regions is None or not (any(map(EqualInputs, regions)) or first_curve(network)):
+            if regions is None or not (any(map(EqualInputs, regions)) or first_smooth(network)):
                 key = network, regions, task.options, task.timeout
                 groups.setdefault(key, []).append(index)
     return {group[0]: group for group in groups.values()}

@@ -15,7 +15,7 @@ from starverify.formats.fingerprints import fingerprint
 from starverify.formats.output_files import SAVED_SET, check_outputs
 from starverify.formats.queries import Networks, PropertySource, Query, name_of
 from starverify.formats.sets.saved_sets import new_set
-from starverify.methods.exact import NotPiecewiseLinearError, first_curve
+from starverify.methods.exact import NotPiecewiseLinearError, first_smooth
 from starverify.options import Method, Options
 from starverify.parallel.job import Ending
 from starverify.sets.convex import Box
@@ -74,4 +74,4 @@ def method_for(query: Query, method: Method) -> Method:
     """`auto` stands for the tightest method that applies."""
     if method is not Method.AUTO:
         return method
-    return Method.APPROX if first_curve(query.network) else Method.EXACT
+    return Method.APPROX if first_smooth(query.network) else Method.EXACT

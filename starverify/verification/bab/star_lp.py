@@ -36,7 +36,7 @@ class StarBounder:
 
     def __init__(self, scaled: ScaledProblem, subdomain: Subdomain, tries_points: bool) -> None:
         self._scaled, self._subdomain, self._tries_points = scaled, subdomain, tries_points
-        self._is_smooth = scaled.is_smooth
+        self._has_smooth_neurons = scaled.has_smooth_neurons
         self._branching = new_strong_branching(subdomain)
         self._warm: tuple[bytes, Alternatives, RelaxedStar] | None = None
         self._clauses: LearnedClauses | None = None
@@ -44,7 +44,7 @@ class StarBounder:
         self.latest_point: Vector | None = None
 
     def expand(self, node: Node, tally: Tally) -> list[Node]:
-        """The children that are still in doubt, the most promising last."""
+        """The children that are still undecided, the most promising last."""
         star = self._star_of(node)
         if star is None:
             return []
@@ -89,7 +89,7 @@ class StarBounder:
             return self._give_up(star, node, tally)
         children = [node._replace(task=half, share=node.share / 2) for half in halves]
         # A warm LP keeps its rows' slopes, and only new ones fit a smooth function closely.
-        if star.count <= _SMALL_STAR and not self._is_smooth:
+        if star.count <= _SMALL_STAR and not self._has_smooth_neurons:
             return children
         below = [self._descend(star, child, splits - 1, tally) for child in children]
         return sorted((each for nodes in below for each in nodes), key=lambda each: -each.bound)

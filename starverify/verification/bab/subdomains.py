@@ -23,10 +23,10 @@ class SubdomainBounder:
         self._has_few_variables = self._variables <= _FEW_VARIABLES
         # The more variables there are, the more bisections it takes to narrow a neuron's range.
         few_neurons = self._variables**2 // 3 if self._has_few_variables else 0
-        self._few_neurons = 0 if scaled.is_smooth else max(few_neurons, _FEW_NEURONS)
+        self._few_neurons = 0 if scaled.has_smooth_neurons else max(few_neurons, _FEW_NEURONS)
 
     def expand(self, node: Node, tally: Tally) -> list[Node]:
-        """The children that are still in doubt, the most promising last."""
+        """The children that are still undecided, the most promising last."""
         assert isinstance(node.task, Effort)
         subdomain, (neuron_steps, margin_steps, by_lp) = self._subdomain, node.task
         tally.stars += 1

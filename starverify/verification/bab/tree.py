@@ -25,7 +25,7 @@ _EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.3, 5.0, 0.1
 
 @dataclass(frozen=True, eq=False)
 class BranchAndBound:
-    """Bound each subdomain of the region, and split an input or a neuron only where it is in doubt.
+    """Bound each subdomain, and split an input or a neuron only where it is undecided.
 
     Needs: any activations.
     Sound: yes. Complete: yes, up to rounding.

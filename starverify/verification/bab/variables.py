@@ -39,7 +39,7 @@ class ScaledProblem:
         return cls(Network(len(free), layers), predicate, alternatives, box, free)
 
     @property
-    def is_smooth(self) -> bool:
+    def has_smooth_neurons(self) -> bool:
         return not all(layer.activation.slopes for layer in self.network.layers)
 
     def margin_at(self, variables: Vector) -> float:
