@@ -16,6 +16,7 @@ from starverify.arithmetic import Matrix, Vector
 from starverify.formats.onnx import read_onnx
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.graph.network import Network
+from starverify.graph.passes.lower import to_layers
 from starverify.graph.property import Property
 
 
@@ -102,7 +103,7 @@ def proves(network: Network, prop: Property) -> bool:
     (unsafe,) = case.alternatives
     box = np.array([case.region.lower, case.region.upper], dtype=float)
     star, zonotope = Star(*box), Zonotope(*box)
-    for layer in network.layers:
+    for layer in to_layers(network.graph).layers:
         (weights,) = layer.weights.values()
         star.affine(weights, layer.bias)
         zonotope.affine(weights, layer.bias)

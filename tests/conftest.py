@@ -19,3 +19,8 @@ def shared_data():
 @pytest.fixture(scope="session")
 def edge():
     return Path(__file__).parent / "data" / "edge"
+
+
+@pytest.fixture(scope="session")
+def faults():
+    return Path(__file__).parent / "data" / "faults"

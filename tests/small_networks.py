@@ -1,5 +1,6 @@
 """Small networks and properties for tests, and a brute-force oracle that shares no engine code."""
 
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
@@ -7,8 +8,15 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from starverify.graph.network import Layer, Network
+from starverify.graph.building.builder import GraphBuilder
+from starverify.graph.building.tensors import activated
+from starverify.graph.layers import Layer
+from starverify.graph.network import Network
+from starverify.graph.operators.deviation import Deviation
+from starverify.graph.operators.linear import Linear
+from starverify.graph.operators.maps import Dense, Sparse
 from starverify.graph.operators.piecewise_linear import ABS, RELU, SATLIN, SATLINS, clip, leaky_relu
+from starverify.graph.passes.lower import to_layers
 from starverify.graph.property import Case, Constraint, Property, Region
 from starverify.methods.batches import SingleStarSource
 from starverify.methods.problem import Problem
@@ -25,6 +33,41 @@ ACTIVATIONS = PAPER_ACTIVATIONS | {
 seeds = st.integers(0, 2**32 - 1)
 
 
+def from_layers(size, layers):
+    """A network whose graph has a linear node for each layer, and then its activation."""
+    builder = GraphBuilder(size)
+    values = [builder.input]
+    for layer in layers:
+        maps = tuple(
+            Dense(m) if isinstance(m, np.ndarray) else Sparse.of(m) for m in layer.weights.values()
+        )
+        linear = Linear(maps, layer.bias, Deviation(0.0, layer.weight_error, layer.bias_error))
+        argument = builder.add(linear, [values[s] for s in layer.weights], (layer.width,), None)
+        values.append(activated(argument, layer.activation))
+    return Network(builder.finish(values[-1]))
+
+
+@dataclass
+class Float32Sum:
+    """A runtime for a network that adds up its inputs. It is off by `offset`."""
+
+    offset: float = 0.0
+    name, input_type = "a float32 sum", np.dtype(np.float32)
+
+    def run(self, point):
+        return np.array([point.astype(np.float32).sum() + self.offset], np.float64)
+
+    def runs(self, point):
+        return [self.run(point)]
+
+    def trace(self, point):
+        return {}
+
+
+def layers_of(network):
+    return to_layers(network.graph).layers
+
+
 def random_network(rng, activation, widths, residual=False):
     layers = []
     for index, (before, after) in enumerate(pairwise(widths)):
@@ -33,7 +76,7 @@ def random_network(rng, activation, widths, residual=False):
         weights[index] = weights[index] * 1.5 / np.sqrt(before)
         kind = [activation] if index < len(widths) - 2 else []
         layers.append(Layer.exact(weights, 0.4 * rng.normal(size=after), *kind))
-    return Network(widths[0], tuple(layers))
+    return from_layers(widths[0], tuple(layers))
 
 
 def small_network(rng, activation):
@@ -57,12 +100,12 @@ def unsafe_set(network, *alternatives, lower=-1, upper=1, cuts=()):
 
 
 def problem_of(network, *alternatives, **region):
-    return Problem.from_case(network, unsafe_set(network, *alternatives, **region).cases[0])
+    return Problem.from_case(network.graph, unsafe_set(network, *alternatives, **region).cases[0])
 
 
 def linear_regions(network):
     """(rows, bounds, matrix, offset) for each pattern of pieces with an interior in [-1, 1]^n."""
-    size = network.input_size
+    size, layers = network.input_size, layers_of(network)
 
     def has_interior(rows, bounds):
         lifted = np.column_stack([rows, np.linalg.norm(rows, axis=1)])
@@ -70,10 +113,10 @@ def linear_regions(network):
         return ball.status == 0 and ball.x[-1] > 1e-9
 
     def extend(rows, bounds, values, done):
-        if len(values) > len(network.layers):
+        if len(values) > len(layers):
             yield rows, bounds, values[-1][:, :-1], values[-1][:, -1]
             return
-        layer = network.layers[len(values) - 1]
+        layer = layers[len(values) - 1]
         if len(done) == layer.width:
             yield from extend(rows, bounds, [*values, np.array(done)], [])
             return

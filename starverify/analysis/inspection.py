@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from starverify.analysis.reading import read_network
 from starverify.errors import InputError
@@ -9,16 +10,24 @@ from starverify.formats.networks import unsupported_in
 from starverify.formats.queries import QueryReader, or_packed
 from starverify.formats.results.instances import locate_networks
 from starverify.formats.vnnlib import read_vnnlib
+from starverify.graph.agreement import check_agreement, check_on_regions, usual_probes
+from starverify.graph.limits import ModelError
 from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.options import Units
+
+
+class CheckedNetwork(NamedTuple):
+    network: Network
+    # The largest difference from the runtime, in the property's regions if there are any.
+    gap: float
 
 
 @dataclass(frozen=True)
 class Inspection:
     """What could be read, with each network under its heading, and a message for each fault."""
 
-    networks: dict[str, Network]
+    networks: dict[str, CheckedNetwork]
     unsafe: Property | None
     faults: list[str]
 
@@ -37,7 +46,10 @@ def inspect_files(
         reader = QueryReader(read_network=read_network)
         try:
             query = reader.read(files, property_path, units=units, allow_vacuous=allow_vacuous)
-            return Inspection({given: query[0]}, query[1], [])
+            checked = CheckedNetwork(query[0], check_on_regions(*query))
+            return Inspection({given: checked}, query[1], [])
+        except ModelError as error:
+            mismatch.append(f"{given}: {error}")
         except InputError as error:
             mismatch.append(str(error))
 
@@ -46,7 +58,9 @@ def inspect_files(
     networks, unsafe, faults = {}, None, []
     for path in map(or_packed, paths):
         try:
-            networks[str(path)] = read_network(path, units=units)
+            network = read_network(path, units=units)
+            gap = check_agreement(network, usual_probes(network.input_size))
+            networks[str(path)] = CheckedNetwork(network, gap)
         except InputError as error:
             faults += unsupported_in(path) or [str(error)]
     try:

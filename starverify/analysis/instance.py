@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from starverify.analysis.budget import ResourceBudget
 from starverify.errors import InputError, LimitError
+from starverify.graph.limits import ModelError
 from starverify.graph.network import Network
 from starverify.graph.property import Property, Region
 from starverify.methods.batches import ReachableSet
-from starverify.methods.exact import NotPiecewiseLinearError
 from starverify.options import Method, Options
 from starverify.parallel.job import Job
 from starverify.parallel.scheduler import run_jobs
@@ -91,7 +91,7 @@ class Instance:
         """None if the work fails, and its failure is then the instance's outcome."""
         try:
             return self._budget.spend(work)
-        except NotPiecewiseLinearError as error:
+        except ModelError as error:
             self._outcome = InputError.in_file(self._name, str(error))
         except InputError as error:
             self._outcome = error

@@ -8,24 +8,21 @@ from pathlib import Path
 import numpy as np
 
 from starverify.errors import InputError
-from starverify.formats.lowering.affine import Affine
-from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.nonlinear import activated
-from starverify.formats.lowering.tensors import (
-    Tensor,
+from starverify.formats.nnet_file import Decimals, NnetFile, Normalisation, parse_nnet
+from starverify.graph.building.builder import Constant, GraphBuilder, Tensor
+from starverify.graph.building.tensors import (
+    activated,
     added,
-    as_affine,
+    dense,
     divided,
-    folded,
     multiplied,
     negated,
     rearranged,
-    weighted,
 )
-from starverify.formats.nnet_file import Decimals, NnetFile, Normalisation, parse_nnet
 from starverify.graph.limits import ModelError
 from starverify.graph.network import Network, flat_ports
 from starverify.graph.operators.piecewise_linear import RELU
+from starverify.graph.passes.merge import merge_linear
 from starverify.graph.property import Property, Region
 from starverify.options import Units
 
@@ -96,7 +93,9 @@ def _may_be_normalised(region: Region, start: int, scales: Normalisation) -> boo
 def _network(path: str | Path, file: NnetFile, units: Units | None) -> NnetNetwork:
     try:
         with np.errstate(all="ignore"):
-            network = _lowered(file)
+            network = _built(file)
+        # Merging can fail, and the message should name the file.
+        merge_linear(network.graph)
     except ModelError as error:
         raise InputError.in_file(path, str(error)) from error
     if units == "normalised":
@@ -109,33 +108,32 @@ def _network(path: str | Path, file: NnetFile, units: Units | None) -> NnetNetwo
     return NnetNetwork(**vars(network), path=path, file=file, units=units)
 
 
-def _lowered(file: NnetFile) -> Network:
+def _built(file: NnetFile) -> Network:
     size, scales = file.layers[0][0].values.shape[1], file.normalisation
-    layers = LayerStack(size)
-    tensor: Tensor = Affine.source(0, (size,))
+    builder = GraphBuilder(size)
+    tensor: Tensor = builder.input
     if scales:
-        tensor = _clipped(layers, tensor, Decimals.stack([scales.lowest, scales.highest]))
+        tensor = _clipped(tensor, Decimals.stack([scales.lowest, scales.highest]))
         tensor = added(tensor, negated(_constant(scales.means[:-1])))
         tensor = divided(tensor, _constant(scales.ranges[:-1]))
     for index, (weights, bias) in enumerate(file.layers):
         if index:
-            tensor = activated(layers, tensor, RELU)
-        tensor = weighted(tensor, _constant(weights), np.asarray, bias.values.shape)
-        tensor = added(tensor, _constant(bias))
+            tensor = activated(tensor, RELU)
+        tensor = dense(tensor, _constant(weights), _constant(bias))
     if scales:
         tensor = multiplied(tensor, _constant(scales.ranges[-1:]))
         tensor = added(tensor, _constant(scales.means[-1:]))
-    return Network(size, layers.finish(as_affine(tensor)), None, *flat_ports(size, tensor.size))
+    return Network(builder.finish(tensor), None, *flat_ports(size, tensor.size))
 
 
-def _clipped(layers: LayerStack, vector: Tensor, limits: Decimals) -> Tensor:
+def _clipped(vector: Tensor, limits: Decimals) -> Tensor:
     """`x + relu(lower - x) - relu(x - upper)`. The limits are two rows, and may be infinite."""
     is_finite = np.isfinite(limits.values)
     if not is_finite.any():
         return vector
     signs = np.array([[1.0], [-1.0]]) * is_finite
     ends = _constant(Decimals(np.where(is_finite, limits.values, 0.0), limits.error))
-    excess = activated(layers, multiplied(added(ends, negated(vector)), signs), RELU)
+    excess = activated(multiplied(added(ends, negated(vector)), signs), RELU)
     steps = multiplied(excess, signs)
     up, down = rearranged(steps, lambda rows: rows[0]), rearranged(steps, lambda rows: rows[1])
     return added(vector, added(up, down))
@@ -143,4 +141,8 @@ def _clipped(layers: LayerStack, vector: Tensor, limits: Decimals) -> Tensor:
 
 def _constant(numbers: Decimals) -> Tensor:
     values, error = numbers.values, numbers.error
-    return folded(Affine.constant(values.shape, values.ravel(), error.ravel()))
+    return (
+        Constant(values.shape, None, values.ravel(), error.ravel(), error.ravel())
+        if error.any()
+        else values
+    )

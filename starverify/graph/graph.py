@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from math import prod
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
 
@@ -117,8 +117,9 @@ def once_per_graph(
     def cached(graph: Graph, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Value:
         key = function, arguments, *options.items()
         if key not in graph._derived:
-            graph._derived[key] = function(graph, *arguments, **options)
-        result: Value = graph._derived[key]
-        return result
+            result = function(graph, *arguments, **options)
+            # A graph that referred to itself would outlive its use, until the next collection.
+            graph._derived[key] = None if result is graph else result
+        return cast(Value, graph if graph._derived[key] is None else graph._derived[key])
 
     return cached

@@ -3,19 +3,21 @@
 import math
 from typing import TypeAlias
 
+from starverify.errors import InputError
+
 Shape: TypeAlias = tuple[int, ...]
 
 # A gigabyte of float64, so that a few bytes of shape cannot ask for all of the memory.
 MOST_ELEMENTS = 2**27
 # In one tensor that depends on the input or comes of arithmetic, at several numbers an element.
 MOST_NEURONS = 2**23
-# In all of a network's layers together, and in the tensors that are held at once.
+# In all of a graph's nodes together, and in the tensors that are held at once.
 MOST_NUMBERS = 2**28
 # It is numpy's limit.
 MOST_AXES = 64
 
 
-class ModelError(ValueError):
+class ModelError(InputError, ValueError):
     """A fault of the model. The node and the file are added to the message on the way out."""
 
 

@@ -5,10 +5,12 @@ from functools import cached_property
 from time import monotonic
 from typing import Any
 
-from starverify.errors import InputError
-from starverify.graph.network import Network
+from starverify.graph.graph import Graph
+from starverify.graph.limits import ModelError
+from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.piecewise_linear import PiecewiseLinear
 from starverify.graph.operators.smooth import EXP, SOFTPLUS
+from starverify.graph.passes.merge import simplify
 from starverify.kernel.exact import Pause, StarWalk
 from starverify.methods.batches import Batch
 from starverify.methods.problem import Findings, Problem
@@ -23,13 +25,11 @@ _BATCH_SIZE = 2**18
 _OPERATORS = {SOFTPLUS.name: "softmax or softplus", EXP.name: "softmax or elu"}
 
 
-class NotPiecewiseLinearError(InputError):
-    """The message does not name the network's file, which is not known here."""
-
-
-def first_smooth(network: Network) -> str | None:
+def first_smooth(graph: Graph) -> str | None:
     """The name of the first activation that the exact method cannot take."""
-    activations = (layer.activation for layer in network.layers)
+    activations = (
+        node.operator for node in simplify(graph).nodes if isinstance(node.operator, Activation)
+    )
     names = (each.name for each in activations if not isinstance(each, PiecewiseLinear))
     return next((_OPERATORS.get(name, name) for name in names), None)
 
@@ -49,8 +49,8 @@ class ExactStar:
     prefilter: bool = True
 
     def __post_init__(self) -> None:
-        if name := first_smooth(self.problem.network):
-            raise NotPiecewiseLinearError(
+        if name := first_smooth(self.problem.body):
+            raise ModelError(
                 f"the exact method needs piecewise-linear activations, and this network has {name}"
                 "; `run -m auto` can verify it, and `reach -m approx` can bound its outputs"
             )

@@ -8,8 +8,15 @@ from typing import Self
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
-from starverify.graph.network import Layer, Network
-from starverify.graph.operators.piecewise_linear import IDENTITY
+from starverify.graph.composition import Expression
+from starverify.graph.graph import Graph, Node
+from starverify.graph.layers import Layer, LayeredNetwork
+from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.deviation import Deviation
+from starverify.graph.operators.linear import Linear
+from starverify.graph.operators.maps import Dense
+from starverify.graph.passes.lower import as_layer, to_layers
+from starverify.graph.passes.merge import simplify
 from starverify.graph.property import Case, Constraint, Region, Terms
 from starverify.sets.convex import Box, Star, Zonotope
 
@@ -22,31 +29,45 @@ _LARGEST_MAGNITUDE = 1e130
 class Problem:
     """Is there a point of `inputs` at which all the margins of some alternative are at most zero?
 
-    `network` is the user's with one more layer, which has a margin for each constraint of the
-    property. `cuts` has one for each constraint between the inputs, which lie in `box` but for the
-    rounding of its bounds. Strict constraints count as closed, which can only add unsafe points.
+    `body` is the user's network in primitives, and `margins` reads its output and its input to give
+    a margin for each constraint of the property. `cuts` has one for each constraint between the
+    inputs, which lie in `box` but for the rounding of its bounds. Strict constraints count as
+    closed, which can only add unsafe points.
     """
 
-    network: Network
+    body: Graph
+    margins: Expression
     box: Box
     cuts: Layer
     alternatives: tuple[Indices, ...]
 
     @classmethod
-    def from_case(cls, network: Network, case: Case) -> Self:
+    def from_case(cls, graph: Graph, case: Case) -> Self:
         """Raises OverflowError where the numbers are too large for rounding to be bounded."""
-        margins: dict[Constraint, int] = {}
+        places: dict[Constraint, int] = {}
         alternatives = tuple(
-            np.array([margins.setdefault(row, len(margins)) for row in alternative], np.intp)
+            np.array([places.setdefault(row, len(places)) for row in alternative], np.intp)
             for alternative in case.alternatives
         )
-        last = _margin_layer(list(margins), network.widths)
-        extended = Network(network.input_size, (*network.layers, last))
-        box = _nearest_box(case.region)
-        cuts = _margin_layer(case.region.constraints, [box.dimension])
-        _check_magnitudes(extended, box.magnitude)
-        _check_magnitudes(Network(box.dimension, (cuts,)), box.magnitude)
-        return cls(extended, box, cuts, alternatives)
+        body, box = simplify(graph), _nearest_box(case.region)
+        margins, cuts = _margins(list(places), body), _margins(case.region.constraints, body)
+        largest = _largest_values(body, box)
+        for operator, sources in (margins, cuts):
+            _linear_size(operator, max((largest[source] for source in sources), default=1.0))
+        return cls(body, margins, box, as_layer(*cuts), alternatives)
+
+    @cached_property
+    def graph(self) -> Graph:
+        """From the input to the margins."""
+        operator, sources = self.margins
+        return Graph((*self.body.nodes, Node(operator, sources, (operator.size,))))
+
+    @cached_property
+    def network(self) -> LayeredNetwork:
+        """The same as layers, for the small-network kernels. Raises TooLargeError."""
+        layers, (operator, sources) = to_layers(self.body).layers, self.margins
+        last = as_layer(operator, [len(layers) if source else 0 for source in sources])
+        return LayeredNetwork(self.body.input_size, (*layers, last))
 
     @cached_property
     def inputs(self) -> Star:
@@ -92,16 +113,17 @@ def _nearest_box(region: Region) -> Box:
     return Box(np.array(region.lower, np.float64), np.array(region.upper, np.float64))
 
 
-def _margin_layer(constraints: Sequence[Constraint], widths: Sequence[int]) -> Layer:
+def _margins(constraints: Sequence[Constraint], body: Graph) -> Expression:
     """Each constraint's left side less its bound, with the rounding of its numbers as error."""
     sides = {
-        len(widths) - 1: [constraint.outputs for constraint in constraints],
+        len(body.nodes) - 1: [constraint.outputs for constraint in constraints],
         0: [constraint.inputs for constraint in constraints],
     }
-    weights = {source: _matrix(rows, widths[source]) for source, rows in sides.items() if any(rows)}
+    maps = {s: Dense(_matrix(rows, body.nodes[s].size)) for s, rows in sides.items() if any(rows)}
     bias = -np.array([constraint.bound for constraint in constraints], np.float64)
-    size = sum((np.abs(matrix).sum(axis=1) for matrix in weights.values()), np.zeros(len(bias)))
-    return Layer(weights, bias, IDENTITY, rounding_error(size, 0), rounding_error(np.abs(bias), 0))
+    size = sum((np.abs(each.entries).sum(axis=1) for each in maps.values()), np.zeros(len(bias)))
+    error = Deviation(0.0, rounding_error(size, 0), rounding_error(np.abs(bias), 0))
+    return Expression(Linear(tuple(maps.values()), bias, error), tuple(maps))
 
 
 def _matrix(rows: Sequence[Terms], width: int) -> Matrix:
@@ -112,13 +134,24 @@ def _matrix(rows: Sequence[Terms], width: int) -> Matrix:
     return matrix
 
 
-def _check_magnitudes(network: Network, inputs: Vector) -> None:
-    largest = [float(inputs.max(initial=1))]
-    for layer in network.layers:
-        with np.errstate(over="ignore", invalid="ignore"):
-            size = np.abs(layer.bias) + layer.bias_error + layer.weight_error * max(largest)
-            for source, matrix in layer.weights.items():
-                size = size + abs(matrix).sum(axis=1) * largest[source]
-        largest.append(layer.activation.largest_value(float(size.max(initial=1))))
-    if not all(size < _LARGEST_MAGNITUDE for size in largest):
+def _largest_values(graph: Graph, box: Box) -> list[float]:
+    """For each node, a bound of at least 1 on its values and on the terms that they sum."""
+
+    def largest(node: Node, inputs: list[float]) -> float:
+        if isinstance(operator := node.operator, Linear):
+            return _linear_size(operator, max(inputs))
+        assert isinstance(operator, Activation)
+        return _checked(operator.largest_value(inputs[0]))
+
+    return [size for _, size in graph.walk(_checked(box.magnitude.max(initial=1)), largest)]
+
+
+def _linear_size(operator: Linear, largest: float) -> float:
+    gain, offset = operator.growth
+    return _checked(max(gain * largest + offset, 1.0))
+
+
+def _checked(size: float) -> float:
+    if not size < _LARGEST_MAGNITUDE:
         raise OverflowError
+    return float(size)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from starverify.arithmetic import Indices
-from starverify.graph.network import Layer
+from starverify.graph.layers import Layer
 from starverify.kernel.exact import Intersections, Margins
 from starverify.methods.problem import Problem, pre_activation
 from starverify.sets.convex import Box, Polytope, Star, Zonotope

@@ -58,8 +58,9 @@ class CaseProof:
     def _later_stages(self) -> Iterator[Stage]:
         """Each is made only if the search before it has ended with unproved inputs."""
         # The walk reads the constraints from the case, and not from the rounded margin layer.
-        layers = self._problem.network.layers[:-1]
-        yield Stage(RationalWalk(layers, self._case, self._unproved_inputs()), Reason.NUMERICAL)
+        yield Stage(
+            RationalWalk(self._problem.body, self._case, self._unproved_inputs()), Reason.NUMERICAL
+        )
 
     def _unproved_inputs(self) -> Box:
         assert self._unproved

@@ -5,9 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
-import numpy as np
-
-from starverify.graph.network import Layer, Network
+from starverify.graph.building.builder import GraphBuilder
 from starverify.graph.property import Case, Constraint, Region
 from starverify.methods.problem import Problem, pre_activation
 from starverify.sets.convex import Star
@@ -41,7 +39,8 @@ def _limits(constraint: Constraint, region: Region) -> Iterator[Fraction]:
 
 
 def _holds_throughout(constraints: tuple[Constraint, ...], region: Region) -> bool:
-    no_network = Network(len(region.lower), (Layer.exact({}, np.zeros(1)),))
+    builder = GraphBuilder(len(region.lower))
+    no_network = builder.finish(builder.input)
     try:
         inputs = Problem.from_case(no_network, Case(region, ())).inputs
         cuts = Problem.from_case(

@@ -39,7 +39,7 @@ def reachable_sets(
 
     @cache
     def set_over(region: Region) -> ReachableSet:
-        problem = Problem.from_case(network, Case(region, ()))
+        problem = Problem.from_case(network.graph, Case(region, ()))
         match search_for(problem, method, options, whole_set=True):
             case ExactStar() as exact:
                 return ReachableSet(exact, problem.inputs.zonotope)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from starverify.graph.agreement import check_on_regions
 from starverify.graph.network import Network
 from starverify.graph.property import Property, Region
 from starverify.methods.batches import BatchSearch, ReachableSet
@@ -41,10 +42,13 @@ class JointVerification:
         self._evidence = [Evidence(unsafe.tensors) for unsafe in properties]
         users: dict[ReachableSet, list[tuple[SafetyCheck, Evidence, CaseProof]]] = defaultdict(list)
         for unsafe, evidence in zip(properties, self._evidence, strict=True):
+            check_on_regions(network, unsafe)
             for case in unsafe.cases:
                 with evidence.recording_gaps():
-                    possible = without_unreachable(network, merge_identical_networks(network, case))
-                    problem = Problem.from_case(network, possible)
+                    possible = without_unreachable(
+                        network.graph, merge_identical_networks(network, case)
+                    )
+                    problem = Problem.from_case(network.graph, possible)
                     if problem.is_empty():
                         continue
                     evidence.has_inputs = True

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from starverify.graph.agreement import check_on_regions
 from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.methods.problem import Problem
@@ -13,7 +14,7 @@ from starverify.verification.coordinator import Assignment, Coordinator
 from starverify.verification.counterexample.replay import Replay
 from starverify.verification.dispatch import search_for
 from starverify.verification.presolve.equal_inputs import merge_equal_inputs
-from starverify.verification.presolve.final_activations import without_last_curves
+from starverify.verification.presolve.final_activations import without_final_activations
 from starverify.verification.presolve.identical_networks import merge_identical_networks
 from starverify.verification.presolve.saturation import without_unreachable
 from starverify.verification.result import Progress, Result
@@ -37,12 +38,17 @@ class Verification:
         whole_set: bool = False,
         on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
+        check_on_regions(network, unsafe)
         self.evidence = evidence = Evidence(unsafe.tensors)
         assignments = []
         for case in unsafe.cases:
             with evidence.recording_gaps():
-                possible = without_unreachable(network, merge_identical_networks(network, case))
-                searched, restated = merge_equal_inputs(*without_last_curves(network, possible))
+                possible = without_unreachable(
+                    network.graph, merge_identical_networks(network, case)
+                )
+                searched, restated = merge_equal_inputs(
+                    *without_final_activations(network.graph, possible)
+                )
                 problem = Problem.from_case(searched, restated)
                 if problem.is_empty():
                     continue

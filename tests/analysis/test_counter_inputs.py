@@ -5,16 +5,16 @@ import pytest
 
 from starverify.analysis.reach.counter_inputs import counter_inputs
 from starverify.analysis.reach.reach_analysis import ReachSettings
-from starverify.graph.network import Layer, Network
+from starverify.graph.layers import Layer
 from starverify.graph.operators.piecewise_linear import ABS, RELU
 from starverify.parallel.resources import Resources
-from tests.small_networks import constraint, random_network, unsafe_set
+from tests.small_networks import constraint, from_layers, random_network, unsafe_set
 
 ONE_JOB = ReachSettings(resources=Resources(1))
 
 
 def absolute(size):
-    return Network(size, (Layer.exact({0: np.eye(2, size)}, np.zeros(2), ABS),))
+    return from_layers(size, (Layer.exact({0: np.eye(2, size)}, np.zeros(2), ABS),))
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_several_regions_count_as_their_union(second, share):
 
 
 def test_a_strict_constraint_leaves_out_the_plateau_on_its_boundary():
-    network = Network(1, (Layer.exact({0: np.eye(1)}, np.zeros(1), RELU),))
+    network = from_layers(1, (Layer.exact({0: np.eye(1)}, np.zeros(1), RELU),))
     closed, strict = (
         counter_inputs(network, unsafe_set(network, [constraint([1], strict=strict)]), ONE_JOB)
         for strict in (False, True)

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -11,7 +10,7 @@ from starverify.analysis.robustness.radius import largest_radius
 from starverify.errors import InputError
 from starverify.options import Method
 from starverify.parallel.resources import Resources
-from starverify.verification.result import Counterexample, Reason, Verdict
+from starverify.verification.result import Verdict
 from tests.cli.images import save_brighter_of_two
 
 IMAGES = np.uint8([[200, 100], [10, 20]])
@@ -30,23 +29,6 @@ def test_arrays_and_floats_serve_and_nothing_is_printed(network, capfd):
     cell = certify(dataset, choose_sample(dataset, Linf(0.1)), Method.EXACT, resources=Resources(1))
     assert (cell.with_verdict(Verdict.SAFE), cell.with_verdict(Verdict.UNSAFE)) == ([0], [1])
     assert capfd.readouterr() == ("", "")
-
-
-def test_a_counterexample_that_the_whole_file_gets_right_is_dropped(network):
-    dataset = ImageDataset.read(network, IMAGES[0])
-    refuted = (
-        largest_radius(dataset, Method.EXACT, tolerance=0.5, resources=Resources(1))
-        .probes[0]
-        .result
-    )
-    assert refuted.verdict is Verdict.UNSAFE
-    harmless = replace(refuted, counterexample=Counterexample((1.0, 0.0), (0.0, 1.0)))
-    result = dataset.confirmed(harmless, Label(0))
-    assert (result.verdict, result.reason) == (Verdict.UNKNOWN, Reason.NUMERICAL)
-
-
-def test_a_range_means_the_probabilities(network):
-    assert ImageDataset.read(network, IMAGES, goal=OutputRange(0, 1)).logits is None
 
 
 @pytest.mark.parametrize(

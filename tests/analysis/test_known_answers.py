@@ -4,10 +4,11 @@ import pytest
 
 from starverify.analysis.batch.tasks import Task, verify_all
 from starverify.errors import InputError
-from starverify.options import Method
+from starverify.options import Method, Options
 from starverify.verification.result import Verdict
 
 WORDS = {Verdict.SAFE: "unsat", Verdict.UNSAFE: "sat", Verdict.UNKNOWN: "unknown"}
+VACUOUS_TOO = Options(allow_vacuous=True)
 
 
 def read_rows(path):
@@ -18,7 +19,9 @@ def read_rows(path):
 def answers(folder, method):
     """Each instance's name, our answer, and the answers that are right."""
     rows = read_rows(folder / "expected.csv")
-    tasks = [Task(row["onnx"], row["vnnlib"], method, 60, folder) for row in rows]
+    tasks = [
+        Task(row["onnx"], row["vnnlib"], method, 60, folder, options=VACUOUS_TOO) for row in rows
+    ]
     for row, ours in zip(rows, verify_all(tasks), strict=True):
         word = "error" if isinstance(ours.outcome, InputError) else WORDS[ours.outcome.verdict]
         yield (row["onnx"], row["vnnlib"]), word, row["verdict"].split("|")

@@ -1,3 +1,4 @@
+import re
 from textwrap import dedent
 
 import onnx
@@ -10,17 +11,19 @@ from tests.queries import ISOMORPHIC, SAME_INPUT, write_query
 def test_a_network_and_a_property(cli):
     result = cli("inspect pair.onnx two_ors.vnnlib")
     assert result.exit_code == 0
-    assert result.stdout == dedent("""\
+    assert re.sub(r"(?<=outputs was )(0|[\d.]+e-\d+)", "GAP", result.stdout) == dedent("""\
         Network pair.onnx
         input  'input': float32 [1, 2], as X_0 to X_1
         output 'output': float32 [1, 3], as Y_0 to Y_2
 
-        layer  reads  shape   activation  weights
-        1      input  [1, 4]  ReLU        8
-        2      1      [1, 3]  identity    12
+        node  reads  shape   operator  weights
+        1     input  [1, 4]  dense     8
+        2     1      [1, 4]  ReLU
+        3     2      [1, 3]  dense     12
 
         neurons: 4 ReLU
-        The layers agree with onnxruntime.
+        The graph agrees with onnxruntime.
+        The largest gap between their outputs was GAP.
 
         Property two_ors.vnnlib
         It is UNSAFE if an input with

@@ -120,8 +120,8 @@ def try_seeds(seeds, folder):
             ("graph.onnx", damaged_graph(sound, chance)),
         ):
             (folder / name).write_bytes(content)
-            found = inspect_files(folder / name)
-            assert list(network_lines(found.network)) if found.network else found.faults
+            found = inspect_files(str(folder / name))
+            assert [list(network_lines(*each)) for each in found.networks.values()] or found.faults
             yield name, not found.faults
 
 

@@ -107,8 +107,8 @@ CASES = {
         COMPUTED,
     ),
     "conv.onnx": (
-        node((1, 1, 256, 256), lambda g: g.add("Conv", "x", filled(g, 64, 1, 9, 9))),
-        ELEMENTS,
+        node((1, 1, 1024, 1024), lambda g: g.add("Conv", "x", filled(g, 64, 1, 9, 9))),
+        COMPUTED,
     ),
     "pool.onnx": (
         node((1, 1, 2**14), lambda g: g.add("MaxPool", "x", kernel_shape=[2**13])),

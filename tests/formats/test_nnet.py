@@ -11,6 +11,7 @@ from starverify.formats.vnnlib.making import make_property
 from starverify.options import Method
 from starverify.verification.result import Verdict
 from starverify.verification.single import Verification
+from tests.small_networks import layers_of
 
 # With u = (clip(x0, 10, 20) - 15) / 10 and v = clip(x1, 0, 4) / 4, it gives
 # 100 + 2 * (relu(u + v) + 3 * relu(0.25 - u) - 1).
@@ -64,7 +65,7 @@ def test_a_packed_file(tmp_path):
 
 def test_infinite_limits_add_no_layer(path):
     path.write_text(TEXT.replace("10,0,\n20,4", "-inf,-inf,\ninf,inf"))
-    assert read_network(path).widths == [2, 2, 1]
+    assert [layer.width for layer in layers_of(read_network(path))] == [2, 1]
 
 
 @pytest.mark.parametrize(

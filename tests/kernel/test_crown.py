@@ -3,21 +3,22 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from starverify.graph.layers import Layer
 from starverify.graph.network import Network
-from starverify.graph.operators.piecewise_linear import IDENTITY, RELU
+from starverify.graph.operators.piecewise_linear import RELU
 from starverify.graph.operators.smooth import SMOOTH_ACTIVATIONS
 from starverify.kernel.bounds import Crown
 from starverify.methods.exact import ExactStar
 from starverify.verification.counterexample.real_outputs import in_fractions
 from tests.graph.test_smooth import FURTHER_ROWS
-from tests.small_networks import ACTIVATIONS, problem_of, random_network, reachable_set
+from tests.small_networks import ACTIVATIONS, layers_of, problem_of, random_network, reachable_set
 
 LIPSCHITZ_ROWS = [row for row in FURTHER_ROWS if row.lipschitz < np.inf]
 
 
 def test_a_relu_gets_the_chord_above_and_its_longer_piece_below():
     network = Network.from_arrays([[[1]], [[1]]], [[0], [0]])
-    crown, first = Crown(network.layers, 1), np.arange(1)
+    crown, first = Crown(layers_of(network), 1), np.arange(1)
     for lower, upper, slope in (-1, 3, 1), (-3, 1, 0):
         ranges = [([lower], [upper])] * 2
         below, above = (np.append(*crown.lower_bounds(ranges, first, sign)) for sign in (1, -1))
@@ -35,10 +36,10 @@ def test_a_relu_gets_the_chord_above_and_its_longer_piece_below():
 def test_each_neuron_lies_between_its_linear_bounds(activation, residual, radius):
     rng = np.random.default_rng(0)
     network = random_network(rng, activation, [3, 11, 9, 17, 2], residual)
-    center, crown = rng.normal(size=3), Crown(network.layers, 3)
+    center, crown = rng.normal(size=3), Crown(layers_of(network), 3)
     points = center + radius * rng.uniform(-1.3, 1.3, (2000, 3)).clip(-1, 1)
     values, ranges = [points], [(center - radius, center + radius)]
-    for layer in network.layers:
+    for layer in layers_of(network):
         z, least = layer.affine(values), []
         for sign in 1, -1:
             matrix, offset = crown.lower_bounds(ranges, np.arange(layer.width), sign)
@@ -52,9 +53,12 @@ def test_each_neuron_lies_between_its_linear_bounds(activation, residual, radius
 
 def test_the_bounds_cover_what_cancellation_loses():
     """In float64 the coefficient of the input is 1e17 + 1 - 1e17 = 0, and in truth it is 1."""
-    network = Network.from_arrays([[[1e17], [1], [-1e17]], [[1, 1, 1]]], [[0] * 3, [0]], IDENTITY)
+    layers = (
+        Layer.exact({0: np.array([[1e17], [1], [-1e17]])}, np.zeros(3)),
+        Layer.exact({1: np.ones((1, 3))}, np.zeros(1)),
+    )
     ranges = [([-1], [1]), ([-1e17] * 3, [1e17] * 3)]
-    [[slope]], [offset] = Crown(network.layers, 1).lower_bounds(ranges, np.arange(1), 1)
+    [[slope]], [offset] = Crown(layers, 1).lower_bounds(ranges, np.arange(1), 1)
     assert all(Fraction(slope) * x + Fraction(offset) <= x for x in (-1, 1))
 
 
@@ -65,13 +69,13 @@ def test_the_errors_of_a_deep_exact_star_are_small_and_hold_the_true_output():
     assert max(star.zonotope.error[0] for star in stars) < 1e-5
     for star in stars[:: len(stars) // 4]:
         x = Fraction(star.predicate.inner_point()[0])
-        [true], _ = in_fractions(network, [x], lambda: None)
+        [true], _ = in_fractions(network.graph, [x], lambda: None)
         computed = Fraction(star.center[0]) + Fraction(star.basis[0, 0]) * x
         assert abs(true - computed) <= float(star.zonotope.error[0])
 
 
 def test_ranges_and_neurons_must_fit_the_network():
-    crown = Crown(random_network(np.random.default_rng(0), RELU, [1, 2, 1]).layers, 1)
+    crown = Crown(layers_of(random_network(np.random.default_rng(0), RELU, [1, 2, 1])), 1)
     with pytest.raises(ValueError, match="fit"):
         crown.lower_bounds([([0], [1])] * 2, np.arange(1), 1)
     with pytest.raises(IndexError):

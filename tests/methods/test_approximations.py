@@ -1,13 +1,12 @@
 """What sets the approximate methods apart. All that they share is in test_reachable_sets.py."""
 
-from dataclasses import replace
 from math import inf
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from starverify.graph.network import Layer, Network
+from starverify.graph.layers import Layer
 from starverify.graph.operators.piecewise_linear import RELU
 from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS, TANH
 from starverify.methods.abstract_domain import DeepPoly
@@ -19,6 +18,8 @@ from starverify.parallel.work import Budget
 from tests.small_networks import (
     ACTIVATIONS,
     constraint,
+    from_layers,
+    layers_of,
     problem_of,
     random_network,
     reachable_set,
@@ -45,7 +46,7 @@ def least(method, network, **options):
 
 
 def all_neurons(network):
-    return [np.arange(layer.width) for layer in network.layers]
+    return [np.arange(layer.width) for layer in layers_of(network)]
 
 
 def textbook_deep_poly(network):
@@ -59,7 +60,7 @@ def textbook_deep_poly(network):
             matrix, offset = matrix @ weights, offset + matrix @ bias
         return offset - np.abs(matrix).sum(axis=1)
 
-    for index, layer in enumerate(network.layers):
+    for index, layer in enumerate(layers_of(network)):
         weights, bias = layer.weights[index], layer.bias
         lower, upper = lowest(weights, bias), -lowest(-weights, -bias)
         below, above = np.minimum(lower, 0), np.maximum(upper, 0)
@@ -86,7 +87,7 @@ def test_back_substitution_goes_through_all_the_layers():
 
 
 def test_the_zonotope_of_one_neuron_is_its_band():
-    network = Network(1, (Layer.exact({0: np.ones((1, 1))}, np.zeros(1), RELU),))
+    network = from_layers(1, (Layer.exact({0: np.ones((1, 1))}, np.zeros(1), RELU),))
     (star,) = reachable_set(DeepZ(problem_of(network, lower=-1, upper=3)))
     assert [*star.ranges().lower, *star.ranges().upper] == pytest.approx([-0.75, 3])
     assert star.predicate.bound.size == 0
@@ -108,8 +109,7 @@ def test_the_approximate_star_is_the_tightest_with_or_without_the_prefilter(acti
 def test_smooth_activations_are_held_and_the_star_gains_on_the_zonotope(curve):
     rng = np.random.default_rng(3)
     network = random_network(rng, curve, [2, 5, 5, 1], residual=True)
-    problem = problem_of(random_network(rng, RELU, [2, 5, 5, 1]))
-    problem = replace(problem, network=Network(2, (*network.layers, problem.network.layers[-1])))
+    problem = problem_of(network)
 
     stars = [reachable_set(method(problem))[0] for method in (DeepZ, DeepPoly, ApproximateStar)]
 
@@ -129,7 +129,7 @@ def test_lp_bounds_prove_more():
 def test_the_abstract_domain_takes_its_ranges_from_the_polytope_and_not_its_box():
     layers = (Layer.exact({0: np.ones((1, 2))}, np.zeros(1), RELU),)
     cut = constraint(inputs=[1, 1], bound=-0.5)
-    (star,) = reachable_set(DeepPoly(problem_of(Network(2, layers), cuts=[cut])))
+    (star,) = reachable_set(DeepPoly(problem_of(from_layers(2, layers), cuts=[cut])))
     assert star.ranges().upper == pytest.approx([0])
 
 

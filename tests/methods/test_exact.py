@@ -8,12 +8,20 @@ import pytest
 from scipy.sparse import csr_array
 
 from starverify.errors import InputError
-from starverify.graph.network import Layer, Network
+from starverify.graph.layers import Layer
 from starverify.graph.operators.piecewise_linear import RELU
 from starverify.graph.operators.smooth import SIGMOID
 from starverify.methods.exact import ExactStar
 from starverify.parallel.work import Budget
-from tests.small_networks import ACTIVATIONS, constraint, problem_of, random_network, reachable_set
+from tests.small_networks import (
+    ACTIVATIONS,
+    constraint,
+    from_layers,
+    layers_of,
+    problem_of,
+    random_network,
+    reachable_set,
+)
 
 
 def findings_of(search):
@@ -40,14 +48,13 @@ def test_the_prefilter_saves_lps_and_changes_nothing_else(activation, bound, is_
 
 def test_a_smooth_activation_is_refused_with_the_method_that_takes_it():
     rng = np.random.default_rng(0)
-    problem = problem_of(random_network(rng, ACTIVATIONS["relu"], [2, 3, 2]))
     with pytest.raises(InputError, match="has sigmoid; `run -m auto`"):
-        ExactStar(replace(problem, network=random_network(rng, SIGMOID, [2, 3, 2])))
+        ExactStar(problem_of(random_network(rng, SIGMOID, [2, 3, 2])))
 
 
 def test_every_suspect_is_a_candidate_and_not_only_the_deepest():
     """Only a strict constraint keeps one alternative from being met."""
-    network = Network(1, (Layer.exact({0: np.array([[-1.0], [1.0]])}, np.zeros(2), RELU),))
+    network = from_layers(1, (Layer.exact({0: np.array([[-1.0], [1.0]])}, np.zeros(2), RELU),))
     never = [constraint([1], 0, strict=True), constraint([0, 1], 0)]
     at_the_end = [constraint([0, -1], -1)]
     for alternatives in permutations([never, at_the_end]):
@@ -59,7 +66,7 @@ def test_every_suspect_is_a_candidate_and_not_only_the_deepest():
 def test_an_lp_that_the_deadline_cuts_short_leaves_its_star_to_do():
     rng = np.random.default_rng(0)
     weights = rng.normal(size=(300, 60))
-    network = Network(60, (Layer.exact({0: weights}, np.zeros(300)),))
+    network = from_layers(60, (Layer.exact({0: weights}, np.zeros(300)),))
     search = ExactStar(problem_of(network, [constraint(row, -0.01) for row in np.eye(300)]))
     assert not findings_of(search).undecided
 
@@ -82,19 +89,19 @@ def test_the_error_stays_small_in_a_deep_network(depth):
 def test_an_early_error_is_carried_to_the_outputs_in_full(activation, skips, matrix):
     """The first layer's biases are uncertain, and each output's worst case is a corner of them."""
     rng, uncertainty = np.random.default_rng(1), np.full(4, 1e-4)
-    layers = list(random_network(rng, ACTIVATIONS[activation], [1, 4, *[11] * 8, 11]).layers)
+    layers = list(layers_of(random_network(rng, ACTIVATIONS[activation], [1, 4, *[11] * 8, 11])))
     if skips:
         layers[5] = replace(layers[5], weights={**layers[5].weights, 2: rng.normal(size=(11, 11))})
     first, *rest = (
         replace(layer, weights={source: matrix(w) for source, w in layer.weights.items()})
         for layer in layers
     )
-    uncertain = Network(1, (replace(first, bias_error=uncertainty), *rest))
+    uncertain = from_layers(1, (replace(first, bias_error=uncertainty), *rest))
 
     (star,) = reachable_set(ExactStar(problem_of(uncertain, lower=0.5, upper=0.5)))
 
     outputs = [
-        Network(1, (replace(first, bias=first.bias + uncertainty * signs), *rest)).evaluate(
+        from_layers(1, (replace(first, bias=first.bias + uncertainty * signs), *rest)).evaluate(
             np.array([0.5])
         )
         for signs in product([-1, 1], repeat=4)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from scipy.sparse import csr_array
 
-from starverify.graph.network import Layer, Network
+from starverify.graph.layers import Layer
 from starverify.graph.operators.piecewise_linear import RELU
 from starverify.methods.abstract_domain import DeepPoly
 from starverify.methods.approximate import ApproximateStar
@@ -19,6 +19,8 @@ from starverify.verification.counterexample.real_outputs import in_fractions
 from tests.small_networks import (
     ACTIVATIONS,
     constraint,
+    from_layers,
+    layers_of,
     linear_regions,
     lowest,
     problem_of,
@@ -93,11 +95,11 @@ def test_the_error_covers_rounding_where_large_terms_cancel(method, activation, 
         Layer.exact({0: first}, -(first @ point), activation),
         Layer.exact({1: rng.normal(size=(2, 4))}, np.zeros(2)),
     )
-    network = Network(3, layers)
+    network = from_layers(3, layers)
 
     (star,) = stars_of(method, network, lower=point, upper=point)
 
-    real, _ = in_fractions(network, list(map(Fraction, point)), lambda: None)
+    real, _ = in_fractions(network.graph, list(map(Fraction, point)), lambda: None)
     ranges = star.ranges()
     for low, value, high in zip(ranges.lower.tolist(), real, ranges.upper.tolist(), strict=True):
         assert low <= value <= high
@@ -106,7 +108,7 @@ def test_the_error_covers_rounding_where_large_terms_cancel(method, activation, 
 @every_method
 def test_the_error_of_merged_layers_widens_the_set(method):
     layer = Layer({0: np.ones((1, 1))}, np.zeros(1), RELU, np.array([0.25]), np.array([0.125]))
-    (star,) = stars_of(method, Network(1, (layer,)), lower=1, upper=2)
+    (star,) = stars_of(method, from_layers(1, (layer,)), lower=1, upper=2)
     assert star.ranges().upper[0] >= 2 + 0.25 * 2 + 0.125
 
 
@@ -115,11 +117,11 @@ def test_sparse_weights_give_the_set_of_dense_ones(method):
     network = random_network(np.random.default_rng(1), RELU, [3, 9, 9, 2], residual=True)
     layers = tuple(
         replace(layer, weights={source: csr_array(w) for source, w in layer.weights.items()})
-        for layer in network.layers
+        for layer in layers_of(network)
     )
     dense, sparse = (
         sorted(star.ranges().upper[0] for star in stars_of(method, each))
-        for each in (network, Network(3, layers))
+        for each in (network, from_layers(3, layers))
     )
     assert sparse == pytest.approx(dense)
 
@@ -129,14 +131,14 @@ def test_the_approximate_star_of_one_neuron_is_its_triangle():
         Layer.exact({0: np.ones((1, 1))}, np.zeros(1), RELU),
         Layer.exact({0: np.array([[1.0], [0]]), 1: np.array([[0.0], [1]])}, np.zeros(2)),
     )
-    (star,) = stars_of(ApproximateStar, Network(1, layers))
+    (star,) = stars_of(ApproximateStar, from_layers(1, layers))
     inside, outside = [(0, 0.5), (0, 0), (1, 1)], [(0, 0.51), (0.5, 0.49), (-0.5, -0.01)]
     assert [star.contains(np.array(point)) for point in inside + outside] == [1, 1, 1, 0, 0, 0]
 
 
 def test_repeated_neurons_split_once():
     weights = np.outer(np.linspace(-3, 3, 40), [0.3, 0.7, -0.1])
-    network = Network(3, (Layer.exact({0: weights}, weights[:, 0] / 3, RELU),))
+    network = from_layers(3, (Layer.exact({0: weights}, weights[:, 0] / 3, RELU),))
     assert len(stars_of(ExactStar, network)) == 2
 
 

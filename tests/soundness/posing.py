@@ -7,10 +7,10 @@ from functools import partial, reduce
 import numpy as np
 
 from starverify.formats.vnnlib import read_vnnlib
-from starverify.graph.network import Layer, Network
+from starverify.graph.layers import Layer
 from starverify.graph.operators import piecewise_linear as activations
 from tests.formats.onnx.graphs import Graph
-from tests.small_networks import constraint, unsafe_set
+from tests.small_networks import constraint, from_layers, unsafe_set
 
 _ACTIVATIONS = {
     "Identity": lambda: activations.IDENTITY,
@@ -33,7 +33,7 @@ def network_of(puzzle, folder):
         )
         for weights, bias, kind in puzzle.stages
     )
-    return Network(len(puzzle.lower), tuple(layers))
+    return from_layers(len(puzzle.lower), tuple(layers))
 
 
 def property_of(puzzle, question, network, folder):

@@ -43,7 +43,7 @@ def test_a_curve_is_never_safe_from_a_value_that_it_takes(curve):
         network = Network.from_arrays(weights, [random.normal(size=2), [0]], curve)
         lower, sign = random.normal(), int(random.choice([-1, 1]))
         end = Fraction(lower if sign > 0 else lower + width)
-        reached = max(sign * value for [value] in in_fractions(network, [end], lambda: None))
+        reached = max(sign * value for [value] in in_fractions(network.graph, [end], lambda: None))
         unsafe = unsafe_set(
             network, [constraint([sign], reached)], lower=lower, upper=lower + width
         )

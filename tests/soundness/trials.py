@@ -13,6 +13,7 @@ from starverify.verification.dispatch import reachable_sets
 from starverify.verification.joint import JointVerification
 from starverify.verification.result import Reason, Result, Verdict
 from starverify.verification.single import Verification
+from tests.small_networks import layers_of
 from tests.soundness.posing import network_of, property_of
 from tests.soundness.puzzles import Puzzle, Question
 
@@ -56,7 +57,7 @@ def trials(seeds, folder, settings=SETTINGS):
     for seed in seeds:
         puzzle = Puzzle(seed)
         network = network_of(puzzle, folder)
-        is_merged = not all(layer.is_exact for layer in network.layers)
+        is_merged = not all(layer.is_exact for layer in layers_of(network))
         for question in puzzle.questions():
             unsafe = property_of(puzzle, question, network, folder)
             for setting in settings:

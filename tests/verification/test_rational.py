@@ -7,18 +7,19 @@ import numpy as np
 import pytest
 
 from starverify.graph.joining import side_by_side
-from starverify.graph.network import Layer, Network
+from starverify.graph.layers import Layer
+from starverify.graph.network import Network
 from starverify.graph.operators.piecewise_linear import RELU, SATLINS
 from starverify.options import Method
 from starverify.parallel.resources import Resources
 from starverify.verification.result import Reason, Verdict
 from starverify.verification.single import Verification
-from tests.small_networks import constraint, random_network, unsafe_set
+from tests.small_networks import constraint, from_layers, layers_of, random_network, unsafe_set
 
 pytestmark = pytest.mark.parametrize("method", [Method.AUTO, Method.EXACT])
 
 HAIR = Fraction(1, 10**30)
-SUM = Network(2, (Layer.exact({0: np.ones((1, 2))}, np.zeros(1)),))
+SUM = from_layers(2, (Layer.exact({0: np.ones((1, 2))}, np.zeros(1)),))
 
 
 def answer(network, unsafe, method, workers=1):
@@ -28,8 +29,8 @@ def answer(network, unsafe, method, workers=1):
 
 def large_network(last=None):
     network = random_network(np.random.default_rng(0), RELU, [70, 60, 60, 2])
-    *hidden, output = network.layers
-    return Network(70, (*hidden, replace(output, activation=last or output.activation)))
+    *hidden, output = layers_of(network)
+    return from_layers(70, (*hidden, replace(output, activation=last or output.activation)))
 
 
 def tied(size):
@@ -73,7 +74,7 @@ def test_every_case_in_doubt_needs_its_proof(method):
 
 
 def test_a_margin_within_a_rounded_merge_stays_unknown(method):
-    merged = Network(2, (replace(SUM.layers[0], bias_error=np.full(1, 1e-20)),))
+    merged = from_layers(2, (replace(layers_of(SUM)[0], bias_error=np.full(1, 1e-20)),))
     beyond = unsafe_set(merged, [constraint([1], -2 - HAIR)])
     assert answer(merged, beyond, method) is Reason.NUMERICAL
 
@@ -92,12 +93,12 @@ def test_no_output_of_a_last_relu_is_negative(method):
 
 def test_no_output_passes_a_clip_that_is_scaled(method):
     scaling = Layer.exact({3: np.array([[0, -3.0]])}, np.ones(1))
-    network = Network(70, (*large_network(SATLINS).layers, scaling))
+    network = from_layers(70, (*layers_of(large_network(SATLINS)), scaling))
     outside = [constraint([-1], -4, strict=True)], [constraint([1], -2, strict=True)]
     assert answer(network, unsafe_set(network, *outside), method) is Verdict.SAFE
 
-    small = Network(1, (Layer.exact({0: np.full((1, 1), 2.0)}, np.zeros(1), SATLINS),))
-    small = Network(1, (*small.layers, Layer.exact({1: np.full((1, 1), -3.0)}, np.ones(1))))
+    small = from_layers(1, (Layer.exact({0: np.full((1, 1), 2.0)}, np.zeros(1), SATLINS),))
+    small = from_layers(1, (*layers_of(small), Layer.exact({1: np.full((1, 1), -3.0)}, np.ones(1))))
     for on_limit in constraint([-1], -4), constraint([1], -2):
         assert answer(small, unsafe_set(small, [on_limit]), method) is Verdict.UNSAFE
 
@@ -109,8 +110,10 @@ def test_identical_networks_are_equivalent(method):
 
 
 def test_twins_need_the_same_input_and_the_same_weights(method):
-    other = Network(2, (replace(SUM.layers[0], bias=np.full(1, 0.5)),))
-    rounded = [Network(2, (replace(SUM.layers[0], bias_error=np.full(1, 1e-20)),)) for _ in "ab"]
+    other = from_layers(2, (replace(layers_of(SUM)[0], bias=np.full(1, 0.5)),))
+    rounded = [
+        from_layers(2, (replace(layers_of(SUM)[0], bias_error=np.full(1, 1e-20)),)) for _ in "ab"
+    ]
 
     def compared(networks, cuts):
         pair = side_by_side(networks)

@@ -17,7 +17,7 @@ SAFE = Verdict.SAFE, None
 def one_case(method=Method.EXACT):
     network = Network.from_arrays([[[1.0]]], [[0.0]])
     (case,) = unsafe_set(network, [constraint([1], -2)]).cases
-    problem = Problem.from_case(network, case)
+    problem = Problem.from_case(network.graph, case)
     proof = CaseProof(problem, case, Replay(network, case, problem), method)
     return Evidence((), [proof]), proof
 

@@ -1,13 +1,13 @@
 import gc
 import weakref
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from starverify.graph.network import Layer, Network
+from starverify.graph.layers import Layer
 from starverify.graph.operators.piecewise_linear import RELU
 from starverify.options import Method
 from starverify.parallel.resources import Resources
@@ -16,7 +16,9 @@ from starverify.verification.single import Verification
 from tests.small_networks import (
     ACTIVATIONS,
     PAPER_ACTIVATIONS,
+    Float32Sum,
     constraint,
+    from_layers,
     linear_regions,
     lowest,
     random_network,
@@ -26,16 +28,7 @@ from tests.small_networks import (
 )
 
 COMPLETE = [Method.AUTO, Method.EXACT]
-SUM = Network(2, (Layer.exact({0: np.ones((1, 2))}, np.zeros(1)),))
-
-
-@dataclass
-class Float32Runtime:
-    offset: float = 0.0
-    input_type = np.dtype(np.float32)
-
-    def run(self, point):
-        return np.array([point.astype(np.float32).sum() + self.offset], np.float64)
+SUM = from_layers(2, (Layer.exact({0: np.ones((1, 2))}, np.zeros(1)),))
 
 
 def verify(network, unsafe, method=Method.EXACT, workers=1, **options):
@@ -101,25 +94,15 @@ def test_an_empty_polytope_is_safe_with_a_warning(method):
 @pytest.mark.parametrize("method", Method)
 def test_numbers_that_could_overflow_are_not_decided(method):
     layers = [Layer.exact({k: np.full((1, 1), 1e120)}, np.zeros(1), RELU) for k in range(3)]
-    network = Network(1, tuple(layers))
+    network = from_layers(1, tuple(layers))
     result = verify(network, unsafe_set(network, [constraint([-1], -1)]), method)
     assert (result.verdict, result.reason) == (Verdict.UNKNOWN, Reason.NUMERICAL)
 
 
 @pytest.mark.parametrize("method", COMPLETE)
 class TestWitnesses:
-    def test_one_that_the_runtime_contradicts_is_rejected(self, method):
-        network = replace(SUM, runtime=Float32Runtime(offset=10))
-        result = verify(network, unsafe_set(network, [constraint([1], 0)]), method)
-        assert (result.verdict, result.reason) == (Verdict.UNKNOWN, Reason.NUMERICAL)
-
-    def test_one_that_holds_only_in_the_runtime_is_rejected(self, method):
-        network = replace(SUM, runtime=Float32Runtime(offset=-1e-6))
-        just_out_of_reach = constraint([1], -2 - Fraction(1, 10**20))
-        assert verify(network, unsafe_set(network, [just_out_of_reach]), method).verdict != "UNSAFE"
-
     def test_it_stays_inside_a_polytope_after_rounding(self, method):
-        network = replace(SUM, runtime=Float32Runtime())
+        network = replace(SUM, runtime=Float32Sum())
         for limit in (Fraction(n, 10) for n in range(1, 10)):
             cut = constraint(inputs=[3, 7], bound=limit, strict=True)
             unsafe = unsafe_set(network, [constraint([-1], -0.01)], cuts=[cut])

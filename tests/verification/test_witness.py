@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from itertools import count
 
@@ -7,31 +7,22 @@ import pytest
 
 from starverify import verify_all
 from starverify.errors import InputError
-from starverify.graph.network import Layer, Network
+from starverify.graph.layers import Layer
 from starverify.methods.problem import Problem
 from starverify.options import Method
 from starverify.verification.counterexample.replay import Replay
 from starverify.verification.result import Counterexample, Reason, Verdict
 from starverify.verification.single import Verification
-from tests.small_networks import constraint, unsafe_set
+from tests.small_networks import Float32Sum, constraint, from_layers, unsafe_set
 
-SUM = Network(2, (Layer.exact({0: np.ones((1, 2))}, np.zeros(1)),))
+SUM = from_layers(2, (Layer.exact({0: np.ones((1, 2))}, np.zeros(1)),))
 AT_THE_CORNER = [constraint([-1], -2)]
-
-
-@dataclass
-class Float32Sum:
-    offset: float = 0.0
-    input_type = np.dtype(np.float32)
-
-    def run(self, point):
-        return np.array([point.astype(np.float32).sum() + self.offset], np.float64)
 
 
 def replay_of(*alternatives, offset=0.0, **region):
     network = replace(SUM, runtime=Float32Sum(offset))
     [case] = unsafe_set(network, *alternatives, **region).cases
-    return Replay(network, case, Problem.from_case(network, case))
+    return Replay(network, case, Problem.from_case(network.graph, case))
 
 
 def test_a_violation_with_no_margin_is_confirmed():

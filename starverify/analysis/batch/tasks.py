@@ -142,7 +142,9 @@ def _groups(
             network, unsafe = query
             regions = None if has_saved_set else frozenset(case.region for case in unsafe.cases)
             # Only a task that runs alone has equal inputs merged and final activations removed.
-            if regions is None or not (any(map(EqualInputs, regions)) or first_smooth(network)):
+            if regions is None or not (
+                any(map(EqualInputs, regions)) or first_smooth(network.graph)
+            ):
                 key = network, regions, task.options, task.timeout
                 groups.setdefault(key, []).append(index)
     return {group[0]: group for group in groups.values()}

@@ -7,6 +7,7 @@ from typing import Any
 
 from starverify.analysis.budget import ResourceBudget
 from starverify.errors import LimitError, StarverifyError
+from starverify.graph.agreement import check_on_regions
 from starverify.graph.network import Network
 from starverify.graph.property import Case, Constraint, Property, Region
 from starverify.methods.batches import BatchFindings, BatchSearch, ReachableSet, Value
@@ -53,13 +54,14 @@ class RegionProblem:
 def _regions(
     network: Network, unsafe: Property, settings: ReachSettings
 ) -> Iterator[RegionProblem]:
+    check_on_regions(network, unsafe)
     alternatives: dict[Region, list[tuple[Constraint, ...]]] = {}
     for case in unsafe.cases:
         alternatives.setdefault(case.region, []).extend(case.alternatives)
     set_over = reachable_sets(network, settings.method, settings.options)
     for region, listed in alternatives.items():
         case = Case(region, tuple(listed))
-        problem = Problem.from_case(network, case)
+        problem = Problem.from_case(network.graph, case)
         if not problem.is_empty():
             yield RegionProblem(case, problem, set_over(region))
 

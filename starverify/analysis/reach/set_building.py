@@ -15,7 +15,8 @@ from starverify.formats.fingerprints import fingerprint
 from starverify.formats.output_files import SAVED_SET, check_outputs
 from starverify.formats.queries import Networks, PropertySource, Query, name_of
 from starverify.formats.sets.saved_sets import new_set
-from starverify.methods.exact import NotPiecewiseLinearError, first_smooth
+from starverify.graph.limits import ModelError
+from starverify.methods.exact import first_smooth
 from starverify.options import Method, Options
 from starverify.parallel.job import Ending
 from starverify.sets.convex import Box
@@ -47,7 +48,7 @@ def build(
         check_outputs([(Path(save), SAVED_SET)], inputs)
         with new_set(Path(save), content, method, fingerprint(query.file, query.network)) as writer:
             return run(writer=writer)
-    except NotPiecewiseLinearError as error:
+    except ModelError as error:
         raise InputError.in_file(name_of(query.file, "the network"), str(error)) from None
 
 
@@ -74,4 +75,4 @@ def method_for(query: Query, method: Method) -> Method:
     """`auto` stands for the tightest method that applies."""
     if method is not Method.AUTO:
         return method
-    return Method.APPROX if first_smooth(query.network) else Method.EXACT
+    return Method.APPROX if first_smooth(query.network.graph) else Method.EXACT

@@ -86,8 +86,8 @@ def certify(
 
     results = {}
     with closing(run_jobs(stream(), resources)) as ended:
-        for (index, goal), _ in zip(sample.goals.items(), ended, strict=True):
-            results[index] = dataset.confirmed(started.popleft().result(), goal)
+        for index, _ in zip(sample.goals, ended, strict=True):
+            results[index] = started.popleft().result()
             if on_image:
                 on_image()
     return Certification(sample, method, results, monotonic() - start)

@@ -1,16 +1,15 @@
 """A network, and images that it can take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
 from pathlib import Path
 from typing import Any, Self, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from starverify.analysis.reading import interruptibly, read_network
+from starverify.analysis.reading import read_network
 from starverify.analysis.robustness.attacks import (
     Goal,
     Label,
@@ -25,27 +24,21 @@ from starverify.errors import InputError
 from starverify.formats.images import ARRAY_NAME, Images, images_from, read_images
 from starverify.formats.networks import NetworkSource
 from starverify.formats.nnet import check_units
-from starverify.formats.onnx.logits import read_logits
 from starverify.graph.network import Network
 from starverify.graph.property import Region
 from starverify.options import Method, Options, Units
-from starverify.verification.result import Counterexample, Reason, Result, Verdict
 from starverify.verification.single import Verification
 
 
 @dataclass(frozen=True, eq=False)
 class ImageDataset:
-    """`name` stands for the images in messages. With no `goal`, each image keeps its label.
-
-    `logits` is the network without a final Softmax or its like, which changes no label.
-    """
+    """`name` stands for the images in messages. With no `goal`, each image keeps its label."""
 
     name: str
     network: Network
     images: Images
     scaling: Scaling
     goal: Goal | None = None
-    logits: Network | None = None
     warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -73,10 +66,7 @@ class ImageDataset:
         name, found = _named_images(images, shape, labels)
         divisor = _evident_scale(name, found) if scale is None else above_zero("scale", scale)
         scaling = Scaling(divisor, None if clip is None else interval("clip", clip))
-        logits = None
-        if not isinstance(goal, OutputRange) and not isinstance(network, Network):
-            logits = interruptibly(partial(read_logits, network, model), network)
-        return cls(name, model, found, scaling, goal, logits, tuple(model.warnings))
+        return cls(name, model, found, scaling, goal, tuple(model.warnings))
 
     def __len__(self) -> int:
         return len(self.images.pixels)
@@ -122,22 +112,8 @@ class ImageDataset:
     def verification(
         self, goal: Goal, region: Region, method: Method, options: Options, timeout: float | None
     ) -> Verification:
-        """Pass its result through `confirmed`."""
-        network = self.logits or self.network
-        unsafe = unsafe_set(network, goal, region)
-        return Verification(network, unsafe, method, options=options, timeout=timeout)
-
-    def confirmed(self, result: Result, goal: Goal) -> Result:
-        """A counterexample on the logits counts only if the whole file fails on it too."""
-        if not (self.logits and self.network.runtime and result.counterexample):
-            return result
-        point = result.counterexample.input
-        output = self.network.runtime.run(np.array(point))
-        if goal.holds(output) or not np.isfinite(output).all():
-            return replace(
-                result, verdict=Verdict.UNKNOWN, reason=Reason.NUMERICAL, counterexample=None
-            )
-        return replace(result, counterexample=Counterexample(point, tuple(output.tolist())))
+        unsafe = unsafe_set(self.network, goal, region)
+        return Verification(self.network, unsafe, method, options=options, timeout=timeout)
 
     def _check_clip(self) -> None:
         if self.scaling.clip is None:

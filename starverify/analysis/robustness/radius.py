@@ -71,7 +71,7 @@ def largest_radius(
     def probe(step: int, seconds: float) -> tuple[Result, int]:
         region = regions_of(Linf(step * spacing), scaling)(pixels)
         verification = dataset.verification(goal, region, method, options, seconds)
-        result = dataset.confirmed(verification.run(resources), goal)
+        result = verification.run(resources)
         probes.append(Probe(step * spacing, result))
         if found := result.counterexample:
             distance = max(abs(Fraction(x) - y) for x, y in zip(found.input, center, strict=True))

@@ -31,7 +31,7 @@ def inspect(network: str, prop: str | None, units: Units | None, allow_vacuous: 
     path = None if prop is None else Path(prop)
     found = inspect_files(network, path, units=units, allow_vacuous=allow_vacuous)
     paragraphs = [
-        [f"Network {name}", *network_lines(each)] for name, each in found.networks.items()
+        [f"Network {name}", *network_lines(*each)] for name, each in found.networks.items()
     ]
     if found.unsafe:
         paragraphs.append([f"Property {prop}", *property_lines(found.unsafe)])

@@ -1,4 +1,4 @@
-"""ONNX files, lowered to layers."""
+"""ONNX files, read into operator graphs."""
 
 from starverify.formats.onnx.graph import ELEMENT_TYPES, NEWEST_OPSET, OLDEST_OPSET
 from starverify.formats.onnx.operators import OPERATOR_NAMES

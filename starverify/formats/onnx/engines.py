@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-from starverify.formats.lowering.tensors import Array
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, standard_opset
 from starverify.formats.onnx.sparse_weights import with_dense_weights
+from starverify.graph.building.builder import Array
 
 # From the names of outputs and the inputs by name, to those outputs.
 Session: TypeAlias = Callable[[list[str], dict[str, Array]], list[Array]]
@@ -28,7 +28,8 @@ class Engine:
     start: Callable[[bytes], Session]
 
 
-def _start_onnxruntime(model: bytes) -> Session:
+def start_onnxruntime(model: bytes, *, optimises: bool = False) -> Session:
+    """With `optimises`, the graph optimisations are the default ones, as users run it."""
     # Or else the import starts a thread, which reports on its use over the network.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -38,8 +39,8 @@ def _start_onnxruntime(model: bytes) -> Session:
     options.log_severity_level = _FATAL_MESSAGES_ONLY
     # A fork after threads have started can deadlock.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    # Fused operators round differently from the ones in the file.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimises:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     # Its own fallback prints to standard output, and would try the same provider again.
     session: Session = onnxruntime.InferenceSession(
         model, options, providers=["CPUExecutionProvider"], enable_fallback=0
@@ -81,7 +82,7 @@ def _start_plain_copy(model: bytes) -> Session:
         if tensor.data_type == TensorProto.DOUBLE:
             narrow = _narrowed(numpy_helper.to_array(tensor))
             tensor.CopyFrom(numpy_helper.from_array(narrow, tensor.name))
-    run = _start_onnxruntime(proto.SerializeToString())
+    run = start_onnxruntime(proto.SerializeToString())
     return lambda names, feed: run(names, {name: _narrowed(array) for name, array in feed.items()})
 
 
@@ -90,6 +91,6 @@ def _narrowed(array: Array) -> Array:
         return array.astype(np.float32)
 
 
-ONNXRUNTIME = Engine("onnxruntime", _start_onnxruntime)
+ONNXRUNTIME = Engine("onnxruntime", start_onnxruntime)
 REFERENCE = Engine("onnx.reference", _start_reference)
 PLAIN_COPY = Engine("onnxruntime, on a float32 copy", _start_plain_copy)

@@ -1,30 +1,31 @@
-"""Running a graph's nodes on tensors that are affine functions of the input."""
+"""Going through a model's nodes in order, to build the operator graph."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from onnx import NodeProto
 
-from starverify.formats.lowering.affine import Affine
-from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.tensors import Tensor, as_affine, numbers_in, split
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph
 from starverify.formats.onnx.node import Node
 from starverify.formats.onnx.operators import OPERATORS
 from starverify.formats.onnx.storage import decode
+from starverify.graph.building.builder import GraphBuilder, Signal, Tensor
+from starverify.graph.building.tensors import split
 from starverify.graph.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError
 
 
 class Interpreter:
     def __init__(self, graph: Graph) -> None:
         sizes = [port.size for port in graph.inputs]
-        source = Affine.source(0, (sum(sizes),))
-        self.input_size = source.size
-        self.layers = LayerStack(source.size)
+        self.builder = GraphBuilder(sum(sizes))
+        # The tensor that each node's first output is called, by the node's description.
+        self.origins: dict[str, str] = {}
         self._graph = graph
         self._tensors: dict[str, Tensor | None] = {}
         self._numbers_held = 0
-        for port, part in zip(graph.inputs, split(source, sizes, 0), strict=True):
-            self._keep(port.name, part.reshape(port.shape))
+        for port, part in zip(graph.inputs, split(self.builder.input, sizes, 0), strict=True):
+            signal = self.builder.as_signal(part)
+            self._keep(port.name, replace(signal, shape=port.shape, element_type=port.element_type))
 
     def run(self, stand_ins: Mapping[str, Shape]) -> Iterator[str]:
         """Run the nodes, and yield what is wrong with each one that fails.
@@ -36,6 +37,7 @@ class Interpreter:
         last_reader = {name: at for at in graph.order for name in graph.nodes[at].input}
         for position in graph.order:
             proto = graph.nodes[position]
+            self.builder.origin = graph.describe(position)
             try:
                 if lost.isdisjoint(proto.input) or _operator_name(proto) not in OPERATORS:
                     self._run(proto, lost)
@@ -46,33 +48,43 @@ class Interpreter:
                     return
             for name in set(proto.output) - self._tensors.keys() - {""}:
                 if name in stand_ins:
-                    self._keep(name, self.layers.unknown(stand_ins[name]))
+                    self._keep(name, replace(self.builder.input, shape=stand_ins[name]))
                 else:
                     lost.add(name)
             for name in proto.input:
                 if last_reader[name] == position and name not in graph.results:
                     self._drop(name)
 
-    def result(self, name: str) -> Affine:
+    def result(self, name: str) -> Tensor:
         tensor = self._tensor(name)
         if not tensor.size:
             raise ModelError(f"the output {name!r} has no elements")
-        return as_affine(tensor)
+        return tensor
 
     def _run(self, proto: NodeProto, lost: set[str]) -> None:
         inputs = [self._tensor(name) if name and name not in lost else None for name in proto.input]
-        for name, tensor in run_node(proto, inputs, self._graph, self.layers).items():
+        if (operator := _operator_name(proto)) not in OPERATORS:
+            raise ModelError(f"the operator {operator} is not supported")
+        node = Node(proto, inputs, self._graph)
+        result = OPERATORS[operator](node)
+        node.check_all_read()
+        outputs = result if isinstance(result, Sequence) else [result]
+        if len(proto.output) > len(outputs):
+            raise ModelError(f"it has {len(proto.output)} outputs, not {len(outputs)}")
+        for name, tensor in zip(proto.output, outputs, strict=False):
             self._keep(name, tensor)
+        if len(proto.output) == 1 and isinstance(outputs[0], Signal):
+            self.origins[self.builder.origin] = proto.output[0]
 
     def _keep(self, name: str, tensor: Tensor | None) -> None:
         self._tensors[name] = tensor
-        self._numbers_held += 0 if tensor is None else numbers_in(tensor)
+        self._numbers_held += 0 if tensor is None else tensor.size
         if self._numbers_held > MOST_NUMBERS:
             raise TooLargeError(f"the tensors in use pass the limit of {MOST_NUMBERS:,} numbers")
 
     def _drop(self, name: str) -> None:
         if (tensor := self._tensors.pop(name, None)) is not None:
-            self._numbers_held -= numbers_in(tensor)
+            self._numbers_held -= tensor.size
 
     def _tensor(self, name: str) -> Tensor:
         """Initializers are decoded when they are read, so that few are in memory at once."""
@@ -81,21 +93,6 @@ class Interpreter:
         if (tensor := self._tensors[name]) is None:
             raise ModelError(f"{name!r} is a mask or a list of indices, which is not supported")
         return tensor
-
-
-def run_node(
-    proto: NodeProto, inputs: Sequence[Tensor | None], graph: Graph, layers: LayerStack
-) -> dict[str, Tensor | None]:
-    """The node's outputs by name. One that cannot be lowered is None."""
-    if (operator := _operator_name(proto)) not in OPERATORS:
-        raise ModelError(f"the operator {operator} is not supported")
-    node = Node(proto, inputs, graph, layers)
-    result = OPERATORS[operator](node)
-    node.check_all_read()
-    outputs = result if isinstance(result, Sequence) else [result]
-    if len(proto.output) > len(outputs):
-        raise ModelError(f"it has {len(proto.output)} outputs, not {len(outputs)}")
-    return dict(zip(proto.output, outputs, strict=False))
 
 
 def _operator_name(proto: NodeProto) -> str:

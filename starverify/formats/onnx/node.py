@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from onnx import AttributeProto, NodeProto, helper
 
-from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.tensors import Array, Tensor, is_computed, is_integer
 from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
 from starverify.formats.onnx.rounded_constants import rounded_constant
+from starverify.graph.building.builder import Array, Constant, Signal, Tensor
+from starverify.graph.building.tensors import is_integer
 from starverify.graph.limits import ModelError, TooLargeError
 
 # Of axes, lengths, pads and the like. The parts of a Split make the longest real ones.
@@ -22,11 +22,8 @@ class Node:
     It notes what the operator reads, so that nothing in the file is silently ignored.
     """
 
-    def __init__(
-        self, proto: NodeProto, inputs: Sequence[Tensor | None], graph: Graph, layers: LayerStack
-    ) -> None:
+    def __init__(self, proto: NodeProto, inputs: Sequence[Tensor | None], graph: Graph) -> None:
         self.opset = graph.opset
-        self.layers = layers
         self.output_count = len(proto.output)
         self._graph = graph
         self._input_names = proto.input
@@ -52,14 +49,15 @@ class Node:
         tensor = self.input(index)
         if isinstance(tensor, np.ndarray):
             return tensor
-        cause = "depends on the network's input" if is_computed(tensor) else "has been rounded"
+        cause = (
+            "depends on the network's input" if isinstance(tensor, Signal) else "has been rounded"
+        )
         raise ModelError(f"input {index + 1} must be an exact constant, but it {cause}")
 
     def rounded_constant(self, index: int) -> Array:
         """For an operator that jumps: the constant as a runtime has it, to the last bit."""
         tensor = self.input(index)
-        # Folding gives float64, so that an array of another type holds only stored values.
-        if is_computed(tensor) or (isinstance(tensor, np.ndarray) and tensor.dtype != np.float64):
+        if not isinstance(tensor, Constant):
             return self.constant(index)
         return rounded_constant(self._graph, self._input_names[index])
 

@@ -8,15 +8,16 @@ import numpy as np
 from onnx import ModelProto, SparseTensorProto, shape_inference
 
 from starverify.errors import InputError
-from starverify.formats.lowering.tensors import as_affine, concatenated
-from starverify.formats.onnx.agreement import check_agreement
 from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
 from starverify.formats.onnx.interpreter import Interpreter
 from starverify.formats.onnx.runtime import OnnxRuntime
 from starverify.formats.onnx.sparse_weights import with_sparse_weights
 from starverify.formats.onnx.storage import OnnxSource, load_model
+from starverify.graph.agreement import check_agreement, usual_probes
+from starverify.graph.building.tensors import concatenated
 from starverify.graph.limits import MOST_NEURONS, ModelError, Shape
 from starverify.graph.network import Network, Port
+from starverify.graph.passes.merge import merge_linear
 
 # A model with a hundred unsupported nodes would bury the message.
 _MOST_FAULTS_SHOWN = 5
@@ -29,7 +30,7 @@ def read_onnx(
     outputs: Sequence[str] | None = None,
     shapes: Sequence[Sequence[int]] | None = None,
 ) -> Network:
-    """Lower an ONNX model to layers, or raise an `InputError` that says why it cannot be."""
+    """Read a model into an operator graph, or raise an `InputError` that says why it cannot."""
     with _reading(source):
         graph = Graph(with_sparse_weights(load_model(source)), inputs, outputs, shapes)
         interpreter = Interpreter(graph)
@@ -37,21 +38,28 @@ def read_onnx(
             raise ModelError(_summary(faults))
         tensors = [interpreter.result(name) for name in graph.results]
         flat = concatenated([tensor.reshape((tensor.size,)) for tensor in tensors], 0)
-        layers = interpreter.layers.finish(as_affine(flat) if len(tensors) > 1 else tensors[0])
+        built = interpreter.builder.finish(flat if len(tensors) > 1 else tensors[0])
         ports = tuple(
             Port(name, tensor.shape, graph.element_type(result))
             for name, result, tensor in zip(graph.outputs, graph.results, tensors, strict=True)
         )
-        runtime = OnnxRuntime(graph.excerpt(), graph.inputs, graph.results)
-        network = Network(interpreter.input_size, layers, runtime, graph.inputs, ports)
-        check_agreement(network, graph, runtime)
+        runtime = OnnxRuntime(graph.excerpt(), graph.inputs, graph.results, interpreter.origins)
+        network = Network(built, runtime, graph.inputs, ports)
+        # Merging can fail, and the message should name the file.
+        merge_linear(built)
+        try:
+            check_agreement(network, probes := usual_probes(network.input_size))
+        except ModelError:
+            if not runtime.abandon_reference():
+                raise
+            check_agreement(network, probes)
         if any(isinstance(tensor, SparseTensorProto) for tensor in graph.initializers.values()):
-            runtime.release()  # Its session holds them dense.
+            runtime.release()  # Its sessions hold them dense.
         return network
 
 
 def faulty_nodes(path: str | Path) -> list[str]:
-    """A message for each node that cannot be lowered, as far as the shapes around it are known."""
+    """A message for each node that cannot be read, as far as the shapes around it are known."""
     with _reading(path):
         graph = Graph(load_model(path), None, None)
         return [_one_line(fault) for fault in Interpreter(graph).run(_inferred_shapes(graph))]
@@ -60,7 +68,7 @@ def faulty_nodes(path: str | Path) -> list[str]:
 @contextmanager
 def _reading(source: OnnxSource) -> Iterator[None]:
     try:
-        # Overflow is looked for in each layer as it closes.
+        # Overflow is looked for where constants are folded and nodes are merged.
         with np.errstate(all="ignore"):
             yield
     except ModelError as error:

@@ -7,11 +7,11 @@ another network, so those operators take their argument from the runtime.
 
 import numpy as np
 
-from starverify.formats.lowering.tensors import Array
 from starverify.formats.onnx.engines import ONNXRUNTIME, REFERENCE
 from starverify.formats.onnx.graph import Graph
 from starverify.formats.onnx.runtime import OnnxRuntime
 from starverify.formats.onnx.storage import decode
+from starverify.graph.building.builder import Array
 
 
 def rounded_constant(graph: Graph, name: str) -> Array:
@@ -19,5 +19,5 @@ def rounded_constant(graph: Graph, name: str) -> Array:
     if name in graph.initializers:
         return decode(graph.initializers[name])
     model = graph.ancestry(name)
-    runtime = OnnxRuntime(model, graph.inputs, [name], engines=(ONNXRUNTIME, REFERENCE))
-    return runtime.trace(model, [name], np.zeros(sum(port.size for port in graph.inputs)))[name]
+    runtime = OnnxRuntime(model, graph.inputs, [name], {}, engines=(ONNXRUNTIME, REFERENCE))
+    return runtime.tensors(np.zeros(sum(port.size for port in graph.inputs)))[0]

@@ -1,36 +1,57 @@
-"""Running the user's own model, to check the layers and to replay counterexamples."""
+"""Running the user's own model, to check the graph and to replay counterexamples."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from onnx import ModelProto, ValueInfoProto
 
 from starverify.arithmetic import Vector
-from starverify.formats.lowering.tensors import Array
-from starverify.formats.onnx.engines import ONNXRUNTIME, PLAIN_COPY, REFERENCE, Engine, Session
+from starverify.formats.onnx.engines import (
+    ONNXRUNTIME,
+    PLAIN_COPY,
+    REFERENCE,
+    Engine,
+    Session,
+    start_onnxruntime,
+)
+from starverify.graph.building.builder import Array
 from starverify.graph.limits import ModelError
 from starverify.graph.network import Port
 
 
 class OnnxRuntime:
-    """The model as it was read, in the first engine that can run it."""
+    """The model as it was read, in the first engine that can run it.
+
+    `origins` names the tensor that each node computes, by the node's description.
+    """
 
     def __init__(
         self,
         model: bytes,
         inputs: Sequence[Port],
         outputs: Sequence[str],
+        origins: Mapping[str, str],
         engines: Sequence[Engine] = (ONNXRUNTIME, REFERENCE, PLAIN_COPY),
     ) -> None:
-        self._model = model
-        self._inputs = inputs
-        self._outputs = list(outputs)
+        self._model, self._origins = model, origins
+        self._inputs, self._outputs = inputs, list(outputs)
         self._engines = engines
-        self._session: Session | None = None
+        # The optimised session, if there is one, and then the plain one.
+        self._sessions: list[Session] = []
+
+    def __eq__(self, other: object) -> bool:
+        """Whether they run the same steps on the same weights, and so round alike."""
+        if not isinstance(other, OnnxRuntime):
+            return NotImplemented
+        first, second = (ModelProto.FromString(each._model) for each in (self, other))
+        is_same = first.graph == second.graph and first.opset_import == second.opset_import
+        return is_same and (self._inputs, self._outputs) == (other._inputs, other._outputs)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_session": None}
+        return self.__dict__ | {"_sessions": []}
 
     @property
     def input_type(self) -> np.dtype[Any]:
@@ -41,36 +62,49 @@ class OnnxRuntime:
         return self._engines[0].name
 
     def run(self, point: Vector) -> Vector:
-        feed = self.feed(point)
-        if self._session is None:
-            self._session, outputs = self._first_that_runs(self._model, self._outputs, feed)
-        else:
-            outputs = self._session(self._outputs, feed)
-        return np.concatenate(outputs, axis=None, dtype=np.float64)
+        return self.runs(point)[-1]
 
-    def feed(self, point: Vector) -> dict[str, Array]:
+    def runs(self, point: Vector) -> list[Vector]:
+        feed = self._feed(point)
+        if not self._sessions:
+            self._sessions = [self._first_that_runs(self._model, self._outputs, feed)[0]]
+            if self._engines[0] == ONNXRUNTIME:
+                # A model that only the optimiser refuses cannot be run that way by anyone.
+                with suppress(Exception):
+                    optimised = start_onnxruntime(self._model, optimises=True)
+                    optimised(self._outputs, feed)
+                    self._sessions.insert(0, optimised)
+        outputs = (session(self._outputs, feed) for session in self._sessions)
+        return [np.concatenate(each, axis=None, dtype=np.float64) for each in outputs]
+
+    def tensors(self, point: Vector) -> list[Array]:
+        """The outputs in their own shapes and types, from a session that is not kept."""
+        return self._first_that_runs(self._model, self._outputs, self._feed(point))[1]
+
+    def trace(self, point: Vector) -> dict[str, Vector]:
+        model, names = ModelProto.FromString(self._model), list(self._origins.values())
+        model.graph.output.extend(ValueInfoProto(name=n) for n in names if n not in self._outputs)
+        _, tensors = self._first_that_runs(model.SerializeToString(), names, self._feed(point))
+        return dict(zip(self._origins, tensors, strict=True))
+
+    def release(self) -> None:
+        """Give up the sessions' memory until the next run."""
+        self._sessions = []
+
+    def abandon_reference(self) -> bool:
+        """Go on to the next engine if onnx.reference is in use, which gets some pools wrong."""
+        if self._engines[0] != REFERENCE:
+            return False
+        self._engines, self._sessions = self._engines[1:], []
+        return True
+
+    def _feed(self, point: Vector) -> dict[str, Array]:
         """The flat input as the model's tensors."""
         ends = accumulate(port.size for port in self._inputs)
         return {
             port.name: np.array(point[end - port.size : end], port.element_type).reshape(port.shape)
             for port, end in zip(self._inputs, ends, strict=True)
         }
-
-    def trace(self, model: bytes, names: list[str], point: Vector) -> dict[str, Array]:
-        """These tensors, from a copy of the model that has them all as its outputs."""
-        _, outputs = self._first_that_runs(model, names, self.feed(point))
-        return dict(zip(names, outputs, strict=True))
-
-    def release(self) -> None:
-        """Give up the session's memory until the next run."""
-        self._session = None
-
-    def abandon_reference(self) -> bool:
-        """Go on to the next engine if onnx.reference is in use, which gets some pools wrong."""
-        if self._engines[0] != REFERENCE:
-            return False
-        self._engines, self._session = self._engines[1:], None
-        return True
 
     def _first_that_runs(
         self, model: bytes, names: list[str], feed: dict[str, Array]

@@ -10,8 +10,8 @@ from onnx import ModelProto, SparseTensorProto, TensorProto, external_data_helpe
 from onnx.checker import ValidationError
 
 from starverify.formats.files import read_bytes
-from starverify.formats.lowering.tensors import Array
 from starverify.formats.onnx.parsing import parse_model
+from starverify.graph.building.builder import Array
 from starverify.graph.limits import MOST_NUMBERS, ModelError, TooLargeError, checked_size
 
 OnnxSource: TypeAlias = str | Path | ModelProto

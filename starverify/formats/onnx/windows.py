@@ -7,15 +7,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from starverify.arithmetic import DenseOrSparse, Indices
-from starverify.formats.lowering import maps
-from starverify.formats.lowering.tensors import Array
+from starverify.arithmetic import Indices
 from starverify.formats.onnx.node import Node
 from starverify.graph.limits import (
     MOST_ELEMENTS,
     ModelError,
     Shape,
-    checked_size,
     checked_width,
 )
 
@@ -99,25 +96,6 @@ class Windows:
             taps = np.where(inside, outer * length + inner, -1).reshape(len(taps) * len(place), -1)
             sizes = np.outer(sizes, counted.sum(axis=1)).ravel()
         return cls(tuple(map(len, places)), math.prod(image), taps, sizes)
-
-    def convolution(self, filters: Array, groups: int, batch: int) -> DenseOrSparse:
-        """The sparse matrix of `filters`, whose axes are: output, input in its group, kernel."""
-        outputs, inputs = filters.shape[:2]
-        is_inside = self.taps >= 0
-        checked_size((batch, outputs, inputs, int(is_inside.sum())))
-        checked_size((inputs, self.taps.size))
-        # All of the output channels have their entries in the same pattern.
-        window, channel, element = np.nonzero(is_inside[:, None, :].repeat(inputs, axis=1))
-        pattern = (channel * self.pixels + self.taps[window, element]).astype(np.int32)
-        values = filters.reshape(outputs, inputs, -1).astype(np.float64)[:, channel, element]
-        group_size = inputs * self.pixels
-        starts = np.arange(batch * groups, dtype=np.int32).repeat(outputs // groups) * group_size
-        return maps.from_ragged_rows(
-            np.tile(is_inside.sum(axis=1) * inputs, batch * outputs),
-            (starts[:, None] + pattern).ravel(),
-            np.broadcast_to(values, (batch, *values.shape)).flatten(),
-            batch * groups * group_size,
-        )
 
 
 def _read_axes(node: Node, image: Shape, kernel: Shape) -> tuple[list[Axis], str]:

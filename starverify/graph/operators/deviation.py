@@ -4,8 +4,9 @@ A bound that is zero stays exactly zero, so that an exact operator is known to b
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from math import expm1, log1p
+from operator import add
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,6 +38,10 @@ class Deviation:
             total(self.per_largest, other.per_largest),
             total(self.constant, other.constant),
         )
+
+    def scaled(self, factor: float) -> "Deviation":
+        relative = float(scaled(factor, self.relative))
+        return Deviation(relative, scaled(factor, self.per_largest), scaled(factor, self.constant))
 
     def at(self, size: Bound, largest: Bound) -> Bound:
         return total(scaled(self.relative, size), scaled(largest, self.per_largest), self.constant)
@@ -76,7 +81,7 @@ def total(*bounds: Bound) -> Bound:
     present = list(filter(is_present, bounds))
     if len(present) <= 1:
         return present[0] if present else 0.0
-    return rounded_up(sum(present[1:], present[0]), len(present))
+    return rounded_up(reduce(add, present), len(present))
 
 
 def scaled(factor: Bound, bound: Bound) -> Bound:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from starverify.arithmetic import Matrix, Vector, rounding_error
-from starverify.graph.operators.deviation import EXACT, Bound, Deviation, total
+from starverify.graph.operators.deviation import EXACT, Bound, Deviation, FloatType, scaled, total
 from starverify.graph.operators.maps import LinearMap, Selection
 from starverify.graph.operators.operator import Interval, Primitive
 
@@ -42,6 +43,15 @@ class Linear(Primitive):
     def row_norms(self) -> Bound:
         return total(*(each.row_norms for each in self.maps))
 
+    @cached_property
+    def growth(self) -> tuple[float, float]:
+        """No output is larger than the first of these times the largest input, plus the second."""
+        with np.errstate(all="ignore"):
+            norms, error = self.row_norms, self.error
+            gain = total(norms, scaled(error.relative, norms), error.per_largest)
+            offset = total(np.abs(self.bias), error.constant)
+        return float(np.max(gain, initial=0)), float(np.max(offset, initial=0))
+
     def evaluate(self, *inputs: Matrix) -> Matrix:
         products = (each.apply(value) for each, value in zip(self.maps, inputs, strict=True))
         return sum(products, self.bias)
@@ -61,6 +71,18 @@ class Linear(Primitive):
         radius += rounding_error(size + radius + np.abs(self.bias), terms + 2)
         center = self.evaluate(*centers)
         return Interval(center - radius, center + radius)
+
+    def run_error(self, float_type: FloatType, on_terms: int, on_bias: int) -> Deviation:
+        """What a run adds to `error`, if a term and the bias each meet this many roundings."""
+        relative, tiny = float_type.after(on_terms), float_type.smallest_normal
+        terms = sum(each.row_length for each in self.maps)
+        # Any weight, input, product or sum may be flushed to zero.
+        flushed = Deviation(
+            0.0, 2.0 * terms * tiny, scaled(2 * tiny, total(2.0 * terms + 2, self.row_norms))
+        )
+        rounded = Deviation(relative, 0.0, scaled(float_type.after(on_bias), np.abs(self.bias)))
+        folded = self.folding.scaled(1 + float_type.after(on_bias))
+        return rounded + folded + flushed.scaled(1 + relative)
 
     def deviation(self, *magnitudes: Vector) -> Bound:
         """`error`, where the inputs have at most these absolute values."""

@@ -48,12 +48,20 @@ class LinearMap(ABC):
     def matrix(self) -> DenseOrSparse:
         """The explicit matrix, which for a convolution is far larger than its filters."""
 
+    def with_entries(self, entries: Matrix) -> Self:
+        return replace(self, entries=entries)  # type: ignore[type-var]
+
     def entrywise(self, function: Callable[[Matrix], Matrix]) -> Self:
         """Apply a function that takes zero to zero to each entry."""
-        return replace(self, entries=function(self.entries))  # type: ignore[type-var]
+        return self.with_entries(function(self.entries))
 
     def abs_apply(self, vectors: Matrix) -> Matrix:
         return self.entrywise(np.abs).apply(vectors)
+
+    @cached_property
+    def only_copies(self) -> bool:
+        """Whether each row is at most one entry of 1 or -1, so that nothing is rounded."""
+        return self.row_length <= 1 and bool((np.sign(self.entries) == self.entries).all())
 
     @cached_property
     def row_norms(self) -> Vector:
@@ -160,11 +168,6 @@ class Selection(LinearMap):
     def is_identity(self) -> bool:  # type: ignore[override]
         return self.is_diagonal and bool((self.entries == 1).all())
 
-    @cached_property
-    def only_copies(self) -> bool:
-        """Whether each entry is 1, -1 or 0, so that nothing is rounded."""
-        return bool((np.sign(self.entries) == self.entries).all())
-
     def apply(self, vectors: Matrix) -> Matrix:
         if self.is_identity:
             return vectors
@@ -179,6 +182,10 @@ class Selection(LinearMap):
 
     def matrix(self) -> DenseOrSparse:
         return from_rows(self.columns[:, None], self.entries[:, None], self.width).matrix()
+
+    def sparse(self) -> Sparse:
+        starts = np.arange(len(self.columns) + 1, dtype=np.int32)
+        return Sparse(np.array(self.entries), self.columns.astype(np.int32), starts, self.width)
 
 
 @lru_cache(8)

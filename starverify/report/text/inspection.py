@@ -5,33 +5,38 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 
-import numpy as np
-
-from starverify.formats.onnx.runtime import OnnxRuntime
-from starverify.graph.network import Layer, Network, Port
+from starverify.graph.graph import Graph
+from starverify.graph.network import Network, Port
+from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.linear import Linear
+from starverify.graph.operators.piecewise_linear import PiecewiseLinear
+from starverify.graph.passes.expand import expand_composites
+from starverify.graph.passes.merge import merge_linear
 from starverify.graph.property import Case, Constraint, Property, Region, Terms
 
 # Longer lists would push the rest off the screen.
 _MOST_SHOWN = 12
 
 
-def network_lines(network: Network) -> Iterator[str]:
+def network_lines(network: Network, gap: float) -> Iterator[str]:
+    """`gap` is the largest difference from the runtime's outputs that was measured."""
     yield from _port_lines("input", "X", network.inputs)
     yield from _port_lines("output", "Y", network.outputs)
     yield ""
-    yield from _layer_table(network.layers)
+    yield from _operator_table(merge_linear(network.graph))
     yield ""
-    neurons: Counter[str] = Counter()
-    for layer in network.layers:
-        if not layer.activation.is_identity:
-            neurons[layer.activation.name] += layer.width
-    counts = ", ".join(f"{count:,} {name}" for name, count in neurons.items())
+    neurons: Counter[Activation] = Counter()
+    for node in expand_composites(merge_linear(network.graph)).nodes:
+        if isinstance(node.operator, Activation):
+            neurons[node.operator] += node.size
+    counts = ", ".join(f"{count:,} {each.name}" for each, count in neurons.items())
     yield f"neurons: {counts or 'none; the network is affine'}"
-    if any(not layer.activation.slopes for layer in network.layers):
+    if not all(isinstance(each, PiecewiseLinear) for each in neurons):
         yield "It is not piecewise linear, so every method but `exact` applies."
     yield from (f"Warning: {warning}" for warning in network.warnings)
-    if isinstance(network.runtime, OnnxRuntime):
-        yield f"The layers agree with {network.runtime.name}."
+    if network.runtime:
+        yield f"The graph agrees with {network.runtime.name}."
+        yield f"The largest gap between their outputs was {gap:.2g}."
 
 
 def property_lines(unsafe: Property) -> Iterator[str]:
@@ -53,14 +58,16 @@ def _port_lines(kind: str, letter: str, ports: Sequence[Port]) -> Iterator[str]:
         start += port.size
 
 
-def _layer_table(layers: Sequence[Layer]) -> Iterator[str]:
-    rows = [("layer", "reads", "shape", "activation", "weights")]
-    for number, layer in enumerate(layers, start=1):
-        sources = ", ".join(str(source or "input") for source in layer.weights)
-        shape = list(layer.shape or (layer.width,))
-        is_sparse = not all(isinstance(matrix, np.ndarray) for matrix in layer.weights.values())
-        weights = f"{sum(m.size for m in layer.weights.values()):,}" + " (sparse)" * is_sparse
-        rows.append((str(number), sources, str(shape), layer.activation.name, weights))
+def _operator_table(graph: Graph) -> Iterator[str]:
+    rows = [("node", "reads", "shape", "operator", "weights")]
+    for number, node in enumerate(graph.nodes[1:], start=1):
+        sources = ", ".join(str(source or "input") for source in node.inputs)
+        name, weights = node.operator.name, ""
+        if isinstance(node.operator, Linear):
+            name = " + ".join(type(each).__name__.lower() for each in node.operator.maps)
+            stored = sum(each.entries.size for each in node.operator.maps if not each.only_copies)
+            weights = f"{stored:,}" * bool(stored)
+        rows.append((str(number), sources, str(list(node.shape)), name, weights))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
-from starverify.graph.network import Layer, Network
+from starverify.graph.layers import Layer, LayeredNetwork
 from starverify.graph.operators.activation import Activation
 from starverify.sets.convex import Polytope
 
@@ -31,7 +31,7 @@ class PGD:
     the margins of some alternative are at most zero."""
 
     def __init__(
-        self, network: Network, predicate: Polytope, alternatives: Sequence[tuple[int, ...]]
+        self, network: LayeredNetwork, predicate: Polytope, alternatives: Sequence[tuple[int, ...]]
     ) -> None:
         self._network = _with_predicate(network, predicate)
         # The rows of the predicate count among the margins of every alternative.
@@ -127,7 +127,7 @@ def _slopes(activation: Activation, arguments: Matrix, span: float) -> Matrix:
     return np.asarray(rise / (2 * reach))
 
 
-def _with_predicate(network: Network, predicate: Polytope) -> Network:
+def _with_predicate(network: LayeredNetwork, predicate: Polytope) -> LayeredNetwork:
     """The network with one more margin for each row of the predicate."""
     if not len(predicate.bound):
         return network

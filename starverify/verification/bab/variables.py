@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
-from starverify.graph.network import Layer, Network
+from starverify.graph.layers import Layer, LayeredNetwork
 from starverify.methods.problem import Problem
 from starverify.sets.convex import Box, Polytope
 from starverify.verification.bab.nodes import Tally
@@ -17,7 +17,7 @@ from starverify.verification.bab.nodes import Tally
 class ScaledProblem:
     """Each of the `free` inputs has a variable in [-1, 1]. The others are in the biases."""
 
-    network: Network
+    network: LayeredNetwork
     predicate: Polytope
     alternatives: tuple[tuple[int, ...], ...]
     box: Box
@@ -36,7 +36,7 @@ class ScaledProblem:
             slack = cuts.bias_error + rounding_error(np.abs(cuts.bias) + cuts.bias_error, terms=1)
             predicate = predicate.with_rows(np.asarray(cuts.weights[0]), slack - cuts.bias)
         alternatives = tuple(dict.fromkeys(tuple(rows.tolist()) for rows in problem.alternatives))
-        return cls(Network(len(free), layers), predicate, alternatives, box, free)
+        return cls(LayeredNetwork(len(free), layers), predicate, alternatives, box, free)
 
     @property
     def has_smooth_neurons(self) -> bool:

@@ -9,12 +9,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from starverify.arithmetic import Vector
-from starverify.graph.network import Layer, Network
+from starverify.graph.graph import Graph, Node, bound_node
 from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.deviation import Bound, is_present, scaled, total
+from starverify.graph.operators.linear import Linear
+from starverify.graph.operators.operator import Interval
 from starverify.graph.operators.piecewise_linear import PiecewiseLinear
-from starverify.methods.problem import pre_activation
-from starverify.methods.relaxation import enclose
-from starverify.sets.convex import Box, Zonotope
+from starverify.graph.passes.expand import expand_composites
+from starverify.graph.passes.merge import simplify
 from starverify.verification.rational.arrays import Integers, Rationals
 
 # Called between steps, it ends the work by raising an exception.
@@ -28,42 +30,53 @@ class _Ball(NamedTuple):
     radius: Rationals
 
 
-def in_floats(network: Network, point: Vector, check_clock: ClockCheck) -> Box:
+def in_floats(graph: Graph, point: Vector, check_clock: ClockCheck) -> Interval:
     """Where the output lies, given float64's rounding, for any input that rounds to this point."""
-    values = [Zonotope.from_box(Box(point, point))]
-    for layer in network.layers:
+
+    def bound(node: Node, inputs: list[Interval]) -> Interval:
         check_clock()
-        values.append(enclose(layer.activation, pre_activation(layer, values)))
-    return values[-1].ranges()
+        return bound_node(node, inputs)
+
+    around = Interval(np.nextafter(point, -np.inf), np.nextafter(point, np.inf))
+    return simplify(graph).output(around, bound)
 
 
 def in_fractions(
-    network: Network, point: Sequence[Fraction], check_clock: ClockCheck
+    graph: Graph, point: Sequence[Fraction], check_clock: ClockCheck
 ) -> tuple[list[Fraction], list[Fraction]]:
     """The lowest and highest that each output can be, with no rounding.
 
-    They differ only after a curve, or where merging the file's operators was inexact. Raises
-    OverflowError if the numbers grow too long.
+    They differ only after a smooth activation, or a constant that was rounded when it was folded.
+    Raises OverflowError if the numbers grow too long.
     """
-    inputs = Rationals.of(point)
-    values = [_Ball(inputs, inputs * Fraction(0))]
-    for layer in network.layers:
-        center, radius = _argument(layer, values, check_clock)
-        lower, upper = _range(layer.activation, center - radius, center + radius, check_clock)
-        values.append(_Ball(*((end * _HALF).reduced() for end in (upper + lower, upper - lower))))
-    return list(lower.fractions()), list(upper.fractions())
+
+    def enclose(node: Node, inputs: list[_Ball]) -> _Ball:
+        if isinstance(node.operator, Linear):
+            return _linear(node.operator, inputs, check_clock)
+        assert isinstance(node.operator, Activation)
+        [(center, radius)] = inputs
+        lower, upper = _range(node.operator, center - radius, center + radius, check_clock)
+        return _Ball(*((end * _HALF).reduced() for end in (upper + lower, upper - lower)))
+
+    start = Rationals.of(point)
+    center, radius = expand_composites(graph).output(_Ball(start, start * Fraction(0)), enclose)
+    return list((center - radius).fractions()), list((center + radius).fractions())
 
 
-def _argument(layer: Layer, values: Sequence[_Ball], check_clock: ClockCheck) -> _Ball:
-    center, radius = Rationals.of(layer.bias.tolist()), Rationals.of(layer.bias_error.tolist())
-    if layer.weight_error.any():
-        sizes = (abs(values[source].center) + values[source].radius for source in layer.weights)
-        largest = max((size.largest() for size in sizes), default=Fraction(0))
-        radius += Rationals.of(layer.weight_error.tolist()) * largest
-    for source, matrix in layer.weights.items():
-        center += values[source].center.mapped(matrix, check_clock)
-        if values[source].radius.largest():
-            radius += values[source].radius.mapped(abs(matrix), check_clock)
+def _linear(operator: Linear, inputs: Sequence[_Ball], check_clock: ClockCheck) -> _Ball:
+    def exactly(bound: Bound) -> Rationals:
+        return Rationals.of(np.broadcast_to(bound, operator.size).tolist())
+
+    error = operator.error
+    center, radius = exactly(operator.bias), exactly(error.constant)
+    if is_present(share := total(error.per_largest, scaled(error.relative, operator.row_norms))):
+        radius += exactly(share) * max(
+            (abs(each.center) + each.radius).largest() for each in inputs
+        )
+    for linear, ball in zip(operator.maps, inputs, strict=True):
+        center += ball.center.mapped(linear, check_clock)
+        if ball.radius.largest():
+            radius += ball.radius.mapped(linear.entrywise(np.abs), check_clock)
     return _Ball(center, radius)
 
 

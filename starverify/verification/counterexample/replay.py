@@ -84,14 +84,16 @@ class Replay:
         self, point: Sequence[Fraction], nearest: Vector, check_clock: ClockCheck
     ) -> bool:
         try:
-            box = real_outputs.in_floats(self._network, nearest, check_clock)
+            box = real_outputs.in_floats(self._network.graph, nearest, check_clock)
             alternatives = self._screen.possible_at(nearest, box.lower, box.upper)
             if not alternatives:
                 return False
             return _meets_any(
                 alternatives, point, _fractions(box.lower), _fractions(box.upper)
             ) or _meets_any(
-                alternatives, point, *real_outputs.in_fractions(self._network, point, check_clock)
+                alternatives,
+                point,
+                *real_outputs.in_fractions(self._network.graph, point, check_clock),
             )
         except OverflowError:
             return False

@@ -4,29 +4,27 @@ from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 
-import numpy as np
-
+from starverify.graph.graph import Graph
 from starverify.graph.joining import with_inputs_from
-from starverify.graph.network import Network
 from starverify.graph.property import Case, Constraint, Region, collected
 
 _FALSE = Constraint((), (), Fraction(-1))
 
 
-def merge_equal_inputs(network: Network, case: Case) -> tuple[Network, Case]:
-    """The same question, in which each set of tied inputs has one variable.
+def merge_equal_inputs(graph: Graph, case: Case) -> tuple[Graph, Case]:
+    """The same question, in which each set of equal inputs has one variable.
 
     Inputs keep their positions, so a point needs only `EqualInputs.originals` applied.
     """
-    ties = EqualInputs(case.region)
-    if not ties:
-        return network, case
-    merged = Case(ties.merged_region(), tuple(map(ties.merged, case.alternatives)))
-    return with_inputs_from(network, np.array(ties.originals)), merged
+    equal = EqualInputs(case.region)
+    if not equal:
+        return graph, case
+    merged = Case(equal.merged_region(), tuple(map(equal.merged, case.alternatives)))
+    return with_inputs_from(graph, tuple(equal.originals)), merged
 
 
 class EqualInputs:
-    """Input i equals input `originals[i]`, which is the first of those that it is tied to."""
+    """Input i equals input `originals[i]`, which is the first of those that it must equal."""
 
     def __init__(self, region: Region) -> None:
         self._region = region
@@ -69,7 +67,7 @@ class EqualInputs:
         )
 
     def merged(self, constraints: Iterable[Constraint]) -> tuple[Constraint, ...]:
-        """The constraints on the originals, without those that the ties make true."""
+        """The constraints on the originals, without those that the equalities make true."""
         kept = []
         for constraint in constraints:
             inputs = collected((self.originals[i], factor) for i, factor in constraint.inputs)

@@ -8,44 +8,59 @@ from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
-from math import inf
 from typing import TypeAlias
 
-import numpy as np
-
-from starverify.arithmetic import DenseOrSparse, rounding_error
-from starverify.graph.network import Layer, Network
-from starverify.graph.operators.piecewise_linear import IDENTITY
+from starverify.graph.building.builder import GraphBuilder
+from starverify.graph.composites.composite import RowOperator
+from starverify.graph.composites.softmax import LogSoftmax, Softmax
+from starverify.graph.graph import Graph, once_per_graph
+from starverify.graph.operators.linear import Linear
+from starverify.graph.operators.maps import Selection
 from starverify.graph.operators.smooth import SmoothActivation
+from starverify.graph.passes.merge import merge_linear, simplify
 from starverify.graph.property import Case, Constraint, collected
 
-Question: TypeAlias = tuple[Network, Case]
-
-# This pays for the rounding in a bound on a size, for sums of up to a billion terms.
-_SPARE = 1 + 2.0**-20
-# Past this, the error that stands in for the curves would cost more than they do.
-_MOST_GROWTH = 1e10
+Question: TypeAlias = tuple[Graph, Case]
 
 
-def without_last_curves(network: Network, case: Case) -> Question:
-    """The question with as many of the last curves taken off as its conditions allow."""
-    question = network, case
-    while any(isinstance(layer.activation, SmoothActivation) for layer in question[0].layers):
-        steps = (step(*question) for step in (_before_curve, _before_scaling, _before_normalising))
-        if not (shorter := next(filter(None, steps), None)):
-            break
+def without_final_activations(graph: Graph, case: Case) -> Question:
+    """The question with as many of the last smooth steps taken off as its conditions allow."""
+    question = merge_linear(graph), case
+    steps = _before_scaling, _before_activation, _before_softmax, _through_pair
+    while shorter := next(filter(None, (step(*question) for step in steps)), None):
         question = shorter
     return question
 
 
-def _before_curve(network: Network, case: Case) -> Question | None:
+def _before_scaling(graph: Graph, case: Case) -> Question | None:
+    """The outputs may pick, scale and shift an activation's values, as a controller's do."""
+    last, sources = graph.nodes[-1].operator, graph.nodes[-1].inputs
+    if not (isinstance(last, Linear) and len(sources) == 1 and not last.error):
+        return None
+    [picks], inner = last.maps, graph.nodes[sources[0]].operator
+    if not (
+        isinstance(picks, Selection) and isinstance(inner, SmoothActivation | Softmax | LogSoftmax)
+    ):
+        return None
+    columns, scales = picks.columns.tolist(), picks.entries.tolist()
+
+    def restated(constraint: Constraint) -> Constraint:
+        terms = constraint.outputs
+        outputs = collected((columns[i], factor * Fraction(scales[i])) for i, factor in terms)
+        shift = sum(factor * Fraction(last.bias[i]) for i, factor in terms)
+        return replace(constraint, outputs=outputs, bound=constraint.bound - shift)
+
+    return _without_last_node(graph), _restated(case, restated)
+
+
+def _before_activation(graph: Graph, case: Case) -> Question | None:
     """A strictly increasing function keeps order, and a threshold has one preimage."""
-    last = network.layers[-1]
-    if not (isinstance(last.activation, SmoothActivation) and last.activation.image) or not all(
+    last = graph.nodes[-1].operator
+    if not (isinstance(last, SmoothActivation) and last.image) or not all(
         _is_threshold(each) or _is_comparison(each) for each in _on_outputs(case)
     ):
         return None
-    preimage = cache(last.activation.preimage)
+    preimage = cache(last.preimage)
 
     def restated(constraint: Constraint) -> Constraint | bool:
         if not _is_threshold(constraint):
@@ -57,77 +72,32 @@ def _before_curve(network: Network, case: Case) -> Question | None:
             return bound > 0
         return replace(constraint, outputs=((index, Fraction(side)),), bound=bound)
 
-    return _ending_in(replace(last, activation=IDENTITY), network), _restated(case, restated)
+    return _without_last_node(graph), _restated(case, restated)
 
 
-def _before_scaling(network: Network, case: Case) -> Question | None:
-    """The outputs may scale and shift a curve's values, as a controller's do."""
-    last = network.layers[-1]
-    if not (last.activation.is_identity and last.is_exact and len(last.weights) == 1):
+def _before_softmax(graph: Graph, case: Case) -> Question | None:
+    """Softmax keeps the order within a row. LogSoftmax subtracts one number from all of it."""
+    if not isinstance(last := graph.nodes[-1].operator, Softmax | LogSoftmax):
         return None
-    [(source, matrix)] = last.weights.items()
-    if not _is_curve(network, source) or (matrix != 0).sum(axis=1).max() > 1:
-        return None
-    columns, scales = abs(matrix).argmax(axis=1).tolist(), matrix.sum(axis=1).tolist()
-
-    def restated(constraint: Constraint) -> Constraint:
-        terms = constraint.outputs
-        outputs = collected((columns[i], factor * Fraction(scales[i])) for i, factor in terms)
-        shift = sum(factor * Fraction(last.bias[i]) for i, factor in terms)
-        return replace(constraint, outputs=outputs, bound=constraint.bound - shift)
-
-    return _ending_in(network.layers[source - 1], network), _restated(case, restated)
-
-
-def _before_normalising(network: Network, case: Case) -> Question | None:
-    """LogSoftmax takes one sum of curves from all its outputs, which cancels between them."""
-    last, constraints = network.layers[-1], _on_outputs(case)
-    if not last.activation.is_identity or any(
-        sum(factor for _, factor in each.outputs) for each in constraints
-    ):
-        return None
-    pairs = [(c.outputs[0][0], index) for c in constraints for index, _ in c.outputs[1:]]
-    kept = {
-        source: matrix
-        for source, matrix in last.weights.items()
-        if not (_is_curve(network, source) and _has_equal_rows(matrix, pairs))
-    }
-    if not 0 < len(kept) < len(last.weights):
-        return None
-    last = replace(last, weights=kept)
-    if last.weight_error.any():
-        # The error of the merge is in proportion to all the sources, and also to those that go.
-        if (growth := _growth(network, set(kept))) > _MOST_GROWTH:
+    for each in _on_outputs(case):
+        rows = {index // last.length for index, _ in each.outputs}
+        cancels = not sum(factor for _, factor in each.outputs)
+        if len(rows) > 1 or not (cancels if isinstance(last, LogSoftmax) else _is_comparison(each)):
             return None
-        error = last.weight_error * growth
-        total = last.bias_error + error
-        last = replace(last, weight_error=error, bias_error=total + rounding_error(total, terms=1))
-    return _ending_in(last, network), case
+    return _without_last_node(graph), case
 
 
-def _growth(network: Network, known: set[int]) -> float:
-    """If the known sources are within ±v, all the last layer's are within this times v + 1."""
-
-    @cache
-    def growth(source: int) -> float:
-        if source in known or not _is_curve(network, source):
-            return 1.0 if source in known else inf
-        layer = network.layers[source - 1]
-        norm = sum(abs(matrix).sum(axis=1) for matrix in layer.weights.values())
-        size = float((norm + layer.weight_error + np.abs(layer.bias) + layer.bias_error).max())
-        argument = max(size, 1.0) * max(map(growth, layer.weights), default=1.0)
-        return (layer.activation.lipschitz * argument + layer.activation.largest_constant) * _SPARE
-
-    return max(map(growth, network.layers[-1].weights)) * _SPARE
+def _through_pair(graph: Graph, case: Case) -> Question | None:
+    """A softmax of two scores is an activation of their difference, so thresholds pass too."""
+    last = graph.nodes[-1].operator
+    return (simplify(graph), case) if isinstance(last, RowOperator) and last.length == 2 else None
 
 
-def _is_curve(network: Network, source: int) -> bool:
-    return source > 0 and isinstance(network.layers[source - 1].activation, SmoothActivation)
-
-
-def _has_equal_rows(matrix: DenseOrSparse, pairs: list[tuple[int, int]]) -> bool:
-    left, right = np.array(list(set(pairs)), np.intp).reshape(-1, 2).T
-    return not (matrix[left] != matrix[right]).sum()
+@once_per_graph
+def _without_last_node(graph: Graph) -> Graph:
+    builder = GraphBuilder(graph.input_size)
+    builder.nodes = list(graph.nodes)
+    return builder.finish(replace(builder.input, index=graph.nodes[-1].inputs[0]))
 
 
 def _on_outputs(case: Case) -> list[Constraint]:
@@ -150,19 +120,3 @@ def _restated(case: Case, restate: Callable[[Constraint], Constraint | bool]) ->
     possible = (parts for parts in alternatives if all(parts))
     kept = (tuple(each for each in parts if isinstance(each, Constraint)) for parts in possible)
     return Case(case.region, tuple(kept))
-
-
-def _ending_in(last: Layer, network: Network) -> Network:
-    """This layer, after those of the network's that it needs."""
-    needed = set(last.weights)
-    for source in range(len(network.layers), 0, -1):
-        if source in needed:
-            needed.update(network.layers[source - 1].weights)
-    sources = sorted(needed - {0})
-    numbers = {source: number for number, source in enumerate([0, *sources])}
-    layers = (*(network.layers[source - 1] for source in sources), last)
-    renumbered = (
-        replace(layer, weights={numbers[source]: each for source, each in layer.weights.items()})
-        for layer in layers
-    )
-    return Network(network.input_size, tuple(renumbered))

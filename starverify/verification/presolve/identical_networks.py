@@ -1,16 +1,20 @@
 """Two copies of one network on the same input, whose outputs are equal without any search."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
-from starverify.graph.network import Layer, Network
+from starverify.graph.graph import Node
+from starverify.graph.network import Network
+from starverify.graph.operators.linear import Linear
+from starverify.graph.operators.maps import LinearMap
+from starverify.graph.passes.merge import merge_linear
 from starverify.graph.property import Case, Constraint, collected
 from starverify.verification.presolve.equal_inputs import EqualInputs
 
 
 def merge_identical_networks(network: Network, case: Case) -> Case:
-    """The same question, in which the first of some twins stands for them all."""
+    """The same question, in which the first of some identical networks stands for them all."""
     if not network.parts:
         return case
     originals = _original_outputs(network, EqualInputs(case.region).originals)
@@ -40,18 +44,32 @@ def _original_outputs(network: Network, inputs: list[int]) -> list[int]:
 
 
 def _is_same(first: Network, second: Network) -> bool:
-    return first is second or (
-        first.widths == second.widths and all(map(_is_same_layer, first.layers, second.layers))
+    """Whether they are one function over the real numbers."""
+    if first is second or (first.runtime is not None and first.runtime == second.runtime):
+        return True
+    graphs = merge_linear(first.graph), merge_linear(second.graph)
+    return len(graphs[0].nodes) == len(graphs[1].nodes) and all(
+        map(_is_same_node, *(graph.nodes[1:] for graph in graphs))
     )
 
 
-def _is_same_layer(first: Layer, second: Layer) -> bool:
-    """Weights that a merge has rounded may be equal where those of the two files are not."""
+def _is_same_node(first: Node, second: Node) -> bool:
+    left, right = first.operator, second.operator
+    if first.inputs != second.inputs or not (
+        isinstance(left, Linear) and isinstance(right, Linear)
+    ):
+        return first.inputs == second.inputs and left == right
+    # Weights that have been rounded may be equal where those of the two files are not.
+    is_exact = not (left.error or right.error)
     return (
-        first.is_exact
-        and second.is_exact
-        and first.activation == second.activation
-        and np.array_equal(first.bias, second.bias)
-        and first.weights.keys() == second.weights.keys()
-        and not any((each != second.weights[s]).sum() for s, each in first.weights.items())
+        is_exact
+        and np.array_equal(left.bias, right.bias)
+        and all(map(_is_same_map, left.maps, right.maps))
+    )
+
+
+def _is_same_map(first: LinearMap, second: LinearMap) -> bool:
+    return type(first) is type(second) and all(
+        np.array_equal(getattr(first, each.name), getattr(second, each.name))
+        for each in fields(first)  # type: ignore[arg-type]
     )

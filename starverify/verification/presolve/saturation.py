@@ -4,71 +4,96 @@ The output may rest on its limit over much of the region, where no bound in floa
 it never passes the limit.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
-from math import inf
-from typing import TypeAlias
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
-from starverify.graph.network import Network
+from starverify.graph.graph import Graph, Node
+from starverify.graph.operators.convolution import Convolution
+from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.piecewise_linear import PiecewiseLinear
+from starverify.graph.passes.merge import merge_linear
 from starverify.graph.property import Case, Constraint
 
-# The only floats among these are the two infinities.
-_Limit: TypeAlias = Fraction | float
 
+def without_unreachable(graph: Graph, case: Case, *, in_floats: bool = False) -> Case:
+    """The case without the alternatives that ask an output to pass its activation's limit.
 
-def without_unreachable(network: Network, case: Case) -> Case:
-    """The case without the alternatives that ask an output to pass its activation's limit."""
+    With `in_floats`, `graph` has the file's own steps, and no run of them passes the limit either.
+    """
+    nodes = (graph if in_floats else merge_linear(graph)).nodes
 
-    @cache
-    def copies(source: int) -> dict[int, tuple[int, int, Fraction]]:
-        return _copies_in(network, source)
-
-    def least(factor: Fraction, source: int, neuron: int) -> _Limit:
-        """The least of this multiple of a neuron, or minus infinity."""
-        if source == 0:
-            return -inf
-        layer = network.layers[source - 1]
-        if neuron in copies(source):
-            earlier, original, scale = copies(source)[neuron]
-            rest = least(factor * scale, earlier, original)
-            return -inf if rest == -inf else factor * Fraction(layer.bias[neuron]) + rest
-        activation = layer.activation
-        return _least(factor, activation) if isinstance(activation, PiecewiseLinear) else -inf
+    least = partial(_least_multiple, nodes, in_floats)
 
     def is_unreachable(constraint: Constraint) -> bool:
-        terms = [least(factor, len(network.layers), i) for i, factor in constraint.outputs]
-        if constraint.inputs or -inf in terms:
+        if constraint.inputs:
             return False
-        total = sum(terms)
+        terms = [least(factor, len(nodes) - 1, i) for i, factor in constraint.outputs]
+        if None in terms:
+            return False
+        total = sum(filter(None, terms))
         return total >= constraint.bound if constraint.strict else total > constraint.bound
 
-    if network.layers[-1].activation.is_identity and not copies(len(network.layers)):
-        return case
     kept = (each for each in case.alternatives if not any(map(is_unreachable, each)))
     return replace(case, alternatives=tuple(kept))
 
 
-def _copies_in(network: Network, source: int) -> dict[int, tuple[int, int, Fraction]]:
-    """For each neuron that only scales and shifts another: that one's layer, place and factor."""
-    layer = network.layers[source - 1]
-    if not (layer.activation.is_identity and layer.is_exact):
+def _least_multiple(
+    nodes: Sequence[Node],
+    in_floats: bool,
+    factor: Fraction,
+    index: int,
+    element: int,
+    steps: str = "",
+) -> Fraction | None:
+    """The least of this multiple of an element. `steps` are the roundings after it."""
+    node = nodes[index]
+    if isinstance(operator := node.operator, PiecewiseLinear):
+        is_rounded = in_floats and not set(operator.slopes) <= {-1, 0, 1}
+        return None if is_rounded else _least(factor, operator)
+    if not (isinstance(operator, Linear) and (term := _single_terms(operator).get(element))):
+        return None
+    place, source, scale = term
+    bias = Fraction(operator.bias[element])
+    if is_rounded := in_floats and operator.roundings > 0 and node.element_type is not None:
+        steps = ("+" if bias else "*") + steps
+        # Rounding is monotonic, but other steps could be folded or reordered.
+        if steps not in ("+", "*", "*+") or operator.folding:
+            return None
+    rest = _least_multiple(nodes, in_floats, factor * scale, node.inputs[place], source, steps)
+    if rest is None or (is_rounded and not _is_normal(bias + rest / factor, node.element_type)):
+        return None
+    return factor * bias + rest
+
+
+@lru_cache(4)
+def _single_terms(operator: Linear) -> dict[int, tuple[int, int, Fraction]]:
+    """For each element that only scales and shifts another: that one's input, place and factor."""
+    if operator.error or any(isinstance(each, Convolution) for each in operator.maps):
         return {}
-    counts = {earlier: (matrix != 0).sum(axis=1) for earlier, matrix in layer.weights.items()}
-    is_copy = sum(counts.values()) == 1
+    counts = [each.entrywise(np.sign).abs_apply(np.ones(each.shape[1])) for each in operator.maps]
     found: dict[int, tuple[int, int, Fraction]] = {}
-    for earlier, matrix in layer.weights.items():
-        if (neurons := np.flatnonzero(is_copy * counts[earlier])).size:
-            originals, scales = abs(matrix).argmax(axis=1), matrix.sum(axis=1)
-            found |= {int(i): (earlier, int(originals[i]), Fraction(scales[i])) for i in neurons}
+    for place, (linear, count) in enumerate(zip(operator.maps, counts, strict=True)):
+        if (elements := np.flatnonzero((sum(counts) == 1) * count)).size:
+            sources = linear.entrywise(np.sign).abs_apply(np.arange(float(linear.shape[1])))
+            scales = linear.apply(np.ones(linear.shape[1]))
+            found |= {int(i): (place, int(sources[i]), Fraction(scales[i])) for i in elements}
     return found
 
 
-def _least(factor: Fraction, activation: PiecewiseLinear) -> _Limit:
+def _is_normal(value: Fraction, element_type: np.dtype[Any] | None) -> bool:
+    """Whether the type holds this number, and no runtime flushes it."""
+    limits = np.finfo(element_type)
+    is_in_range = float(limits.smallest_normal) <= abs(value) <= float(limits.max)
+    return not value or (is_in_range and float(limits.dtype.type(float(value))) == value)
+
+
+def _least(factor: Fraction, activation: PiecewiseLinear) -> Fraction | None:
     if factor * Fraction(activation.slopes[0]) > 0 or factor * Fraction(activation.slopes[-1]) < 0:
-        return -inf
+        return None
     corners = activation.breakpoints or (0.0,)
     return min(factor * activation.evaluate_exactly(Fraction(corner)) for corner in corners)

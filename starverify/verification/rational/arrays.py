@@ -9,7 +9,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from starverify.arithmetic import DenseOrSparse, Matrix
+from starverify.arithmetic import Matrix
+from starverify.graph.operators.maps import LinearMap
 
 # Python's own integers, of any length.
 Integers: TypeAlias = NDArray[Any]
@@ -71,9 +72,9 @@ class Rationals:
     def __matmul__(self, other: "Rationals") -> "Rationals":
         return Rationals(self.numerators @ other.numerators, self.denominator * other.denominator)
 
-    def mapped(self, matrix: DenseOrSparse, check_clock: Callable[[], None]) -> "Rationals":
+    def mapped(self, matrix: LinearMap, check_clock: Callable[[], None]) -> "Rationals":
         """`matrix @ self` by long multiplication, with a matrix product for each digit."""
-        if matrix.shape[1] > _MOST_TERMS:
+        if matrix.row_length > _MOST_TERMS:
             raise OverflowError
         digits = _to_digits(self.numerators)
         length = digits.shape[1]
@@ -82,7 +83,7 @@ class Rationals:
             check_clock()
             _check_size(*sums.shape)
             sums = np.pad(sums, [(0, 0), (0, 1)])
-            sums[:, -length:] += (weights @ digits).astype(np.int64)
+            sums[:, -length:] += weights.apply(digits.T).T.astype(np.int64)
         return Rationals(_from_digits(sums), self.denominator) * Fraction(2) ** unit
 
 
@@ -91,18 +92,15 @@ def _check_size(numbers: int, digits: int) -> None:
         raise OverflowError
 
 
-def _digits_of(matrix: DenseOrSparse) -> Iterator[tuple[DenseOrSparse, int]]:
+def _digits_of(matrix: LinearMap) -> Iterator[tuple[LinearMap, int]]:
     """Matrices of digits and their powers of two, from the greatest, that add up to the matrix."""
-    rest = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    rest = matrix.entries
     unit = int(np.frexp(np.abs(rest).max(initial=0))[1])
     while rest.any():
         unit -= _DIGIT_BITS
         digits = np.trunc(np.ldexp(rest, -unit))
         rest = rest - np.ldexp(digits, unit)
-        if isinstance(matrix, np.ndarray):
-            yield digits, unit
-        else:
-            yield type(matrix)((digits, matrix.indices, matrix.indptr), matrix.shape), unit
+        yield matrix.with_entries(digits), unit
 
 
 def _to_digits(integers: Integers) -> Matrix:

@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from starverify.arithmetic import DenseOrSparse, Vector
-from starverify.graph.network import Layer
+from starverify.graph.graph import Graph
+from starverify.graph.layers import Layer
+from starverify.graph.passes.lower import to_layers, unrolled_size
 from starverify.graph.property import Case, Constraint, Region
 from starverify.methods.problem import Findings
 from starverify.parallel.work import Budget
@@ -24,7 +26,7 @@ _MOST_PRODUCTS = 1_000_000
 _MOST_SECONDS = 5.0
 
 
-class _Cell(NamedTuple):
+class _Piece(NamedTuple):
     """`values` has the forms of the input and of the layers so far, a row for each neuron.
 
     The next layer's activation has `argument`, and its first neurons lie on `pieces`.
@@ -39,7 +41,7 @@ class _Cell(NamedTuple):
 class _Remainder(NamedTuple):
     """The one node of the search. It has no `cells` before the start."""
 
-    cells: tuple[_Cell, ...] = ()
+    cells: tuple[_Piece, ...] = ()
     seconds: float = 0.0
 
 
@@ -53,7 +55,7 @@ class RationalWalk:
     Paper: section 3.1.
     """
 
-    layers: tuple[Layer, ...]
+    graph: Graph
     case: Case
     box: Box
 
@@ -81,14 +83,17 @@ class RationalWalk:
         return findings, [rest] if stack and not candidates else []
 
     def _is_within_means(self) -> bool:
+        if len(self._free) > _MOST_VARIABLES or unrolled_size(self.graph) > _MOST_PRODUCTS:
+            return False
         weights = sum(layer.width * layer.fan_in for layer in self.layers)
-        return (
-            all(layer.is_exact and layer.activation.slopes for layer in self.layers)
-            and weights * (len(self._free) + 1) <= _MOST_PRODUCTS
-            and len(self._free) <= _MOST_VARIABLES
-        )
+        is_exact = all(layer.is_exact and layer.activation.slopes for layer in self.layers)
+        return is_exact and weights * (len(self._free) + 1) <= _MOST_PRODUCTS
 
-    def _first_cells(self) -> list[_Cell]:
+    @cached_property
+    def layers(self) -> tuple[Layer, ...]:
+        return to_layers(self.graph).layers
+
+    def _first_cells(self) -> list[_Piece]:
         forms = np.zeros((self.box.dimension, 1 + len(self._free)), object)
         forms[:, 0] = [low for low, _ in self._ranges]
         for column, index in enumerate(self._free, start=1):
@@ -96,16 +101,16 @@ class RationalWalk:
         values = (_exactly(forms),)
         limits = [*self.case.region.constraints, *_strict_bounds(self.case.region)]
         predicate = _meeting(Polyhedron.unit_cube(len(self._free)), limits, values)
-        return [_Cell(predicate, values, self._argument(values))] if predicate else []
+        return [_Piece(predicate, values, self._argument(values))] if predicate else []
 
-    def _step(self, cell: _Cell, candidates: list[Vector]) -> list[_Cell]:
+    def _step(self, cell: _Piece, candidates: list[Vector]) -> list[_Piece]:
         """Place or split one neuron, or go on to the next layer, or check a finished cell."""
         layer = self.layers[len(cell.values) - 1]
         if len(cell.pieces) < layer.width:
             return _placed(cell, layer.activation.breakpoints)
         values = (*cell.values, _activated(layer, cell.argument, list(cell.pieces)))
         if len(values) <= len(self.layers):
-            return [_Cell(cell.predicate, values, self._argument(values))]
+            return [_Piece(cell.predicate, values, self._argument(values))]
         for alternative in self.case.alternatives:
             if unsafe := _meeting(cell.predicate, alternative, values):
                 inner = _meeting(cell.predicate, alternative, values, all_strict=True) or unsafe
@@ -136,7 +141,7 @@ class RationalWalk:
         return [index for index, (low, high) in enumerate(self._ranges) if low < high]
 
 
-def _placed(cell: _Cell, breakpoints: Sequence[float]) -> list[_Cell]:
+def _placed(cell: _Piece, breakpoints: Sequence[float]) -> list[_Piece]:
     """The cell with its next neuron on one piece, or else the halves at a breakpoint."""
     predicate, form = cell.predicate, cell.argument.numerators[len(cell.pieces)]
     piece = 0

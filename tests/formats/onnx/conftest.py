@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from starverify.formats.lowering import maps
+from starverify.graph.operators import maps
 from tests.formats.onnx.graphs import Graph
 
 

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+from tests.small_networks import layers_of
+
 
 @pytest.mark.parametrize("mode", ["constant", "reflect", "edge", "wrap"])
 @pytest.mark.parametrize("pads", [[0, 1, 2, 0, 2, 1], [1, 0, -1, 0, -1, 2]], ids=str)
@@ -67,7 +69,7 @@ def test_reductions(new_graph, operator, axes, opset, keepdims):
 def test_a_reduction_may_do_nothing_without_axes(new_graph):
     graph = new_graph((2, 3))
     assert (
-        graph.check_with_shape(graph.add("ReduceSum", "x", noop_with_empty_axes=1)).widths[1] == 6
+        graph.check_with_shape(graph.add("ReduceSum", "x", noop_with_empty_axes=1)).output_size == 6
     )
 
 
@@ -95,7 +97,7 @@ def test_batch_normalization(new_graph, shape, opset, attributes):
 def test_a_square_root_carries_its_rounding(new_graph, square):
     graph = new_graph((1,), dtype=np.float64)
     graph.add("Add", "x", graph.add("Sqrt", square))
-    [layer] = graph.check().layers
+    [layer] = layers_of(graph.check())
     root, error = Fraction(layer.bias[0]), Fraction(layer.bias_error[0])
     assert max(root - error, 0) ** 2 <= square <= (root + error) ** 2
     assert (error == 0) == (square in (0, 6.25))

@@ -1,13 +1,13 @@
-"""The check on loading catches a wrong lowering, and lets honest rounding pass."""
+"""The check on loading catches a wrong reading, and lets honest rounding pass."""
 
 import numpy as np
+import onnx
 import pytest
 
+import starverify
 from starverify.errors import InputError
-from starverify.formats.lowering.affine import Affine
-from starverify.formats.lowering.layers import LayerStack
+from starverify.formats.onnx import runtime
 from starverify.formats.onnx.operators import OPERATORS
-from starverify.graph.operators.piecewise_linear import IDENTITY
 
 
 @pytest.fixture
@@ -24,15 +24,22 @@ def test_an_operator_that_is_lowered_wrongly(graph, monkeypatch):
         graph.read()
 
 
-def test_layers_that_are_merged_wrongly(graph, monkeypatch):
-    def close(stack, argument, activation, close=LayerStack.activate):
-        if activation is IDENTITY and argument.weights:
-            argument += Affine.constant(argument.shape, np.full(argument.size, 0.5))
-        return close(stack, argument, activation)
+@pytest.mark.parametrize("ask", [starverify.verify, starverify.reach, starverify.counterset])
+def test_a_disagreement_within_the_region_is_refused(faults, ask):
+    with pytest.raises(InputError, match=r"pool\.onnx: .*\(MaxPool\): it differs"):
+        ask(faults / "pool.onnx", faults / "pool.vnnlib")
 
-    monkeypatch.setattr(LayerStack, "activate", close)
-    with pytest.raises(InputError, match="its layers differ from its nodes"):
-        graph.read()
+
+def test_an_optimiser_that_changes_the_outputs_is_noticed(faults, monkeypatch):
+    """Some releases of onnxruntime fold a Pad into a MaxPool, whose own padding is not zero."""
+    folded = onnx.load(faults / "padpool.onnx")
+    pool = folded.graph.node[1]
+    pool.input[0] = "x"
+    pool.attribute.append(onnx.helper.make_attribute("pads", [1] * 4))
+    session = runtime.start_onnxruntime(folded.SerializeToString())
+    monkeypatch.setattr(runtime, "start_onnxruntime", lambda model, optimises: session)
+    with pytest.raises(InputError, match=r"padpool\.onnx: .*default graph optimisations"):
+        starverify.verify(faults / "padpool.onnx", faults / "padpool.vnnlib")
 
 
 def test_cancellation_is_no_disagreement(graph):

@@ -7,6 +7,7 @@ import pytest
 from onnx import TensorProto, defs, helper, numpy_helper
 
 from starverify.graph.operators.piecewise_linear import SATLIN
+from tests.small_networks import layers_of
 
 LARGEST = 2**63 - 1
 
@@ -69,7 +70,7 @@ def test_residual_and_concatenated_branches(new_graph):
     mixed = graph.add("Sub", graph.add("Add", hidden, "x"), graph.add("Gather", "x", [2], axis=1))
     joined = graph.add("Concat", graph.add("Neg", mixed), "x", hidden, axis=1)
     graph.add("MatMul", graph.add("Identity", joined), graph.weights(12, 2))
-    assert [list(layer.weights) for layer in graph.check().layers] == [[0], [0, 1]]
+    assert [list(layer.weights) for layer in layers_of(graph.check())] == [[0], [0, 1]]
 
 
 @pytest.mark.parametrize(
@@ -134,7 +135,7 @@ def test_activation(new_graph, operator, inputs, attributes, opset, is_constant)
 def test_clip_to_the_unit_interval_is_satlin(new_graph):
     graph = new_graph((3,))
     graph.add("Clip", "x", 0.0, 1.0)
-    assert [layer.activation for layer in graph.read().layers] == [SATLIN]
+    assert [layer.activation for layer in layers_of(graph.read())] == [SATLIN]
 
 
 @pytest.mark.parametrize(
@@ -178,7 +179,7 @@ def test_weights_that_are_computed_from_constants(new_graph):
     graph = new_graph((1, 3))
     low_rank = graph.add("MatMul", graph.weights(4, 2), graph.weights(2, 3))
     graph.add("MatMul", "x", graph.add("Transpose", graph.add("Div", low_rank, 3.0)))
-    assert len(graph.check().layers) == 1
+    assert len(layers_of(graph.check())) == 1
 
 
 @pytest.mark.parametrize("opset", [7, 11, 13, 21, defs.onnx_opset_version()])

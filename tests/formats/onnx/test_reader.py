@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 from starverify.formats.onnx import read_onnx
 from starverify.graph.operators.piecewise_linear import IDENTITY, RELU
+from tests.small_networks import layers_of
 
 
 @pytest.fixture
@@ -25,12 +26,12 @@ def graph(new_graph):
 
 
 def test_affine_operators_merge_into_one_layer(graph):
-    assert [layer.activation for layer in graph.check().layers] == [RELU, IDENTITY]
+    assert [layer.activation for layer in layers_of(graph.check())] == [RELU, IDENTITY]
 
 
 def test_a_final_activation_is_the_last_layer(graph):
     graph.add("Reshape", graph.add("Relu", "t4"), [2, 1])
-    assert [layer.activation for layer in graph.check().layers] == [RELU, RELU]
+    assert [layer.activation for layer in layers_of(graph.check())] == [RELU, RELU]
 
 
 @pytest.mark.parametrize("kept", [0, 1])
@@ -39,9 +40,8 @@ def test_unused_layers_are_dropped(new_graph, kept):
     graph.add("Sin", "x")
     both = graph.add("Concat", graph.add("Relu", "x"), graph.add("LeakyRelu", "x"), axis=0)
     graph.add("Slice", both, [2 * kept], [2 * kept + 2])
-    assert [layer.activation.name for layer in graph.check().layers] == [
-        ["ReLU", "leaky ReLU"][kept]
-    ]
+    names = [layer.activation.name for layer in layers_of(graph.check())]
+    assert names == [["ReLU", "leaky ReLU"][kept], "identity"]
 
 
 @pytest.mark.parametrize("source", ["x", [1.0, 2.0]])
@@ -69,7 +69,7 @@ def test_dense_weights_suit_compiled_code(new_graph):
     graph = new_graph((1, 3), dtype=np.float64)
     hidden = graph.add("Relu", graph.add("Gemm", "x", graph.weights(4, 3), transB=1))
     graph.add("MatMul", hidden, graph.weights(4, 2))
-    for layer in graph.check().layers:
+    for layer in layers_of(graph.check()):
         [matrix] = layer.weights.values()
         assert matrix.dtype == np.float64
         assert matrix.flags.carray
@@ -79,7 +79,7 @@ def test_large_weights_that_are_mostly_zero_stay_sparse(new_graph):
     graph = new_graph((1, 600))
     band = np.eye(600) - np.eye(600, k=1) / 2
     graph.add("MatMul", graph.add("MatMul", "x", band), band)
-    [layer] = graph.check().layers
+    [layer] = layers_of(graph.check())
     assert isinstance(layer.weights[0], csr_array)
     assert layer.weights[0].dtype == np.float64
     assert not layer.weight_error.any()

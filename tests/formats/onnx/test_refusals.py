@@ -81,7 +81,7 @@ def test_a_file_cut_short_anywhere(graph):
         ("Gemm", ["x", np.eye(3)], {"alpha": np.nan}, "NaN or infinite"),
         ("LeakyRelu", ["x"], {"alpha": np.inf}, "NaN or infinite"),
         ("Clip", ["x", np.nan], {}, "cannot clip"),
-        ("Clip", ["x", "x"], {}, "depends on the network's input"),
+        ("Clip", ["x", "x"], {}, "single float"),
         ("Clip", ["x", [0.0, 1.0]], {}, "single float"),
         ("Clip", ["x"], {"min": 0.0}, "'min' is not expected"),
         ("Cast", ["x"], {"to": TensorProto.INT64}, "depends on the network's input"),
@@ -129,7 +129,7 @@ def test_bad_declarations(new_graph, options, cause):
     ("damage", "cause"),
     [
         (lambda graph: graph.input.pop(), "has no input"),
-        (lambda graph: setattr(graph.node[1], "op_type", "Re\nlu"), "Re lu is not supported"),
+        (lambda graph: setattr(graph.node[1], "op_type", "Re\nlu"), r"Re\nlu is not supported"),
         (lambda graph: graph.output.pop(), "has no output"),
         (lambda graph: graph.node.pop(), "output: nothing defines the tensor 't1'"),
         (lambda graph: graph.node[1].output.append("t0"), "defines 't0' again"),

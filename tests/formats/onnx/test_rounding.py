@@ -8,6 +8,7 @@ import pytest
 from onnx import numpy_helper
 
 from starverify.errors import InputError
+from tests.small_networks import layers_of
 
 pytestmark = pytest.mark.usefixtures("every_storage")
 
@@ -35,7 +36,7 @@ def run_exactly(graph, point):
 
 def checked_layer(graph):
     """The graph's one layer, once its error bounds have been seen to hold."""
-    [layer] = graph.read().layers
+    [layer] = layers_of(graph.read())
     identity = np.eye(layer.fan_in)
     bias = run_exactly(graph, np.zeros(layer.fan_in))
     weights = np.array([run_exactly(graph, unit) - bias for unit in identity]).T
@@ -133,10 +134,9 @@ def lost(graph, small, large):
     return graph.add("Sub", graph.add("Add", large, small), large)
 
 
-@pytest.mark.parametrize(("name", "factor"), [("Mul", 2.0**60), ("MatMul", np.eye(2) * 2.0**60)])
-def test_a_weight_lost_in_a_residual_sum_is_accounted_for(new_graph, name, factor):
+def test_a_weight_lost_in_a_residual_sum_is_accounted_for(new_graph):
     graph = new_graph((1, 2), dtype=np.float64)
-    lost(graph, "x", graph.add(name, "x", factor))
+    lost(graph, "x", graph.add("Mul", "x", 2.0**60))
     assert checked_layer(graph).weight_error.min() >= 1
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from starverify.graph.network import Layer, Network
+from starverify.graph.layers import Layer
+from starverify.graph.network import Network
 from starverify.graph.operators.piecewise_linear import RELU
 from starverify.graph.operators.smooth import SIGMOID, TANH
 from starverify.options import Method, Options
@@ -13,6 +14,7 @@ from starverify.verification.single import Verification
 from tests.small_networks import (
     PAPER_ACTIVATIONS,
     constraint,
+    from_layers,
     problem_of,
     random_network,
     unsafe_set,
@@ -95,7 +97,7 @@ def formula_network(clauses, size):
     sums[0, : len(clauses)] = 1
     sums[1, len(clauses) :] = [1] * size + [-1] * size
     layers = Layer.exact({0: weights}, bias, RELU), Layer.exact({1: sums}, np.zeros(2))
-    return Network(size, layers)
+    return from_layers(size, layers)
 
 
 @either_way

@@ -1,30 +1,24 @@
-"""Operators that close a layer."""
+"""Activations, maxima and softmax."""
 
 import math
-from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
 
-from starverify.formats.lowering.layers import LayerStack
-from starverify.formats.lowering.nonlinear import (
+from starverify.formats.onnx.node import Node, Operator, normalised_axis
+from starverify.graph.building.builder import Signal, Tensor
+from starverify.graph.building.tensors import (
     activated,
-    along_axis,
-    log_softmax,
-    maximum,
-    softmax,
-)
-from starverify.formats.lowering.tensors import (
-    Tensor,
     added,
     broadcast,
     common_shape,
-    is_computed,
     is_integer,
     multiplied,
     negated,
 )
-from starverify.formats.onnx.node import Node, Operator, normalised_axis
+from starverify.graph.composites.composite import RowOperator, along_axis
+from starverify.graph.composites.maximum import maximum
+from starverify.graph.composites.softmax import LogSoftmax, Softmax
 from starverify.graph.limits import ModelError
 from starverify.graph.operators import piecewise_linear as activations
 from starverify.graph.operators import smooth as curves
@@ -32,7 +26,7 @@ from starverify.graph.operators.activation import Activation
 
 
 def _activate(node: Node, activation: Activation) -> Tensor:
-    return activated(node.layers, node.input(0), activation)
+    return activated(node.input(0), activation)
 
 
 def _leaky_relu(node: Node) -> Tensor:
@@ -45,11 +39,23 @@ def _leaky_relu(node: Node) -> Tensor:
 def _clip(node: Node) -> Tensor:
     if node.opset < 11:
         lower, upper = node.real("min", -math.inf), node.real("max", math.inf)
+    elif any(node.has_input(k) and not isinstance(node.input(k), np.ndarray) for k in (1, 2)):
+        return _clip_to_tensors(node)
     else:
         lower, upper = _limit(node, 1, -math.inf), _limit(node, 2, math.inf)
     if not (lower < math.inf and upper > -math.inf):
         raise ModelError(f"it cannot clip to the range from {lower} to {upper}")
     return _activate(node, activations.clip(lower, upper))
+
+
+def _clip_to_tensors(node: Node) -> Tensor:
+    """The limits are computed, or were rounded when they were folded."""
+    tensor = node.input(0)
+    for index in filter(node.has_input, (1, 2)):
+        if node.input(index).size != 1:
+            raise ModelError(f"input {index + 1} must be a single float")
+        tensor = _extreme(tensor, node.input(index).reshape(()), is_max=index == 1)
+    return tensor
 
 
 def _limit(node: Node, index: int, default: float) -> float:
@@ -93,26 +99,21 @@ def _blend(scaled: Tensor, slope: Tensor, positive_part: Tensor) -> Tensor:
 
 def _hard_sigmoid(node: Node) -> Tensor:
     alpha, beta = np.array(node.real("alpha", 0.2)), np.array(node.real("beta", 0.5))
-    return activated(node.layers, added(multiplied(node.input(0), alpha), beta), activations.SATLIN)
+    return activated(added(multiplied(node.input(0), alpha), beta), activations.SATLIN)
 
 
-def _extreme(node: Node, is_max: bool) -> Tensor:
-    def of_two(left: Tensor, right: Tensor) -> Tensor:
-        shape = common_shape(left.shape, right.shape)
-        if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
-            return np.asarray((np.maximum if is_max else np.minimum)(left, right))
-        # With the constant on the left, the result needs only the new layer.
-        if is_computed(left):
-            left, right = right, left
-        limit = _uniform_value(left)
-        if limit is not None and (math.isfinite(limit) or (limit < 0) == is_max):
-            clip = activations.clip(*((limit, math.inf) if is_max else (-math.inf, limit)))
-            return broadcast(activated(node.layers, right, clip), shape)
-        if is_max:
-            return maximum(node.layers, left, right)
-        return negated(maximum(node.layers, negated(left), negated(right)))
-
-    return reduce(of_two, node.inputs())
+def _extreme(left: Tensor, right: Tensor, is_max: bool) -> Tensor:
+    shape = common_shape(left.shape, right.shape)
+    if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
+        return np.asarray((np.maximum if is_max else np.minimum)(left, right))
+    # With the constant on the left, the result needs only the new activation.
+    if isinstance(left, Signal):
+        left, right = right, left
+    limit = _uniform_value(left)
+    if limit is not None and (math.isfinite(limit) or (limit < 0) == is_max):
+        clip = activations.clip(*((limit, math.inf) if is_max else (-math.inf, limit)))
+        return broadcast(activated(right, clip), shape)
+    return maximum(left, right) if is_max else negated(maximum(negated(left), negated(right)))
 
 
 def _uniform_value(tensor: Tensor) -> float | None:
@@ -122,14 +123,14 @@ def _uniform_value(tensor: Tensor) -> float | None:
     return float(tensor.flat[0]) if (tensor == tensor.flat[0]).all() else None
 
 
-def _normalise(node: Node, function: Callable[[LayerStack, Tensor], Tensor]) -> Tensor:
+def _normalise(node: Node, operator: type[RowOperator]) -> Tensor:
     tensor = node.input(0)
     axis = normalised_axis(node.integer("axis", 1 if node.opset < 13 else -1), tensor.ndim)
     if node.opset >= 13:
-        return along_axis(tensor, axis, partial(function, node.layers))
+        return along_axis(tensor, axis, operator(tensor.shape[axis]))
     # Older opsets take this axis and all that follow it as one.
     table = tensor.reshape((math.prod(tensor.shape[:axis]), math.prod(tensor.shape[axis:])))
-    return function(node.layers, table).reshape(tensor.shape)
+    return operator(table.shape[1])(table).reshape(tensor.shape)
 
 
 OPERATORS: dict[str, Operator] = {
@@ -138,14 +139,14 @@ OPERATORS: dict[str, Operator] = {
     "Elu": _elu,
     "HardSigmoid": _hard_sigmoid,
     "LeakyRelu": _leaky_relu,
-    "LogSoftmax": partial(_normalise, function=log_softmax),
-    "Max": partial(_extreme, is_max=True),
-    "Min": partial(_extreme, is_max=False),
+    "LogSoftmax": partial(_normalise, operator=LogSoftmax),
+    "Max": lambda node: reduce(partial(_extreme, is_max=True), node.inputs()),
+    "Min": lambda node: reduce(partial(_extreme, is_max=False), node.inputs()),
     "PRelu": _prelu,
     "Relu": partial(_activate, activation=activations.RELU),
     "Selu": _selu,
     "Sigmoid": partial(_activate, activation=curves.SIGMOID),
-    "Softmax": partial(_normalise, function=softmax),
+    "Softmax": partial(_normalise, operator=Softmax),
     "Softplus": partial(_activate, activation=curves.SOFTPLUS),
     "Tanh": partial(_activate, activation=curves.TANH),
 }

@@ -3,10 +3,10 @@
 import numpy as np
 from onnx import AttributeProto, TensorProto, helper
 
-from starverify.formats.lowering.tensors import Tensor, is_computed
-from starverify.formats.onnx.graph import FLOAT_TYPES
 from starverify.formats.onnx.node import Node, Operator
 from starverify.formats.onnx.storage import decode, type_name
+from starverify.graph.building.builder import Constant, Signal, Tensor
+from starverify.graph.building.tensors import cast
 from starverify.graph.limits import ModelError, checked_size
 
 _STORED_VALUES = {"value": AttributeProto.TENSOR, "sparse_value": AttributeProto.SPARSE_TENSOR}
@@ -61,9 +61,10 @@ def _converted(node: Node, target: int) -> Tensor:
         raise ModelError(f"a cast to {type_name(target)} is not supported")
     tensor, source = node.input(0), node.element_type(0)
     kind = helper.tensor_dtype_to_np_dtype(target)
-    # The flow from the input is over the real numbers, but a narrowed weight is a new weight.
-    is_between_floats = source in FLOAT_TYPES.values() and kind.kind == "f"
-    if is_between_floats and (is_computed(tensor) or np.can_cast(source, kind)):
+    if isinstance(tensor, Signal) and kind.kind == "f":
+        return cast(tensor, kind)
+    # A narrowed weight is a new weight, but a widened one is the same.
+    if isinstance(tensor, Constant) and kind.kind == "f" and np.can_cast(source, kind):
         return tensor
     values = node.rounded_constant(0)
     if kind.kind == "i" and source.kind not in "biu":

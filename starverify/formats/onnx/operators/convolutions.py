@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from starverify.formats.lowering.nonlinear import row_maxima
-from starverify.formats.lowering.tensors import Array, Tensor, added, divided, rearranged, weighted
 from starverify.formats.onnx.node import Node, Operator
 from starverify.formats.onnx.windows import Windows
+from starverify.graph.building.builder import Array, Tensor
+from starverify.graph.building.tensors import added, divided, rearranged, weighted
+from starverify.graph.composites.maximum import row_maxima
 from starverify.graph.limits import ModelError, Shape, checked_size, checked_width
+from starverify.graph.operators.convolution import Convolution
 
 
 def _conv(node: Node) -> Tensor:
@@ -57,7 +59,12 @@ def _misfit(image: Tensor, filters: Tensor, groups: int) -> ModelError:
 def _convolved(image: Tensor, filters: Tensor, groups: int, windows: Windows) -> Tensor:
     batch = image.shape[0]
     shape = (batch, filters.shape[0], *windows.shape)
-    return weighted(image, filters, lambda array: windows.convolution(array, groups, batch), shape)
+
+    def convolution(array: Array) -> Convolution:
+        grouped = array.reshape(groups, len(array) // groups, array.shape[1], -1)
+        return Convolution(grouped.astype(np.float64), windows.taps, windows.pixels, batch)
+
+    return weighted(image, filters, convolution, shape)
 
 
 def _with_bias(node: Node, image: Tensor) -> Tensor:
@@ -101,7 +108,7 @@ def _max_pool(node: Node) -> list[Tensor | None]:
     planes = math.prod(image.shape[:2])
     checked_width((planes, taps.size))
     table = rearranged(image, lambda array: array.reshape(planes, -1)[:, taps])
-    return [row_maxima(node.layers, table).reshape((*image.shape[:2], *windows.shape)), None]
+    return [row_maxima(table).reshape((*image.shape[:2], *windows.shape)), None]
 
 
 OPERATORS: dict[str, Operator] = {

@@ -5,9 +5,9 @@ from functools import reduce
 
 import numpy as np
 
-from starverify.formats.lowering.tensors import (
-    Array,
-    Tensor,
+from starverify.formats.onnx.node import Node, Operator
+from starverify.graph.building.builder import Array, Tensor
+from starverify.graph.building.tensors import (
     added,
     common_shape,
     divided,
@@ -16,7 +16,6 @@ from starverify.formats.lowering.tensors import (
     negated,
     square_root,
 )
-from starverify.formats.onnx.node import Node, Operator
 from starverify.graph.limits import ModelError
 
 

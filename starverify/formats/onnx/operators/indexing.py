@@ -6,8 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from starverify.formats.lowering.tensors import Array, Tensor, concatenated, positions, rearranged
 from starverify.formats.onnx.node import Node, Operator, normalised_axis
+from starverify.graph.building.builder import Array, Tensor
+from starverify.graph.building.tensors import concatenated, positions, rearranged
 from starverify.graph.limits import ModelError, checked_width
 
 # The numpy index into the first input that the node's indices stand for.

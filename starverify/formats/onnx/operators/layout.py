@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from starverify.formats.lowering.tensors import Tensor, concatenated, rearranged, split
 from starverify.formats.onnx.node import Node, Operator, distinct_axes, normalised_axis
+from starverify.graph.building.builder import Tensor
+from starverify.graph.building.tensors import concatenated, rearranged, split
 from starverify.graph.limits import ModelError
 
 

@@ -3,15 +3,9 @@
 import numpy as np
 from onnx import AttributeProto
 
-from starverify.formats.lowering.tensors import (
-    Tensor,
-    added,
-    divided,
-    multiplied,
-    negated,
-    square_root,
-)
 from starverify.formats.onnx.node import Node, Operator
+from starverify.graph.building.builder import Tensor
+from starverify.graph.building.tensors import added, divided, multiplied, negated, square_root
 from starverify.graph.limits import ModelError
 
 _IN_TRAINING = "it is in training mode; export the model for inference, as after `model.eval()`"

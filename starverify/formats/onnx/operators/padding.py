@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from starverify.formats.lowering.tensors import (
-    Tensor,
+from starverify.formats.onnx.node import Node, Operator, distinct_axes
+from starverify.graph.building.builder import Tensor
+from starverify.graph.building.tensors import (
     broadcast,
     common_shape,
     concatenated,
     positions,
     rearranged,
 )
-from starverify.formats.onnx.node import Node, Operator, distinct_axes
 from starverify.graph.limits import ModelError, checked_width
 
 

@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from starverify.formats.lowering import maps
-from starverify.formats.lowering.tensors import (
-    Array,
-    Tensor,
+from starverify.formats.onnx.node import Node, Operator
+from starverify.graph.building.builder import Array, Signal, Tensor
+from starverify.graph.building.tensors import (
     added,
     common_shape,
-    is_computed,
     multiplied,
     positions,
     rearranged,
     weighted,
 )
-from starverify.formats.onnx.node import Node, Operator
 from starverify.graph.limits import ModelError, checked_size
+from starverify.graph.operators import maps
 
 
 def _matrix_product(left: Tensor, right: Tensor) -> Tensor:
@@ -36,10 +34,12 @@ def _matrix_product(left: Tensor, right: Tensor) -> Tensor:
         return (array if columns else array[:, None]).swapaxes(-1, -2)[..., None, :, :]
 
     tensor, as_tensor, weights, as_weights = (
-        (right, as_right, left, as_left) if is_computed(right) else (left, as_left, right, as_right)
+        (right, as_right, left, as_left)
+        if isinstance(right, Signal)
+        else (left, as_left, right, as_right)
     )
 
-    def arrange(values: Array) -> maps.Map:
+    def arrange(values: Array) -> maps.LinearMap:
         if tensor.size == length:
             return maps.from_matrix(as_weights(values).reshape(height, length))
         checked_size((*shape, length))

@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from starverify.formats.lowering import maps
-from starverify.formats.lowering.nonlinear import activated, row_maxima
-from starverify.formats.lowering.tensors import (
-    Tensor,
+from starverify.formats.onnx.node import Node, Operator, distinct_axes
+from starverify.graph.building.builder import Tensor
+from starverify.graph.building.tensors import (
+    activated,
     divided,
     is_integer,
     multiplied,
@@ -19,15 +19,16 @@ from starverify.formats.lowering.tensors import (
     square_root,
     weighted,
 )
-from starverify.formats.onnx.node import Node, Operator, distinct_axes
+from starverify.graph.composites.maximum import row_maxima
 from starverify.graph.limits import ModelError
+from starverify.graph.operators import maps
 from starverify.graph.operators.piecewise_linear import ABS
 
 # From a matrix to one number for each of its rows.
-_Reduction: TypeAlias = Callable[[Node, Tensor], Tensor]
+_Reduction: TypeAlias = Callable[[Tensor], Tensor]
 
 
-def _sums(node: Node, table: Tensor) -> Tensor:
+def _sums(table: Tensor) -> Tensor:
     if isinstance(table, np.ndarray) and is_integer(table):
         return np.asarray(table.sum(axis=1, dtype=table.dtype))
     columns = positions(table.shape)
@@ -35,32 +36,26 @@ def _sums(node: Node, table: Tensor) -> Tensor:
     return weighted(table, ones, lambda a: maps.from_rows(columns, a, table.size), table.shape[:1])
 
 
-def _means(node: Node, table: Tensor) -> Tensor:
-    return divided(_sums(node, table), np.array(float(table.shape[1])))
+def _means(table: Tensor) -> Tensor:
+    return divided(_sums(table), np.array(float(table.shape[1])))
 
 
-def _l1_norms(node: Node, table: Tensor) -> Tensor:
-    return _sums(node, activated(node.layers, table, ABS))
+def _l1_norms(table: Tensor) -> Tensor:
+    return _sums(activated(table, ABS))
 
 
-def _l2_norms(node: Node, table: Tensor) -> Tensor:
+def _l2_norms(table: Tensor) -> Tensor:
     """Weight normalisation takes them of constants."""
-    return square_root(_sums(node, multiplied(table, table)))
+    return square_root(_sums(multiplied(table, table)))
 
 
-def _maxima(node: Node, table: Tensor) -> Tensor:
-    if isinstance(table, np.ndarray):
-        return np.asarray(table.max(axis=1))
-    return row_maxima(node.layers, table)
-
-
-def _minima(node: Node, table: Tensor) -> Tensor:
+def _minima(table: Tensor) -> Tensor:
     if isinstance(table, np.ndarray):
         return np.asarray(table.min(axis=1))
-    return negated(row_maxima(node.layers, negated(table)))
+    return negated(row_maxima(negated(table)))
 
 
-def _products(node: Node, table: Tensor) -> Tensor:
+def _products(table: Tensor) -> Tensor:
     if not (isinstance(table, np.ndarray) and is_integer(table)):
         raise ModelError("only constant integers, such as a shape, can be multiplied together")
     return np.asarray(table.prod(axis=1, dtype=table.dtype))
@@ -77,7 +72,7 @@ def _reduced(node: Node, reduction: _Reduction, axes: tuple[int, ...], keeps_axe
         tensor.shape[axis] if axis in kept else 1
         for axis in (range(tensor.ndim) if keeps_axes else kept)
     )
-    return reduction(node, table).reshape(tuple(shape))
+    return reduction(table).reshape(tuple(shape))
 
 
 def _over_stated_axes(reduction: _Reduction) -> Operator:
@@ -96,10 +91,10 @@ def _over_the_image(reduction: _Reduction) -> Operator:
 
 OPERATORS: dict[str, Operator] = {
     "GlobalAveragePool": _over_the_image(_means),
-    "GlobalMaxPool": _over_the_image(_maxima),
+    "GlobalMaxPool": _over_the_image(row_maxima),
     "ReduceL1": _over_stated_axes(_l1_norms),
     "ReduceL2": _over_stated_axes(_l2_norms),
-    "ReduceMax": _over_stated_axes(_maxima),
+    "ReduceMax": _over_stated_axes(row_maxima),
     "ReduceMean": _over_stated_axes(_means),
     "ReduceMin": _over_stated_axes(_minima),
     "ReduceProd": _over_stated_axes(_products),

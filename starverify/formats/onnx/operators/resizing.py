@@ -3,8 +3,9 @@
 import numpy as np
 from onnx import AttributeProto
 
-from starverify.formats.lowering.tensors import Array, Tensor, rearranged
 from starverify.formats.onnx.node import Node, Operator, distinct_axes
+from starverify.graph.building.builder import Array, Tensor
+from starverify.graph.building.tensors import rearranged
 from starverify.graph.limits import ModelError, checked_width
 
 _NEAREST = ("round_prefer_floor", "round_prefer_ceil")

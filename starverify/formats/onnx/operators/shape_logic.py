@@ -4,16 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from starverify.formats.lowering.tensors import (
-    Array,
-    Tensor,
+from starverify.formats.onnx.node import Node, Operator
+from starverify.graph.building.builder import Array, Tensor
+from starverify.graph.building.tensors import (
     broadcast,
     common_shape,
     concatenated,
     positions,
     rearranged,
 )
-from starverify.formats.onnx.node import Node, Operator
 from starverify.graph.limits import ModelError, checked_width
 
 

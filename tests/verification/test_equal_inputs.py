@@ -34,7 +34,7 @@ def counterexample(read):
 def test_tied_inputs_share_one_variable_and_all_their_bounds(read):
     more = "(< 0 U[0,0])", "(<= (+ U[0,0] U[0,1]) 1)", "(<= V[0,0] (+ X[0,1] U[0,1]))"
     network, unsafe = read(EQUAL, SAME_INPUT, *more)
-    merged, case = merge_equal_inputs(network, *unsafe.cases)
+    merged, case = merge_equal_inputs(network.graph, *unsafe.cases)
 
     region, [[condition]] = case.region, case.alternatives
     assert (region.lower, region.upper, region.open_below) == ((0, -1, 0, 0), (1, 1, 0, 0), {0})
@@ -56,7 +56,7 @@ def test_ties_are_transitive_and_need_both_directions(read):
 )
 def test_ties_that_cannot_hold_leave_an_empty_region(read, clash):
     network, unsafe = read(EQUAL, SAME_INPUT, clash)
-    assert Problem.from_case(*merge_equal_inputs(network, *unsafe.cases)).is_empty()
+    assert Problem.from_case(*merge_equal_inputs(network.graph, *unsafe.cases)).is_empty()
 
 
 def test_a_counterexample_meets_its_ties(counterexample):

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from fractions import Fraction
 from math import inf
 
@@ -8,12 +7,11 @@ import pytest
 from starverify.graph.network import Network
 from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS, TANH, SmoothActivation
 from starverify.options import Method
-from starverify.verification.counterexample.real_outputs import in_fractions
-from starverify.verification.presolve.final_activations import without_last_curves
+from starverify.verification.presolve.final_activations import without_final_activations
 from starverify.verification.result import Verdict
 from starverify.verification.single import Verification
 from tests.formats.onnx.graphs import Graph
-from tests.small_networks import constraint, unsafe_set
+from tests.small_networks import constraint, layers_of, unsafe_set
 
 POINTS = np.random.default_rng(0).uniform(-1, 1, (400, 2))
 
@@ -33,11 +31,14 @@ def ending_in(tmp_path):
 
 
 def restated(network, *alternatives):
-    return without_last_curves(network, unsafe_set(network, *alternatives).cases[0])
+    graph, case = without_final_activations(
+        network.graph, unsafe_set(network, *alternatives).cases[0]
+    )
+    return Network(graph), case
 
 
 def has_curves(network):
-    return any(isinstance(layer.activation, SmoothActivation) for layer in network.layers)
+    return any(isinstance(layer.activation, SmoothActivation) for layer in layers_of(network))
 
 
 def unsafe_points(network, alternatives):
@@ -113,19 +114,11 @@ def test_outputs_of_two_distributions_are_not_compared_by_their_scores(tmp_path)
     assert has_curves(restated(graph.read(), [constraint([1, 0, 0, -1])])[0])
 
 
-def test_the_error_of_the_merge_still_covers_the_curves_that_are_dropped(ending_in):
-    *hidden, last = ending_in("LogSoftmax", 5).layers
-    hidden[1] = replace(hidden[1], bias=hidden[1].bias + 1000)
-    network = Network(2, (*hidden, replace(last, weight_error=np.full(5, 1e-6))))
-    shorter, _ = restated(network, [constraint([1, -1])])
-
-    widths = []
-    for each in (network, shorter):
-        lowest, highest = in_fractions(each, [Fraction(1), Fraction(1)], lambda: None)
-        widths.append(highest[0] - lowest[0])
-
-    assert not has_curves(shorter)
-    assert 1e-3 < widths[0] <= widths[1]
+def test_both_probabilities_of_a_binary_classifier_pass_through(tmp_path):
+    graph = Graph(tmp_path, (1, 2))
+    positive = graph.add("Sigmoid", graph.add("MatMul", "x", graph.weights(2, 1)))
+    graph.add("Concat", graph.add("Sub", 1.0, positive), positive, axis=1)
+    assert_restated_alike(graph.check(), [constraint([1, -1])], curves_stay=False)
 
 
 @pytest.mark.parametrize(

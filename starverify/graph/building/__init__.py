@@ -1,0 +1,1 @@
+"""Building a graph from tensor arithmetic, as the readers do."""

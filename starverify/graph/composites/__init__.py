@@ -1,0 +1,1 @@
+"""Operators that a pass expands into linear operators and activations."""

@@ -1,0 +1,152 @@
+"""Add the rounding of a run to a graph, so that a proof for it covers every run of the file.
+
+docs/soundness.md states the model of a runtime. A runtime may fuse a matrix product or convolution
+with the element-wise linear steps before and after it. So a node's terms and its bias are charged
+for the roundings of those neighbours too.
+"""
+
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from starverify.graph.building.builder import GraphBuilder, Signal
+from starverify.graph.graph import Graph, Node, once_per_graph
+from starverify.graph.operators.deviation import (
+    EXACT,
+    Bound,
+    Deviation,
+    FloatType,
+    scaled,
+    total,
+)
+from starverify.graph.operators.linear import Linear, zeros
+from starverify.graph.operators.maps import identity
+
+
+class _Steps(NamedTuple):
+    """A run of element-wise steps: its roundings, and how far its factors shrink and enlarge."""
+
+    roundings: int = 0
+    shrinks: float = 1.0
+    enlarges: float = 1.0
+
+    @classmethod
+    def of(cls, operator: Linear) -> "_Steps":
+        if all(each.only_copies for each in operator.maps):
+            return cls(operator.roundings)
+        sizes = np.abs(np.concatenate([each.entries for each in operator.maps]))
+        return cls(
+            operator.roundings,
+            1 / float(sizes.min(where=sizes > 0, initial=1)),
+            float(sizes.max(initial=1)),
+        )
+
+    def then(self, other: "_Steps") -> "_Steps":
+        roundings = self.roundings + other.roundings
+        return _Steps(roundings, self.shrinks * other.shrinks, self.enlarges * other.enlarges)
+
+    def worst(self, other: "_Steps") -> "_Steps":
+        return _Steps._make(map(max, self, other))
+
+
+class _Upstream(NamedTuple):
+    """The steps since the last product, that product's roundings, and the constants added since."""
+
+    steps: _Steps = _Steps()
+    product: int = 0
+    offset: Bound = 0.0
+
+
+@once_per_graph
+def add_rounding(graph: Graph) -> Graph:
+    """Linear nodes get their rounding in `error`. Another node's is in a linear node after it.
+
+    Raises OverflowError if folding or fusing the constants may overflow.
+    """
+    errors = dict(zip(graph.nodes, run_errors(graph), strict=True))
+    if not any(errors.values()):
+        return graph
+    builder = GraphBuilder(graph.input_size, graph.nodes[0].element_type)
+
+    def noisy(node: Node, inputs: list[Signal]) -> Signal:
+        builder.origin, operator, error = node.origin, node.operator, errors[node]
+        if isinstance(operator, Linear):
+            operator, error = replace(operator, error=operator.error + error), EXACT
+        output = builder.add(operator, inputs, node.shape, node.element_type)
+        if not error:
+            return output
+        noise = Linear((identity(node.size),), zeros(node.size), error)
+        return builder.add(noise, [output], node.shape, node.element_type)
+
+    return builder.finish(graph.output(builder.input, noisy))
+
+
+@once_per_graph
+def run_errors(graph: Graph) -> list[Deviation]:
+    """What a run adds to each node. Raises OverflowError as `add_rounding` does."""
+    errors, upstream = [], [_Upstream()] * len(graph.nodes)
+    with np.errstate(all="ignore"):
+        for index, (node, after) in enumerate(zip(graph.nodes, _downstream(graph), strict=True)):
+            if node.element_type is None:
+                errors.append(EXACT)
+            elif isinstance(node.operator, Linear):
+                sources = [upstream[source] for source in node.inputs]
+                error, upstream[index] = _of_linear(
+                    node.operator, FloatType.of(node.element_type), sources, after
+                )
+                errors.append(error)
+            else:
+                errors.append(node.operator.rounding(FloatType.of(node.element_type)))
+    if not all(np.isfinite(each.at(1.0, 1.0)).all() for each in errors):
+        raise OverflowError
+    return errors
+
+
+def _downstream(graph: Graph) -> list[_Steps]:
+    """For each node, the worst run of element-wise steps that follows it."""
+    after = [_Steps()] * len(graph.nodes)
+    for index, node in reversed(list(enumerate(graph.nodes))):
+        if isinstance(node.operator, Linear) and node.operator.is_elementwise:
+            steps = _Steps.of(node.operator).then(after[index])
+            for source in node.inputs:
+                after[source] = after[source].worst(steps)
+    return after
+
+
+def _of_linear(
+    operator: Linear, float_type: FloatType, sources: list[_Upstream], after: _Steps
+) -> tuple[Deviation, _Upstream]:
+    before = reduce(_Steps.worst, (source.steps for source in sources))
+    product = max(source.product for source in sources)
+    pairs = zip(operator.maps, sources, strict=True)
+    offset = total(*(linear.carry(source.offset) for linear, source in pairs))
+    around = before.then(after)
+    on_terms = on_bias = around.roundings + operator.roundings
+    if operator.is_elementwise:
+        # A constant or another signal may start the product's sum, and meet all its roundings.
+        on_bias += product
+        on_terms = on_bias if len(sources) > 1 else on_terms
+        onward = _Upstream(
+            before.then(_Steps.of(operator)), product, total(offset, np.abs(operator.bias))
+        )
+    else:
+        onward = _Upstream(product=operator.roundings)
+    if not operator.roundings:
+        return operator.folding, onward
+    error = operator.run_error(float_type, on_terms, on_bias)
+    if around.roundings:
+        # Fused, the terms have the size `|s x| + |t|`, which is at most `|s x + t| + 2 |t|`.
+        error += Deviation(constant=scaled(2 * error.relative, offset))
+        # A fused weight may overflow, or be flushed to zero where neither of its factors is.
+        weights = max(float(np.abs(each.entries).max(initial=0)) for each in operator.maps)
+        if (
+            max(weights, float(np.max(total(offset, np.abs(operator.bias))))) * around.enlarges
+            >= float_type.largest
+        ):
+            raise OverflowError
+        flushed = 2 * operator.roundings * float_type.smallest_normal * around.shrinks
+        largest_offset = max(float(np.max(source.offset)) for source in sources)
+        error += Deviation(0.0, flushed, scaled(flushed, 1 + largest_offset))
+    return error, onward
