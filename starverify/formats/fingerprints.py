@@ -5,11 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from onnx import TensorProto
-
 from starverify.errors import InputError
 from starverify.formats.files import read_bytes
 from starverify.formats.onnx.parsing import parse_model
+from starverify.formats.onnx.protos import TensorProto
 from starverify.formats.onnx.storage import LARGEST_MODEL
 from starverify.graph.limits import ModelError
 from starverify.graph.network import Network

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias, get_args
 
-from onnx import ModelProto
-
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
 from starverify.formats.nnet import NnetNetwork, read_nnet
 from starverify.formats.onnx import faulty_nodes, read_onnx
+from starverify.formats.onnx.protos import ModelProto
 from starverify.graph.network import Network
 from starverify.options import Units
 

@@ -42,10 +42,19 @@ def test_a_whole_run(edge):
     assert (run.stdout.split()[:1], run.stderr, run.returncode) == (["UNSAFE"], "", 1)
 
 
+def imported_by(*arguments):
+    run = python("-X", "importtime", "-m", "starverify", *arguments)
+    return {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+
+
 def test_help_loads_no_large_library():
-    run = python("-X", "importtime", "-m", "starverify", "run", "--help")
-    loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert loaded & {"click", "numpy", "onnx", "rich"} == {"click"}
+    assert imported_by("run", "--help") & {"click", "numpy", "onnx", "rich"} == {"click"}
+
+
+@pytest.mark.parametrize("query", ["two_ors.vnnlib", "nested_or.vnnlib"])
+def test_a_plain_run_loads_no_slow_library_but_onnxruntime(edge, query):
+    slow = {"highspy", "ml_dtypes", "mpmath", "onnx", "onnxruntime", "rich", "scipy"}
+    assert imported_by("run", edge / "pair.onnx", edge / query) & slow == {"onnxruntime"}
 
 
 @pytest.mark.parametrize("command", starverify.list_commands(None))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
 
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, standard_opset
+from starverify.formats.onnx.protos import TensorProto
 from starverify.formats.onnx.sparse_weights import with_dense_weights
 from starverify.graph.building.builder import Array
 
@@ -66,6 +66,8 @@ def _start_reference(model: bytes) -> Session:
 
 def _start_plain_copy(model: bytes) -> Session:
     """onnxruntime has no float64 convolution, and lags behind the newest opsets."""
+    from onnx import numpy_helper
+
     proto = with_dense_weights(model)
     proto.ir_version = min(proto.ir_version, _PLAIN_IR_VERSION)
     for entry in proto.opset_import:

@@ -6,8 +6,15 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto, ValueInfoProto
 
+from starverify.formats.onnx.protos import (
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    SparseTensorProto,
+    TensorProto,
+    ValueInfoProto,
+)
 from starverify.formats.onnx.storage import type_name
 from starverify.graph.limits import ModelError, checked_width
 from starverify.graph.network import Port

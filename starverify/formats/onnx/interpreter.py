@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from onnx import NodeProto
-
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph
 from starverify.formats.onnx.node import Node
 from starverify.formats.onnx.operators import OPERATORS
+from starverify.formats.onnx.protos import NodeProto
 from starverify.formats.onnx.storage import decode
 from starverify.graph.building.builder import GraphBuilder, Signal, Tensor
 from starverify.graph.building.tensors import split

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, helper
 
 from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
+from starverify.formats.onnx.protos import AttributeProto, NodeProto
 from starverify.formats.onnx.rounded_constants import rounded_constant
 from starverify.graph.building.builder import Array, Constant, Signal, Tensor
 from starverify.graph.building.tensors import is_integer
@@ -14,6 +14,21 @@ from starverify.graph.limits import ModelError, TooLargeError
 
 # Of axes, lengths, pads and the like. The parts of a Split make the longest real ones.
 LONGEST_LIST = 2**13
+
+# The field that holds an attribute of each type.
+_VALUE_FIELDS: dict[int, str] = {
+    AttributeProto.FLOAT: "f",
+    AttributeProto.INT: "i",
+    AttributeProto.STRING: "s",
+    AttributeProto.TENSOR: "t",
+    AttributeProto.SPARSE_TENSOR: "sparse_tensor",
+    AttributeProto.GRAPH: "g",
+}
+_LIST_FIELDS: dict[int, str] = {
+    AttributeProto.FLOATS: "floats",
+    AttributeProto.INTS: "ints",
+    AttributeProto.STRINGS: "strings",
+}
 
 
 class Node:
@@ -113,7 +128,11 @@ class Node:
             return None
         if attribute.type != kind:
             raise ModelError(f"the attribute {name!r} has the wrong type")
-        return helper.get_attribute_value(attribute)
+        if attribute.ref_attr_name:
+            raise ModelError(f"the attribute {name!r} refers to that of a function")
+        if kind in _LIST_FIELDS:
+            return list(getattr(attribute, _LIST_FIELDS[kind]))
+        return getattr(attribute, _VALUE_FIELDS[kind])
 
     def ignore(self, *names: str) -> None:
         for name in names:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
-from onnx import ModelProto
 
+from starverify.formats.onnx.protos import ModelProto
 from starverify.graph.limits import MOST_ELEMENTS, ModelError, TooLargeError
 
 # A node has five to twenty fields, and a tensor's values are one.

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from onnx import ModelProto, SparseTensorProto, shape_inference
 
 from starverify.errors import InputError
 from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
 from starverify.formats.onnx.interpreter import Interpreter
+from starverify.formats.onnx.protos import ModelProto, SparseTensorProto
 from starverify.formats.onnx.runtime import OnnxRuntime
 from starverify.formats.onnx.sparse_weights import with_sparse_weights
 from starverify.formats.onnx.storage import OnnxSource, load_model
@@ -92,6 +92,8 @@ def _summary(faults: list[str]) -> str:
 
 def _inferred_shapes(graph: Graph) -> dict[str, Shape]:
     """The shapes that onnx can work out for float tensors."""
+    from onnx import shape_inference
+
     model = ModelProto.FromString(graph.excerpt(outputs=()))
     for value in model.graph.input:
         for axis in value.type.tensor_type.shape.dim:

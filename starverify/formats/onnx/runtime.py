@@ -6,7 +6,6 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, ValueInfoProto
 
 from starverify.arithmetic import Vector
 from starverify.formats.onnx.engines import (
@@ -17,6 +16,7 @@ from starverify.formats.onnx.engines import (
     Session,
     start_onnxruntime,
 )
+from starverify.formats.onnx.protos import ModelProto, ValueInfoProto
 from starverify.graph.building.builder import Array
 from starverify.graph.limits import ModelError
 from starverify.graph.network import Port

@@ -6,8 +6,8 @@ A network keeps its model for replays, and the model may be hundreds of megabyte
 import math
 
 import numpy as np
-from onnx import ModelProto, SparseTensorProto, TensorProto, helper, numpy_helper
 
+from starverify.formats.onnx.protos import ModelProto, SparseTensorProto, TensorProto
 from starverify.formats.onnx.storage import decode
 from starverify.graph.limits import MOST_AXES
 
@@ -30,6 +30,8 @@ def with_sparse_weights(model: ModelProto) -> ModelProto:
 
 
 def with_dense_weights(content: bytes) -> ModelProto:
+    from onnx import numpy_helper
+
     model: ModelProto = ModelProto.FromString(content)
     for tensor in model.graph.sparse_initializer:
         model.graph.initializer.append(numpy_helper.from_array(decode(tensor), tensor.values.name))
@@ -44,6 +46,8 @@ def _as_sparse(tensor: TensorProto) -> SparseTensorProto | None:
     flat = decode(tensor).ravel()
     if not 0 < np.count_nonzero(flat) <= _GREATEST_DENSITY * flat.size:
         return None
+    from onnx import helper, numpy_helper
+
     indices = np.flatnonzero(flat).astype(np.int64)
     values = numpy_helper.from_array(flat[indices], tensor.name)
     return helper.make_sparse_tensor(values, numpy_helper.from_array(indices), tensor.dims)

@@ -2,15 +2,14 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from google.protobuf.message import EncodeError  # type: ignore[import-untyped, unused-ignore]
-from onnx import ModelProto, SparseTensorProto, TensorProto, external_data_helper, numpy_helper
-from onnx.checker import ValidationError
 
 from starverify.formats.files import read_bytes
 from starverify.formats.onnx.parsing import parse_model
+from starverify.formats.onnx.protos import ModelProto, SparseTensorProto, TensorProto
 from starverify.graph.building.builder import Array
 from starverify.graph.limits import MOST_NUMBERS, ModelError, TooLargeError, checked_size
 
@@ -18,6 +17,14 @@ OnnxSource: TypeAlias = str | Path | ModelProto
 
 # With its external data. It is half of what protobuf, and so onnxruntime, takes in one piece.
 LARGEST_MODEL = 2**30
+
+# The element types of ordinary models, which are decoded without importing onnx.
+COMMON_TYPES: dict[int, np.dtype[Any]] = {
+    TensorProto.FLOAT: np.dtype(np.float32),
+    TensorProto.DOUBLE: np.dtype(np.float64),
+    TensorProto.INT32: np.dtype(np.int32),
+    TensorProto.INT64: np.dtype(np.int64),
+}
 
 
 def load_model(source: OnnxSource) -> ModelProto:
@@ -45,7 +52,7 @@ def decode(tensor: TensorProto | SparseTensorProto) -> Array:
         raise ModelError(f"the sparse tensor {tensor.name!r} cannot have external data")
     checked_size(tuple(tensor.dims))
     try:
-        return numpy_helper.to_array(tensor)
+        return _decode_dense(tensor)
     except (ValueError, TypeError, KeyError):
         raise ModelError(f"the data of {tensor.name!r} does not fit its type and shape") from None
 
@@ -65,6 +72,20 @@ def _content(source: OnnxSource) -> bytes:
     raise ModelError(f"it holds more than the limit of {LARGEST_MODEL:,} bytes")
 
 
+def _decode_dense(tensor: TensorProto) -> Array:
+    kind = COMMON_TYPES.get(tensor.data_type)
+    if kind is None or tensor.HasField("segment"):
+        from onnx import numpy_helper
+
+        return numpy_helper.to_array(tensor)
+    if tensor.HasField("raw_data"):
+        flat = np.frombuffer(tensor.raw_data, kind.newbyteorder("<")).astype(kind, copy=False)
+    else:
+        # The fields are float_data, double_data, int32_data and int64_data.
+        flat = np.array(getattr(tensor, f"{type_name(tensor.data_type)}_data"), kind)
+    return flat.reshape(tuple(tensor.dims))
+
+
 def _decode_sparse(tensor: SparseTensorProto) -> Array:
     values, indices = decode(tensor.values), decode(tensor.indices)
     shape = tuple(tensor.dims)
@@ -76,6 +97,9 @@ def _decode_sparse(tensor: SparseTensorProto) -> Array:
 
 def _load_external_data(tensor: TensorProto, folder: Path, room: int) -> int:
     """Returns the number of bytes, which may be at most `room`."""
+    from onnx import external_data_helper
+    from onnx.checker import ValidationError
+
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = entries.get("location", "")
     subject = f"the external data {location!r} of {tensor.name!r}"

@@ -120,7 +120,7 @@ def test_reading_a_small_network_imports_nothing_slow(graph):
     graph.read()
     script = (
         "import sys; from starverify.formats.onnx import read_onnx; read_onnx(sys.argv[1]);"
-        "print(*sys.modules.keys() & {'scipy', 'numpy.random', 'onnx.reference'})"
+        "print(*sys.modules.keys() & {'scipy', 'numpy.random', 'onnx'})"
     )
     assert subprocess.check_output([sys.executable, "-c", script, graph.path]).split() == []
 

@@ -1,10 +1,12 @@
 """Operators that make constants, or change their type."""
 
+from typing import Any
+
 import numpy as np
-from onnx import AttributeProto, TensorProto, helper
 
 from starverify.formats.onnx.node import Node, Operator
-from starverify.formats.onnx.storage import decode, type_name
+from starverify.formats.onnx.protos import AttributeProto, TensorProto
+from starverify.formats.onnx.storage import COMMON_TYPES, decode, type_name
 from starverify.graph.building.builder import Constant, Signal, Tensor
 from starverify.graph.building.tensors import cast
 from starverify.graph.limits import ModelError, checked_size
@@ -16,13 +18,7 @@ _LITERAL_VALUES = {
     "value_int": (AttributeProto.INT, np.int64),
     "value_ints": (AttributeProto.INTS, np.int64),
 }
-_CAST_TYPES = (
-    TensorProto.FLOAT,
-    TensorProto.DOUBLE,
-    TensorProto.INT32,
-    TensorProto.INT64,
-    TensorProto.BOOL,
-)
+_CAST_TYPES: dict[int, np.dtype[Any]] = COMMON_TYPES | {TensorProto.BOOL: np.dtype(np.bool_)}
 
 
 def _constant(node: Node) -> Tensor:
@@ -52,6 +48,8 @@ def _cast(node: Node) -> Tensor:
 
 
 def _cast_like(node: Node) -> Tensor:
+    from onnx import helper
+
     return _converted(node, helper.np_dtype_to_tensor_dtype(node.element_type(1)))
 
 
@@ -60,7 +58,7 @@ def _converted(node: Node, target: int) -> Tensor:
     if target not in _CAST_TYPES:
         raise ModelError(f"a cast to {type_name(target)} is not supported")
     tensor, source = node.input(0), node.element_type(0)
-    kind = helper.tensor_dtype_to_np_dtype(target)
+    kind = _CAST_TYPES[target]
     if isinstance(tensor, Signal) and kind.kind == "f":
         return cast(tensor, kind)
     # A narrowed weight is a new weight, but a widened one is the same.

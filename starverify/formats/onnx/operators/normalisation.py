@@ -1,9 +1,9 @@
 """Operators whose statistics or randomness are fixed once the network is trained."""
 
 import numpy as np
-from onnx import AttributeProto
 
 from starverify.formats.onnx.node import Node, Operator
+from starverify.formats.onnx.protos import AttributeProto
 from starverify.graph.building.builder import Tensor
 from starverify.graph.building.tensors import added, divided, multiplied, negated, square_root
 from starverify.graph.limits import ModelError

@@ -1,9 +1,9 @@
 """Operators that change an image's resolution without arithmetic."""
 
 import numpy as np
-from onnx import AttributeProto
 
 from starverify.formats.onnx.node import Node, Operator, distinct_axes
+from starverify.formats.onnx.protos import AttributeProto
 from starverify.graph.building.builder import Array, Tensor
 from starverify.graph.building.tensors import rearranged
 from starverify.graph.limits import ModelError, checked_width
