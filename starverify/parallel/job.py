@@ -2,14 +2,23 @@
 
 import signal
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from enum import Enum, auto
 from math import inf
 from typing import Any
 
 from starverify.errors import InternalError, LimitError, OutOfMemoryError
-from starverify.parallel.work import Advanced, Answer, Lost, OutOfMemory, Search, Slice
+from starverify.parallel.work import (
+    Advanced,
+    Answer,
+    Gathered,
+    Lost,
+    OutOfMemory,
+    Piece,
+    Search,
+    Slice,
+)
 
 # Short slices spread a new job over the workers, and long ones save messages.
 _SHORTEST_SLICE, _LONGEST_SLICE = 0.003, 0.05
@@ -59,6 +68,7 @@ class Job:
         self.timeout = inf if timeout is None else timeout
         self._stacks: defaultdict[tuple[int, int], list[Any]] = defaultdict(list)
         self._turns: deque[tuple[int, int]] = deque()
+        self._pieces: dict[tuple[int, Hashable], list[Any]] = {}
         self._lost_nodes: list[Any] = []
         self._has_every_node = True
         self._add(searches)
@@ -112,6 +122,8 @@ class Job:
             case Advanced() if self._on_findings(index, answer.findings):
                 self.ending = Ending.STOPPED
             case Advanced() if not self._turns and not self.running:
+                if self._pieces:
+                    raise InternalError("a search has ended with pieces missing")
                 self._add(self._next_stage())
                 self.ending = None if self._turns else Ending.EXHAUSTED
 
@@ -129,6 +141,7 @@ class Job:
             nodes = (node for stack in self._stacks.values() for node in stack)
             self.bound = min((getattr(node, "bound", -inf) for node in nodes), default=-inf)
         self._stacks.clear()
+        self._pieces.clear()
         self._active.clear()
         self._lost_nodes.clear()
         # These refer to the job's owner, and the cycle would keep both until a garbage collection.
@@ -140,8 +153,14 @@ class Job:
             self._searches.append(search)
 
     def _put_back(self, index: int, nodes: list[Any]) -> None:
-        self._unanswered_nodes[index] += len(nodes)
         for node in nodes:
+            if isinstance(node, Piece):
+                values = self._pieces.setdefault((index, node.key), [])
+                values.append(node.value)
+                if len(values) < node.total:
+                    continue
+                node = Gathered(self._pieces.pop((index, node.key)))
+            self._unanswered_nodes[index] += 1
             place = index, getattr(node, "queue", 0)
             if not self._stacks[place]:
                 self._turns.append(place)

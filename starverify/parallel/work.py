@@ -2,7 +2,7 @@
 
 import os
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -31,6 +31,19 @@ class Search(Protocol):
 
     def advance(self, nodes: list[Any], budget: Budget) -> tuple[Any, list[Any]]:
         """Work depth first from the last node. Returns the findings and the unfinished nodes."""
+
+
+class Piece(NamedTuple):
+    """A result that waits for others. When all `total` with one `key` have been returned as nodes,
+    their values are dealt as one node, a `Gathered`."""
+
+    key: Hashable
+    total: int
+    value: Any
+
+
+class Gathered(NamedTuple):
+    values: list[Any]
 
 
 @dataclass(frozen=True, eq=False)
