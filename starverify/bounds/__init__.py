@@ -1,0 +1,1 @@
+"""Bounds on the neurons of a large network, by interval arithmetic and by alpha,beta-CROWN."""
