@@ -14,7 +14,7 @@ from starverify.graph.layers import Layer
 from starverify.graph.network import Network
 from starverify.graph.operators.deviation import Deviation
 from starverify.graph.operators.linear import Linear
-from starverify.graph.operators.maps import Dense, Sparse
+from starverify.graph.operators.maps import Dense, LinearMap, Sparse
 from starverify.graph.operators.piecewise_linear import ABS, RELU, SATLIN, SATLINS, clip, leaky_relu
 from starverify.graph.passes.lower import to_layers
 from starverify.graph.property import Case, Constraint, Property, Region
@@ -33,14 +33,18 @@ ACTIVATIONS = PAPER_ACTIVATIONS | {
 seeds = st.integers(0, 2**32 - 1)
 
 
+def _as_map(matrix):
+    if isinstance(matrix, LinearMap):
+        return matrix
+    return Dense(matrix) if isinstance(matrix, np.ndarray) else Sparse.of(matrix)
+
+
 def from_layers(size, layers):
     """A network whose graph has a linear node for each layer, and then its activation."""
     builder = GraphBuilder(size)
     values = [builder.input]
     for layer in layers:
-        maps = tuple(
-            Dense(m) if isinstance(m, np.ndarray) else Sparse.of(m) for m in layer.weights.values()
-        )
+        maps = tuple(map(_as_map, layer.weights.values()))
         linear = Linear(maps, layer.bias, Deviation(0.0, layer.weight_error, layer.bias_error))
         argument = builder.add(linear, [values[s] for s in layer.weights], (layer.width,), None)
         values.append(activated(argument, layer.activation))

@@ -26,7 +26,15 @@ class CaseProof:
     `problem` is `case` in floats. Both are as the presolve left them, and `replay` is not.
     """
 
-    def __init__(self, problem: Problem, case: Case, replay: Replay, method: Method) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        case: Case,
+        replay: Replay,
+        method: Method,
+        fallback: Search | None = None,
+    ) -> None:
+        self._fallback = fallback
         self.replay = replay
         self._problem, self._case = problem, case
         self._reason = Reason.NUMERICAL if method.is_complete else Reason.IMPRECISE
@@ -57,6 +65,8 @@ class CaseProof:
 
     def _later_stages(self) -> Iterator[Stage]:
         """Each is made only if the search before it has ended with unproved inputs."""
+        if self._fallback:
+            yield Stage(self._fallback, Reason.NUMERICAL)
         # The walk reads the constraints from the case, and not from the rounded margin layer.
         yield Stage(
             RationalWalk(self._problem.body, self._case, self._unproved_inputs()), Reason.NUMERICAL

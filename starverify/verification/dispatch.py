@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from functools import cache
 
+from starverify.bounds.stages import has_stages
 from starverify.errors import InputError
 from starverify.graph.network import Network
+from starverify.graph.operators.activation import Activation
+from starverify.graph.passes.lower import unrolled_size
 from starverify.graph.property import Case, Region
 from starverify.methods.abstract_domain import DeepPoly
 from starverify.methods.approximate import ApproximateStar
@@ -16,10 +19,20 @@ from starverify.methods.zonotope import DeepZ
 from starverify.options import Method, Options
 from starverify.parallel.work import Search
 from starverify.verification.bab.tree import BranchAndBound
+from starverify.verification.beta_crown.search import BetaCrown
+
+# With so few inputs, splitting them beats splitting neurons.
+_FEW_INPUTS = 16
+# With so few neurons, the LP of each subdomain is worth its cost.
+_FEW_NEURONS = 400
+# Past this many weights in explicit matrices, the search with LPs is too slow to be of use.
+_MOST_UNROLLED = 20_000_000
 
 
 def search_for(problem: Problem, method: Method, options: Options, *, whole_set: bool) -> Search:
     match method:
+        case Method.AUTO if is_large(problem):
+            return BetaCrown(problem, options.falsify, options.seed)
         case Method.AUTO:
             return BranchAndBound(problem, options.falsify, options.seed)
         case Method.EXACT:
@@ -30,6 +43,24 @@ def search_for(problem: Problem, method: Method, options: Options, *, whole_set:
             return DeepZ(problem)
         case Method.ABSTRACT_DOMAIN:
             return DeepPoly(problem, options.lp_bounds)
+
+
+def is_large(problem: Problem) -> bool:
+    """Whether `auto` bounds it in batches, and not by LPs."""
+    if not (has_stages(problem.graph) and all(map(len, problem.alternatives))):
+        return False
+    nodes = problem.graph.nodes
+    neurons = sum(node.size for node in nodes if isinstance(node.operator, Activation))
+    free_inputs = int((problem.box.lower < problem.box.upper).sum())
+    is_wide = neurons > _FEW_NEURONS and free_inputs > _FEW_INPUTS
+    return is_wide or unrolled_size(problem.graph) > _MOST_UNROLLED
+
+
+def fallback_for(search: Search) -> Search | None:
+    """The complete search that takes over if this one gives something up."""
+    if isinstance(search, BetaCrown) and unrolled_size(search.problem.graph) <= _MOST_UNROLLED:
+        return BranchAndBound(search.problem, search.falsify, search.seed)
+    return None
 
 
 def reachable_sets(

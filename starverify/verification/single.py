@@ -9,10 +9,11 @@ from starverify.methods.problem import Problem
 from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.resources import Resources
 from starverify.parallel.scheduler import run_jobs
+from starverify.parallel.work import Search
 from starverify.verification.cases import CaseProof
 from starverify.verification.coordinator import Assignment, Coordinator
 from starverify.verification.counterexample.replay import Replay
-from starverify.verification.dispatch import search_for
+from starverify.verification.dispatch import fallback_for, search_for
 from starverify.verification.presolve.equal_inputs import merge_equal_inputs
 from starverify.verification.presolve.final_activations import without_final_activations
 from starverify.verification.presolve.identical_networks import merge_identical_networks
@@ -24,7 +25,8 @@ from starverify.verification.verdict import Evidence
 class Verification:
     """Call `run`, or schedule `job` among others and then call `result`.
 
-    With `whole_set`, a counterexample does not end the reachability analysis.
+    With `whole_set`, a counterexample does not end the reachability analysis. `dispatch`
+    chooses each case's search.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class Verification:
         timeout: float | None = None,
         whole_set: bool = False,
         on_progress: Callable[[Progress], None] | None = None,
+        dispatch: Callable[..., Search] = search_for,
     ) -> None:
         check_on_regions(network, unsafe)
         self.evidence = evidence = Evidence(unsafe.tensors)
@@ -53,10 +56,11 @@ class Verification:
                 if problem.is_empty():
                     continue
                 evidence.has_inputs = True
-                search = search_for(problem, method, options, whole_set=whole_set)
+                search = dispatch(problem, method, options, whole_set=whole_set)
                 is_proved_by_presolve = case.alternatives and not restated.alternatives
                 if whole_set or not is_proved_by_presolve:
-                    proof = CaseProof(problem, restated, Replay(network, case, problem), method)
+                    replay = Replay(network, case, problem)
+                    proof = CaseProof(problem, restated, replay, method, fallback_for(search))
                     assignments.append(Assignment(search, [(evidence, proof)]))
         self._coordinator = Coordinator(
             [evidence],

@@ -9,6 +9,7 @@ import numpy as np
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.graph.layers import Layer
 from starverify.graph.operators import piecewise_linear as activations
+from starverify.graph.operators.convolution import Convolution
 from tests.formats.onnx.graphs import Graph
 from tests.small_networks import constraint, from_layers, unsafe_set
 
@@ -27,13 +28,21 @@ def network_of(puzzle, folder):
         return _through_onnx(puzzle, folder)
     layers = (
         Layer.exact(
-            {source: each if source else each @ puzzle.groups for source, each in weights.items()},
+            {source: _map_of(puzzle, source, each) for source, each in weights.items()},
             bias,
             _ACTIVATIONS[kind.operator](*kind.constants),
         )
         for weights, bias, kind in puzzle.stages
     )
     return from_layers(len(puzzle.lower), tuple(layers))
+
+
+def _map_of(puzzle, source, matrix):
+    is_grouped = source == 0 and len(puzzle.lower) > len(puzzle.groups)
+    if id(matrix) in puzzle.filters and not is_grouped:
+        filters, taps, pixels = puzzle.filters[id(matrix)]
+        return Convolution(filters[None], taps, pixels)
+    return matrix if source else matrix @ puzzle.groups
 
 
 def property_of(puzzle, question, network, folder):

@@ -59,6 +59,8 @@ class Puzzle:
     """The oracle's inputs are `groups @ x`. With a `file_type`, it is to go through files."""
 
     def __init__(self, seed):
+        # For the matrices that are convolutions, by their id: the filters, taps and pixels.
+        self.filters = {}
         self._random = random = np.random.default_rng(seed)
         self.file_type = self._pick(np.float32, np.float64) if self._chance(0.15) else None
         self._style = self._pick("plain", "plain", "whole", "scaled", "wild")
@@ -188,6 +190,32 @@ class Puzzle:
 
     def _chance(self, probability):
         return bool(self._random.random() < probability)
+
+
+class ConvolutionalPuzzle(Puzzle):
+    """Each matrix is that of a convolution along one axis, with padding and one or two channels."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.file_type = None
+
+    def _weights(self, shape, scale):
+        if isinstance(shape, int):
+            return super()._weights(shape, scale)
+        (outputs, windows), (inputs, pixels) = (
+            (2, size // 2) if size == 4 or (size == 2 and self._chance(0.5)) else (1, size)
+            for size in shape
+        )
+        filters = super()._weights((outputs, inputs, 3), scale)
+        taps = self._pick(1, 1, 2) * np.arange(windows)[:, None] + [-1, 0, 1]
+        taps[taps >= pixels] = -1
+        meets = taps[:, :, None] == np.arange(pixels)
+        matrix = np.einsum("oik,wkp->owip", filters, meets).reshape(shape)
+        self.filters[id(matrix)] = filters, taps, pixels
+        return matrix
+
+    def _degenerate(self, stage):
+        """Filters cannot be changed for one neuron."""
 
 
 def _for_oracle(stage):

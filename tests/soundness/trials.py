@@ -9,17 +9,25 @@ from typing import NamedTuple
 
 from starverify.options import Method, Options
 from starverify.parallel.scheduler import run_jobs
-from starverify.verification.dispatch import reachable_sets
+from starverify.verification.beta_crown.search import BetaCrown
+from starverify.verification.dispatch import reachable_sets, search_for
 from starverify.verification.joint import JointVerification
 from starverify.verification.result import Reason, Result, Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import layers_of
 from tests.soundness.posing import network_of, property_of
-from tests.soundness.puzzles import Puzzle, Question
+from tests.soundness.puzzles import ConvolutionalPuzzle, Puzzle, Question
+
+
+def batched(problem, method, options, whole_set, **changes):
+    """The search that `auto` keeps for large networks."""
+    return BetaCrown(problem, options.falsify, **changes)
+
 
 SETTINGS = {
     "auto": (Method.AUTO, Options()),
     "auto --no-falsify": (Method.AUTO, Options(falsify=False)),
+    "auto, batched": (Method.AUTO, Options(falsify=False), batched),
     "exact": (Method.EXACT, Options()),
     "exact --no-prefilter": (Method.EXACT, Options(prefilter=False)),
     "exact, one shared set": (Method.EXACT, None),
@@ -54,8 +62,9 @@ class Trial(NamedTuple):
 
 
 def trials(seeds, folder, settings=SETTINGS):
+    """A negative seed gives a puzzle with convolutions."""
     for seed in seeds:
-        puzzle = Puzzle(seed)
+        puzzle = Puzzle(seed) if seed >= 0 else ConvolutionalPuzzle(-seed)
         network = network_of(puzzle, folder)
         is_merged = not all(layer.is_exact for layer in layers_of(network))
         for question in puzzle.questions():
@@ -65,9 +74,11 @@ def trials(seeds, folder, settings=SETTINGS):
                 yield Trial(seed, setting, question, is_merged, result)
 
 
-def _verify(network, unsafe, method, options):
+def _verify(network, unsafe, method, options, dispatch=search_for):
     if options:
-        return Verification(network, unsafe, method, options=options, timeout=_TIMEOUT).run()
+        return Verification(
+            network, unsafe, method, options=options, timeout=_TIMEOUT, dispatch=dispatch
+        ).run()
     sets = reachable_sets(network, method, Options())
     joint = JointVerification(network, [unsafe], method, sets, timeout=_TIMEOUT)
     list(run_jobs([joint.job], 1))
@@ -76,9 +87,10 @@ def _verify(network, unsafe, method, options):
 
 def main(questions, first_seed=0):
     tally = Counter()
+    seeds = (-seed if seed % 5 == 4 else seed for seed in count(first_seed))
     with TemporaryDirectory() as folder:
         try:
-            for trial in islice(trials(count(first_seed), Path(folder)), questions * len(SETTINGS)):
+            for trial in islice(trials(seeds, Path(folder)), questions * len(SETTINGS)):
                 truth = "unsafe" if trial.question.is_unsafe else "safe"
                 answer = trial.result.reason or trial.result.verdict
                 tally[trial.setting, truth, answer, trial.is_wrong] += 1

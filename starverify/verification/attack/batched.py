@@ -1,0 +1,96 @@
+"""PGD for large networks, in float32 on the batched kernel, with a descent in each lane."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from starverify.arithmetic import Indices, Vector
+from starverify.bounds.crown import Crown, NeuronBounds
+from starverify.kernel.batched import LANES, Kind, Singles
+
+# Rounds start short, for easy instances, and double.
+_FEWEST_STEPS, _MOST_STEPS = 12, 100
+# A descent's first step, as a share of the box, lies between these. Its last is this much shorter.
+_SHORTEST_START, _LONGEST_START, _SHRINKING = 0.03, 0.6, 0.02
+_MOMENTUM = 0.6
+
+
+class BatchedPGD:
+    """It shares `crown` with the proof, and skips the neurons that are proved to be inactive."""
+
+    def __init__(self, crown: Crown) -> None:
+        self._crown, self._steps = crown, _FEWEST_STEPS
+
+    def attack(
+        self,
+        bounds: NeuronBounds,
+        alternatives: Sequence[Indices],
+        starts: Singles | None,
+        random: np.random.Generator,
+    ) -> Vector | None:
+        """One round. Returns the deepest input that it finds with an alternative's rows all <= 0.
+
+        `starts` has a column for each of the first lanes, in the order of the input's rows.
+        """
+        crown, inputs = self._crown, self._crown.stages[0]
+        crown.load(bounds)
+        crown.focus(np.arange(crown.output_start, crown.size))
+        lower, upper = (ends.astype(np.float32)[:, None] for ends in bounds.of(inputs.span))
+        points = lower + (upper - lower) * random.random((len(lower), LANES), np.float32)
+        if starts is not None:
+            points[:, : starts.shape[1]] = starts
+        shares = random.permutation(np.geomspace(_SHORTEST_START, _LONGEST_START, LANES))
+        step, direction = (upper - lower) * shares.astype(np.float32), np.zeros_like(points)
+        # Each row of an alternative, padded to one length, for each alternative.
+        longest = max(map(len, alternatives))
+        table = np.array([np.resize(rows, longest) for rows in alternatives])
+        steps, self._steps = self._steps, min(2 * self._steps, _MOST_STEPS)
+        least, best, lanes = np.inf, points[:, 0], np.arange(LANES)
+        # The kernel leaves out the sums of these rows, whose activation is constant.
+        offsets = np.where(crown.kinds <= Kind.FLAT, bounds.lower, crown.lines["bias"])
+        offsets = offsets.astype(np.float32)[:, None]
+        for count in range(steps):
+            slopes = self._forward(points, offsets)
+            margins = crown.optimiser.values[table]
+            largest = margins.max(axis=1)
+            if largest.min() < least:
+                least, best = largest.min(), points[:, largest.min(axis=0).argmin()]
+            elif least <= 0:
+                break
+            if count == 0:
+                # Half of the lanes aim at the nearest alternative, and the rest at any.
+                aims = np.where(
+                    lanes % 2, random.integers(len(table), size=LANES), largest.argmin(0)
+                )
+            is_unmet = margins[aims, :, lanes] >= np.minimum(largest[aims, lanes], 0)[:, None]
+            gradient = self._backward(table[aims], is_unmet, slopes)
+            size = np.maximum(np.abs(gradient).sum(axis=0), np.float32(1e-30))
+            direction = _MOMENTUM * direction + gradient / size
+            points = np.minimum(np.maximum(points - step * np.sign(direction), lower), upper)
+            step *= _SHRINKING ** (1 / steps)
+        return best[inputs.rows].astype(np.float64) if least <= 0 else None
+
+    def _forward(self, points: Singles, offsets: Singles) -> dict[int, Vector]:
+        """Leaves each neuron's value in the kernel's rows. Returns the activations' slopes."""
+        optimiser, slopes = self._crown.optimiser, {}
+        optimiser.values[:] = offsets
+        optimiser.values[: len(points)] = points
+        for index, stage in enumerate(self._crown.stages):
+            optimiser.apply(index, False)
+            if not stage.activation.is_identity:
+                arguments: Any = optimiser.values[stage.span]
+                slopes[index] = stage.activation.derivative(arguments)
+                arguments[:] = stage.activation.evaluate(arguments)
+        return slopes
+
+    def _backward(self, rows: Indices, factors: Singles, slopes: dict[int, Vector]) -> Singles:
+        """The gradient of each lane's sum of these rows, with these factors."""
+        optimiser, stages = self._crown.optimiser, self._crown.stages
+        optimiser.values[:] = 0
+        optimiser.values[rows, np.arange(LANES)[:, None]] = factors
+        for index in reversed(range(len(stages))):
+            if index in slopes:
+                optimiser.values[stages[index].span] *= slopes[index]
+            optimiser.apply(index, True)
+        return optimiser.values[stages[0].span]

@@ -1,0 +1,1 @@
+"""`auto` for large networks: branch and bound on batches of subdomains, with alpha,beta-CROWN."""

@@ -1,0 +1,165 @@
+"""The search itself: the root's bounds, then the tree, and by turns the attack."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from time import monotonic
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from starverify.arithmetic import Vector
+from starverify.bounds.crown import Crown, NeuronBounds
+from starverify.bounds.stages import stages_of
+from starverify.graph.operators.deviation import Deviation
+from starverify.graph.operators.linear import Linear
+from starverify.graph.operators.maps import Dense
+from starverify.graph.operators.operator import Interval
+from starverify.kernel.batched import LANES, Optimiser, Plan, new_optimiser
+from starverify.methods.problem import Findings, Problem
+from starverify.parallel.work import Budget, Gathered, Piece
+from starverify.verification.attack.batched import BatchedPGD
+from starverify.verification.beta_crown.root import Chunk, RootBounder
+from starverify.verification.beta_crown.subdomains import Relaxation, Subdomain
+from starverify.verification.beta_crown.tree import Tree
+
+# None is the root.
+Node: TypeAlias = Chunk | Piece | Gathered | Subdomain | None
+
+# The attack's time as a share of the proof's: more at first, since most violations are easy.
+_EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.15, 2.0, 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class BetaCrown:
+    """Bound the neurons once, and then split neurons, bounding 16 subdomains at a time.
+
+    Needs: linear operators and activations, and a margin in each alternative.
+    Sound: yes, whatever the `optimiser` proposes. Complete: no. It gives up a subdomain that has
+    nothing left to split, if gradient steps do not refute it.
+    Paper: Wang et al., "Beta-CROWN: Efficient Bound Propagation with Per-neuron Split Constraints
+    for Neural Network Robustness Verification".
+    """
+
+    problem: Problem
+    falsify: bool = True
+    seed: int = 0
+    optimiser: Callable[[Plan], Optimiser] = new_optimiser
+
+    def roots(self) -> list[Node]:
+        return [None]
+
+    def advance(self, nodes: list[Node], budget: Budget) -> tuple[Findings, list[Node]]:
+        # The search works in float32, where anything may overflow. The certificate checks for that.
+        with np.errstate(all="ignore"):
+            return self._worker.advance(nodes, budget)
+
+    @cached_property
+    def _worker(self) -> "_Worker":
+        return _Worker(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Each process builds the kernel's tables for itself.
+        return type(self), tuple(getattr(self, each.name) for each in fields(self))
+
+
+class _Worker:
+    """What one process keeps between slices. All of it is a cache or a hint, and none a result."""
+
+    def __init__(self, search: BetaCrown) -> None:
+        problem, cuts = search.problem, search.problem.cuts
+        maps = tuple(Dense(np.asarray(matrix)) for matrix in cuts.weights.values())
+        constraints = Linear(maps, cuts.bias, Deviation(0.0, cuts.weight_error, cuts.bias_error))
+        self._crown = Crown(stages_of(problem.graph, constraints), search.optimiser)
+        *_, margins, inside = self._crown.stages
+        alternatives = dict.fromkeys(tuple(np.unique(rows)) for rows in problem.alternatives)
+        self._root = RootBounder(
+            self._crown, [np.append(margins.rows[list(rows)], inside.rows) for rows in alternatives]
+        )
+        # The box's ends are the floats nearest to the region's.
+        box = problem.box
+        self._inputs = Interval(np.nextafter(box.lower, -np.inf), np.nextafter(box.upper, np.inf))
+        self._search, self._pgd = search, BatchedPGD(self._crown)
+        self._tree: Tree | None = None
+        self._proof_seconds = self._attack_seconds = 0.0
+        self._rounds = 0
+
+    def advance(self, stack: list[Node], budget: Budget) -> tuple[Findings, list[Node]]:
+        start = now = monotonic()
+        share, subdomains, has_given_up = _share_of(stack), 0, False
+        pieces: list[Node] = []
+        candidates: list[Vector] = []
+        while stack and not candidates and (now == start or now < budget.until):
+            node, before = stack[-1], now
+            if isinstance(node, Chunk | Subdomain) and self._is_attack_due():
+                candidates += self._attack(node)
+                now = monotonic()
+                self._attack_seconds += now - before
+                continue
+            if isinstance(node, Subdomain):
+                batch = [each for each in stack[-LANES:] if isinstance(each, Subdomain)]
+                subdomains += len(batch)
+                children, given_up = self._tree_over(node.bounds).expand(batch)
+                stack[-len(batch) :] = children
+                has_given_up |= bool(given_up)
+                candidates += given_up
+            elif isinstance(node, Chunk):
+                stack.pop()
+                pieces.append(self._root.bound(node))
+            else:
+                assert not isinstance(node, Piece)
+                subdomains += node is None
+                stack[-1:] = self._after_root_step(node)
+            now = monotonic()
+            self._proof_seconds += now - before
+        findings = Findings(
+            stars=subdomains,
+            settled=max(share - _share_of(stack + pieces), 0),
+            seconds=monotonic() - start,
+            undecided=has_given_up,
+            candidates=tuple(candidates),
+        )
+        return findings, stack + pieces
+
+    def _after_root_step(self, node: Gathered | None) -> list[Node]:
+        result = self._root.start(self._inputs) if node is None else self._root.gather(node)
+        if not isinstance(result, NeuronBounds):
+            return [*result]
+        alternatives = self._root.open_alternatives(result)
+        if not alternatives:
+            return []
+        relaxation = self._tree_over(result).relaxation
+        wholes = [relaxation.whole(rows, 1 / len(alternatives)) for rows in alternatives]
+        return [*sorted(wholes, key=lambda each: -each.bound)]
+
+    def _tree_over(self, bounds: NeuronBounds) -> Tree:
+        if self._tree is None or self._tree.relaxation.bounds.token != bounds.token:
+            self._tree = Tree(Relaxation(self._crown, bounds))
+        return self._tree
+
+    def _is_attack_due(self) -> bool:
+        proof = self._proof_seconds
+        allowance = _LATE_SHARE * proof + _EARLY_SHARE * min(proof, _EARLY_SECONDS)
+        return self._search.falsify and self._attack_seconds < allowance
+
+    def _attack(self, node: Chunk | Subdomain) -> list[Vector]:
+        """Half of the descents start where the last batch's relaxations were worst."""
+        self._rounds += 1
+        # The node tells the processes' streams apart.
+        place = node.rows[0] if isinstance(node, Chunk) else node.splits[:, 0].sum()
+        random = np.random.default_rng([self._search.seed, self._rounds, int(place)])
+        starts = self._tree.worst_inputs()[:, : LANES // 2] if self._tree else None
+        alternatives = self._root.open_alternatives(node.bounds)
+        found = self._pgd.attack(node.bounds, alternatives, starts, random)
+        return [] if found is None else [found]
+
+
+def _share_of(nodes: list[Node]) -> float:
+    """Their part of the whole tree. The nodes of a step of the root share all of it."""
+    total = 0.0
+    for node in nodes:
+        if isinstance(node, Subdomain):
+            total += node.share
+        else:
+            total += 1 / node.total if isinstance(node, Chunk | Piece) else 1
+    return total

@@ -1,0 +1,132 @@
+"""Subdomains, and the bounding of a batch of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from starverify.arithmetic import Indices, Matrix, Vector
+from starverify.bounds.crown import Crown, NeuronBounds
+from starverify.graph.operators.operator import Interval
+from starverify.kernel.batched import Singles
+
+# The columns of `Subdomain.splits`. The steps on a beta are in proportion to its scale.
+NEURON, LOWER, UPPER, BETA, SCALE = range(5)
+
+
+class Subdomain(NamedTuple):
+    """The inputs at which the neurons are within the root's `bounds`, and some within `splits`.
+
+    The first splits hold one alternative's margins, and the constraints between the inputs, to at
+    most zero. So the subdomain is empty if the margin in the row `objective` is above zero on it.
+    `bound` is proved for that margin, and `share` is the subdomain's weight in the whole tree.
+    """
+
+    bounds: NeuronBounds
+    objective: int
+    splits: Matrix
+    alphas: Singles
+    share: float
+    bound: float
+    # How many splits it must wait before its ranges are tightened, and how often it was stuck.
+    wait: int = 0
+    retries: int = 0
+
+
+class Relaxation:
+    """The network over one set of root bounds, with its unstable neurons numbered.
+
+    From here on, `crown` must keep these bounds and this focus.
+    """
+
+    def __init__(self, crown: Crown, bounds: NeuronBounds) -> None:
+        self.crown, self.bounds = crown, bounds
+        crown.load(bounds)
+        crown.focus(np.arange(crown.output_start, crown.size))
+        self.rows = crown.plan.unstable_rows()
+        self.ranges = bounds.of(self.rows)
+
+    def whole(self, alternative: Indices, share: float) -> Subdomain:
+        """The subdomain in which these rows are all at most zero."""
+        lower, upper = self.bounds.of(alternative)
+        is_margin = alternative < self.crown.stages[-2].span.stop
+        best = int(np.where(is_margin, lower, -np.inf).argmax())
+        order = np.argsort(self.rows)
+        neurons = order[np.searchsorted(self.rows, alternative, sorter=order)]
+        scales = (upper - lower)[best] / (upper - lower)
+        scales[best] = 0
+        splits = np.stack([neurons, lower, np.minimum(upper, 0), 0 * scales, scales], axis=1)
+        alphas = self.crown.lines["alpha"][self.rows].astype(np.float32)
+        return Subdomain(self.bounds, int(alternative[best]), splits, alphas, share, lower[best])
+
+    def polygons(self, neurons: Indices, lower: Vector, upper: Vector) -> Matrix:
+        return self.crown.polygons(self.rows[neurons], Interval(lower, upper))
+
+
+class Batch:
+    """Lanes that each bound `sign * z` for one row, under their own splits.
+
+    It works in the process's one optimiser, so a new batch ends the use of the one before.
+    """
+
+    def __init__(
+        self,
+        relaxation: Relaxation,
+        objectives: Indices,
+        signs: Vector,
+        splits: Sequence[Matrix],
+        alphas: Sequence[Singles],
+    ) -> None:
+        self.relaxation, self._objectives, self._signs = relaxation, objectives, signs
+        self.optimiser = optimiser = relaxation.crown.optimiser
+        lengths = [len(each) for each in splits]
+        self._ends = np.cumsum([0, *lengths])
+        self.splits = joined = np.concatenate(splits)
+        self.lanes = np.arange(len(splits)).repeat(lengths)
+        self.neurons = joined[:, NEURON].astype(np.intp)
+        self._polygons = relaxation.polygons(self.neurons, joined[:, LOWER], joined[:, UPPER])
+        self._state = optimiser.state[: len(relaxation.rows), :, : len(splits)]
+        self._state[:, 0] = np.array(alphas).T
+        optimiser.start(objectives.astype(np.int32), signs)
+        optimiser.restrict(
+            self.lanes, self.neurons, self._polygons, joined[:, BETA], joined[:, SCALE]
+        )
+
+    @classmethod
+    def of(cls, relaxation: Relaxation, subdomains: Sequence[Subdomain]) -> "Batch":
+        objectives = np.array([each.objective for each in subdomains])
+        splits, alphas = [each.splits for each in subdomains], [each.alphas for each in subdomains]
+        return cls(relaxation, objectives, np.ones(len(subdomains)), splits, alphas)
+
+    def bound(
+        self, steps: int, alpha_rate: float, beta_rate: float, goals: Singles | None = None
+    ) -> Vector:
+        """Optimise, and return proved lower bounds. A lane rests above its goal, by default 0."""
+        count = len(self._objectives)
+        goals = np.zeros(count, np.float32) if goals is None else goals
+        self.optimiser.optimise(steps, alpha_rate, beta_rate, goals)
+        self.splits[:, BETA] = np.nan_to_num(self.optimiser.betas(self.lanes, self.neurons))
+        splits = self.lanes, self.neurons, self._polygons
+        return self.relaxation.crown.certify(self._objectives, self._signs, splits).lower
+
+    def rank(self, count: int, weights: Singles) -> tuple[Indices, Singles]:
+        return self.optimiser.rank(len(self._objectives), count, weights)
+
+    def alphas(self) -> Singles:
+        """A row for each lane."""
+        return np.ascontiguousarray(self._state[:, 0].T)
+
+    def coefficients(self, neurons: Indices) -> Vector:
+        """Those of the values of these neurons, which have a row for each lane."""
+        return np.asarray(self._state[neurons, 3, np.arange(len(neurons))[:, None]], np.float64)
+
+    def splits_of(self, lane: int) -> Matrix:
+        return self.splits[self._ends[lane] : self._ends[lane + 1]]
+
+    def ranges(self, neurons: Indices) -> Interval:
+        """Those of these neurons, which have a row for each lane, under the lanes' splits."""
+        lower, upper = (ends[neurons] for ends in self.relaxation.ranges)
+        splits, places = np.nonzero(neurons[self.lanes] == self.neurons[:, None])
+        np.maximum.at(lower, (self.lanes[splits], places), self.splits[splits, LOWER])
+        np.minimum.at(upper, (self.lanes[splits], places), self.splits[splits, UPPER])
+        return Interval(lower, upper)

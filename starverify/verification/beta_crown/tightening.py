@@ -1,0 +1,80 @@
+"""Narrow a subdomain's costliest neurons, given its splits and that its margins are at most zero.
+
+Where the bound is near zero, few inputs can be unsafe, and on them the neurons near the output vary
+far less than on the whole region. See Kotha et al., "Provably Bounding Neural Network Preimages".
+"""
+
+import numpy as np
+
+from starverify.arithmetic import Indices, Vector
+from starverify.kernel.batched import LANES, Singles
+from starverify.verification.beta_crown.subdomains import (
+    BETA,
+    LOWER,
+    NEURON,
+    SCALE,
+    UPPER,
+    Batch,
+    Relaxation,
+    Subdomain,
+)
+
+_STEPS, _ALPHA_RATE, _BETA_RATE = 12, 0.3, 0.35
+# The margin's first multiplier, for a neuron whose range is as wide as the margin's.
+_FIRST_MULTIPLIER = 2.0
+# A range that shrinks by less than this share is not worth a split of its own.
+_LEAST_GAIN = 0.02
+# The record of each stage fades at this rate toward a gain that is worth another try.
+_FADING, _HOPED_GAIN = 0.02, 0.2
+
+
+class Tightener:
+    """It learns in which stages tightening pays, and prefers their neurons."""
+
+    def __init__(self, relaxation: Relaxation) -> None:
+        self._relaxation = relaxation
+        ends = [stage.span.stop for stage in relaxation.crown.stages]
+        self._stage_of = np.searchsorted(ends, relaxation.rows, side="right")
+        self._tries, self._gains = np.ones(len(ends)), np.full(len(ends), 0.5)
+
+    @property
+    def weights(self) -> Singles:
+        """For each neuron, the share of its range that tightening is expected to remove."""
+        return np.asarray((self._gains / self._tries)[self._stage_of], np.float32)
+
+    def tighten(self, subdomain: Subdomain, neurons: Indices, scales: Vector) -> Subdomain | None:
+        """None if it is proved to be empty. `scales` are for the neurons' betas."""
+        for start in range(0, len(neurons), LANES // 2):
+            some = slice(start, start + LANES // 2)
+            subdomain = self._tighten(subdomain, neurons[some], scales[some])
+            if (subdomain.splits[:, LOWER] > subdomain.splits[:, UPPER]).any():
+                return None
+        return subdomain
+
+    def _tighten(self, subdomain: Subdomain, neurons: Indices, scales: Vector) -> Subdomain:
+        relaxation, splits = self._relaxation, subdomain.splits
+        twice, signs = neurons.repeat(2), np.tile([1.0, -1.0], len(neurons))
+        rows, widths = relaxation.rows[twice], relaxation.ranges.upper - relaxation.ranges.lower
+        # Each lane adds a multiple of the margin to its objective, with the margin's own betas.
+        limited = splits[:, NEURON].astype(np.intp)
+        is_objective = relaxation.rows[limited] == subdomain.objective
+        factors = _FIRST_MULTIPLIER * widths[twice, None] / widths[limited[is_objective][0]]
+        own = np.repeat(splits[None], len(twice), axis=0)
+        own[..., BETA] = factors * (splits[:, BETA] + is_objective)
+        own[..., SCALE] = factors * (splits[:, SCALE] + is_objective)
+        batch = Batch(relaxation, rows, signs, list(own), [subdomain.alphas] * len(twice))
+        found = batch.bound(_STEPS, _ALPHA_RATE, _BETA_RATE, relaxation.crown.goals(rows))
+
+        low, high = (ends[::2, 0] for ends in batch.ranges(twice[:, None]))
+        lower, upper = np.maximum(low, found[::2]), np.minimum(high, -found[1::2])
+        gains = np.fmin(1 - (upper - lower) / (high - low), 1)
+        self._record(neurons, gains)
+        new = np.stack([neurons, lower, upper, 0 * scales, scales], axis=1)[gains > _LEAST_GAIN]
+        kept = splits[~np.isin(splits[:, NEURON], new[:, NEURON])]
+        return subdomain._replace(splits=np.concatenate([kept, new]))
+
+    def _record(self, neurons: Indices, gains: Vector) -> None:
+        self._tries += _FADING * (0.5 - self._tries)
+        self._gains += _FADING * (0.5 * _HOPED_GAIN - self._gains)
+        np.add.at(self._tries, self._stage_of[neurons], 1)
+        np.add.at(self._gains, self._stage_of[neurons], gains)
