@@ -87,6 +87,8 @@ class _FieldsSignature:
     """What `help` shows for the class. It is made only when it is asked for."""
 
     def __get__(self, instance: object, cls: Any) -> Signature:
+        if instance is not None:
+            raise AttributeError("__signature__")
         parameters = [
             Parameter(
                 each.name,

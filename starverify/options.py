@@ -1,11 +1,11 @@
 """The choices that a user makes: the method, its switches, and how the files are to be read."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from numbers import Integral
 from typing import Literal, TypeAlias, get_args
 
 from starverify.errors import InputError
+from starverify.frozen import frozen
 
 Units: TypeAlias = Literal["raw", "normalised"]
 
@@ -26,7 +26,7 @@ class Method(StrEnum):
 DEFAULT_METHOD = Method.AUTO
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Options:
     """Each method reads the switches that apply to it.
 

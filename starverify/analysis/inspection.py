@@ -1,6 +1,5 @@
 """Reads files in order to describe them, and collects all of their faults."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from starverify.formats.networks import unsupported_in
 from starverify.formats.queries import QueryReader, or_packed
 from starverify.formats.results.instances import locate_networks
 from starverify.formats.vnnlib import read_vnnlib
+from starverify.frozen import frozen
 from starverify.graph.agreement import check_agreement, check_on_regions, usual_probes
 from starverify.graph.limits import ModelError
 from starverify.graph.network import Network
@@ -23,7 +23,7 @@ class CheckedNetwork(NamedTuple):
     gap: float
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Inspection:
     """What could be read, with each network under its heading, and a message for each fault."""
 

@@ -1,11 +1,10 @@
 """Use a saved reachable set in place of computing one."""
 
-from dataclasses import dataclass
-
 from starverify.errors import InputError
 from starverify.formats.fingerprints import Fingerprint
 from starverify.formats.sets.archives import Archive
 from starverify.formats.sets.saved_sets import SavedSet, read_stars
+from starverify.frozen import frozen
 from starverify.graph.property import Property, Region
 from starverify.methods.batches import Batch, ReachableSet
 from starverify.options import Method
@@ -64,7 +63,7 @@ class SavedReachableSets:
         raise InputError(f"the input region is not within that of {self._saved.path}: {excess}")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _SavedStars:
     """Each process reads its own blocks of the file."""
 

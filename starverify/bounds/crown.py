@@ -1,7 +1,7 @@
 """One process's copy of a network, relaxed over some bounds on its neurons."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 from uuid import UUID, uuid4
 from weakref import WeakValueDictionary
@@ -12,6 +12,7 @@ from starverify.arithmetic import UNDERFLOW, Indices, Matrix, Vector
 from starverify.bounds.relaxation import corner_count, lines_of, noise_of, polygons_of
 from starverify.bounds.stages import Stage
 from starverify.bounds.tables import tables_of
+from starverify.frozen import frozen
 from starverify.graph.operators.operator import Interval
 from starverify.kernel.batched import (
     LANES,
@@ -28,7 +29,7 @@ from starverify.kernel.batched import (
 _ALPHA_RATE = 0.4
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class NeuronBounds:
     """For each row, the range of the activation's argument, and its noise.
 

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from starverify.arithmetic import Indices
+from starverify.frozen import frozen
 from starverify.graph.graph import Graph
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.convolution import Convolution
@@ -15,7 +15,7 @@ from starverify.graph.operators.maps import identity
 from starverify.graph.operators.piecewise_linear import IDENTITY
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Stage:
     """`activation(linear(sources))`. Element i of its tensor has the row `rows[i]`.
 

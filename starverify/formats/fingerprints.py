@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from starverify.errors import InputError
@@ -10,11 +9,12 @@ from starverify.formats.files import read_bytes
 from starverify.formats.onnx.parsing import parse_model
 from starverify.formats.onnx.protos import TensorProto
 from starverify.formats.onnx.storage import LARGEST_MODEL
+from starverify.frozen import frozen
 from starverify.graph.limits import ModelError
 from starverify.graph.network import Network
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Fingerprint:
     """The hash of the network's files, and which of their tensors were the inputs and outputs."""
 

@@ -1,7 +1,7 @@
 """The network of an NNet file, in raw or in normalised units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from starverify.errors import InputError
 from starverify.formats.nnet_file import Decimals, NnetFile, Normalisation, parse_nnet
+from starverify.frozen import frozen
 from starverify.graph.building.builder import Constant, GraphBuilder, Tensor
 from starverify.graph.building.tensors import (
     activated,
@@ -27,7 +28,7 @@ from starverify.graph.property import Property, Region
 from starverify.options import Units
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(kw_only=True)
 class NnetNetwork(Network):
     """It remembers its file, and which units were asked for."""
 

@@ -5,7 +5,6 @@ the header. Tools that do not normalise fill the header with zeros, which here m
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 from starverify.errors import InputError
 from starverify.formats.text import read_commented_text
+from starverify.frozen import frozen
 
 LARGEST_FILE = 2**26
 MOST_LINES = 2**18
@@ -25,7 +25,7 @@ _HEADER = ("least inputs", "greatest inputs", "means", "ranges")
 _WITHOUT_HEADER = "; --units normalised takes the layers alone"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Decimals:
     """The nearest float64 to each decimal, and a bound on the difference: zero if there is none."""
 
@@ -50,7 +50,7 @@ class Decimals:
         return Decimals(self.values[index], self.error[index])
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Normalisation:
     """`means` and `ranges` have a value for each input, and then one for all the outputs."""
 
@@ -60,7 +60,7 @@ class Normalisation:
     ranges: Decimals
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class NnetFile:
     """`normalisation` is None if the header has only placeholders, or if it was not asked for."""
 

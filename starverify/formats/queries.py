@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
@@ -13,6 +12,7 @@ from starverify.formats.networks import NetworkSource, read_network
 from starverify.formats.nnet import check_units
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.formats.vnnlib.making import make_property
+from starverify.frozen import frozen
 from starverify.graph.joining import side_by_side
 from starverify.graph.network import Network, Port
 from starverify.graph.property import DeclaredNetwork, DeclaredTensor, Property
@@ -24,7 +24,7 @@ Networks: TypeAlias = NetworkSource | Mapping[str, NetworkSource]
 PropertySource: TypeAlias = str | Path | Property
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Query:
     """A network and a property that fit each other. `file` is the network's, if it has just one."""
 

@@ -1,7 +1,6 @@
 """Queries read as the standard's `verify` must read them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -9,12 +8,13 @@ from starverify.errors import InputError
 from starverify.formats.files import format_suffix
 from starverify.formats.queries import QueryReader
 from starverify.formats.vnnlib import UnboundedInputError, read_vnnlib
+from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.options import Units
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class StrictQuery:
     """If `is_windowed`, `unsafe` has only a part of the query's unbounded input region."""
 

@@ -1,7 +1,7 @@
 """A network as a graph of operators on flat tensors."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import wraps
 from math import prod
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 import numpy as np
 
 from starverify.arithmetic import Matrix
+from starverify.frozen import frozen
 from starverify.graph.limits import Shape
 from starverify.graph.operators.operator import Interval, Operator, Primitive
 
@@ -23,7 +24,7 @@ class Input(Operator):
         raise TypeError("the input is given, and not computed")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Node:
     """An operator, and the indices of the earlier nodes that it reads.
 
@@ -42,7 +43,7 @@ class Node:
         return prod(self.shape)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Graph:
     """Nodes in the order of evaluation. The first is the flat input, and the last the output."""
 

@@ -1,20 +1,20 @@
 """Networks side by side, and graphs that read their inputs from other places."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from starverify.arithmetic import Vector
+from starverify.frozen import frozen
 from starverify.graph.building.builder import GraphBuilder
 from starverify.graph.building.tensors import concatenated, rearranged, split
 from starverify.graph.graph import Graph, once_per_graph
 from starverify.graph.network import Network
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class JointRuntime:
     """Runs each network's own file on its part of the input. One with no file is evaluated."""
 

@@ -1,7 +1,6 @@
 """A user's network: its graph, the tensors at its ends, and the runtime that runs its file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from math import prod
 from typing import Any, Protocol, Self
 
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from starverify.arithmetic import Matrix, Vector, floats
 from starverify.errors import ShapeError
+from starverify.frozen import frozen
 from starverify.graph.building.builder import GraphBuilder, Tensor
 from starverify.graph.building.tensors import activated, dense
 from starverify.graph.given_layers import checked_layers, named
@@ -17,7 +17,7 @@ from starverify.graph.graph import Graph
 from starverify.graph.operators.activation import Activation
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Port:
     """One of a file's input or output tensors."""
 
@@ -56,7 +56,7 @@ class Runtime(Protocol):
         """The tensors inside `run`, by the `origin` of the nodes that compute them."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Network:
     """The flat input is the tensors of `inputs`, one after another and each in row-major order.
 

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from math import prod
 from typing import TypeAlias
+
+from starverify.frozen import frozen
 
 # Pairs of a variable's index and its non-zero coefficient, in the order of the indices.
 Terms: TypeAlias = tuple[tuple[int, Fraction], ...]
@@ -19,7 +21,7 @@ def collected(terms: Iterable[tuple[int, Fraction]]) -> Terms:
     return tuple(sorted(term for term in factors.items() if term[1]))
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Constraint:
     """`inputs . X + outputs . Y <= bound`, or `<` if strict."""
 
@@ -48,7 +50,7 @@ class Constraint:
         return (first, second, most) if factor > 0 else (second, first, most)
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Region:
     """A box of inputs that is finite and not empty, cut by constraints between the inputs.
 
@@ -62,7 +64,7 @@ class Region:
     open_above: frozenset[int] = frozenset()
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Case:
     """An input of the region is unsafe if it meets all the constraints of some alternative.
 
@@ -74,7 +76,7 @@ class Case:
     alternatives: tuple[tuple[Constraint, ...], ...]
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class DeclaredTensor:
     """A variable whose elements lie in row-major order in the flat input or output, from `start`.
 
@@ -107,7 +109,7 @@ class DeclaredTensor:
         return f"{self.name}[{','.join(reversed(indices))}]" if indices else self.name
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class DeclaredNetwork:
     """A network as a query in VNN-LIB 2.0 declares it. It may refer to an earlier one by name."""
 
@@ -126,7 +128,7 @@ class DeclaredNetwork:
         return [each for each in self.tensors if each.is_output and each.hidden_name is None]
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Property:
     """The union of its cases. With no case, the input region is empty.
 

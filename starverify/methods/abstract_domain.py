@@ -1,12 +1,12 @@
 """The abstract-domain method."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from starverify.arithmetic import Indices
+from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
 from starverify.kernel.bounds import Crown
 from starverify.methods.propagation import PartialStar, Propagation
@@ -15,7 +15,7 @@ from starverify.methods.solver import Solver
 from starverify.sets.convex import Box, Polytope, Star, Zonotope
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class DeepPoly(Propagation):
     """Hold each neuron between two lines, and find its range by back-substitution (CROWN).
 

@@ -1,8 +1,7 @@
 """The approximate star method."""
 
-from dataclasses import dataclass
-
 from starverify.arithmetic import Indices
+from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
 from starverify.methods.abstract_domain import DeepPoly
 from starverify.methods.hull_points import finds_unsafe_point
@@ -12,7 +11,7 @@ from starverify.methods.solver import Solver
 from starverify.sets.convex import Box, Polytope, Star, Zonotope
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ApproximateStar(Propagation):
     """Take each neuron's range from LPs, and hold it in the convex hull of its graph.
 

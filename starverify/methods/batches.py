@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from starverify.frozen import frozen
 from starverify.methods.propagation import Propagation
 from starverify.methods.solver import Solver
 from starverify.parallel.work import Budget
@@ -31,7 +31,7 @@ class StarSource(Protocol):
     def collect(self, nodes: list[Any], budget: Budget) -> tuple[Batch, list[Any]]: ...
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ReachableSet:
     """The stars over some region. Their first variables give the input through `inputs`."""
 
@@ -39,7 +39,7 @@ class ReachableSet:
     inputs: Zonotope
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class BatchFindings(Generic[Value]):
     """The consumer's `value` for one batch. It took `check_seconds` of the `seconds`."""
 
@@ -51,7 +51,7 @@ class BatchFindings(Generic[Value]):
     value: Value
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class BatchSearch(Generic[Value]):
     """Gives each batch to `consume`, with the deadline. Past the deadline it finds None."""
 
@@ -83,7 +83,7 @@ class BatchSearch(Generic[Value]):
         return BatchSearch(copy(self.source), self.consume)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class SingleStarSource:
     """The one output star of an approximate method."""
 

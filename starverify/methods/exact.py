@@ -1,10 +1,10 @@
 """The exact star method."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from time import monotonic
 from typing import Any
 
+from starverify.frozen import frozen
 from starverify.graph.graph import Graph
 from starverify.graph.limits import ModelError
 from starverify.graph.operators.activation import Activation
@@ -34,7 +34,7 @@ def first_smooth(graph: Graph) -> str | None:
     return next((_OPERATORS.get(name, name) for name in names), None)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ExactStar:
     """Split the input star until the network is affine on each part, and check each part.
 

@@ -7,17 +7,17 @@ networks with hundreds of unstable neurons, this saves most of the time of an UN
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
+from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
 from starverify.methods.problem import Problem
 from starverify.sets.convex import Box
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Chords:
     """The chord of each neuron of a layer, across the arguments that it has reached."""
 

@@ -1,13 +1,13 @@
 """The loop over layers that the approximate methods share."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from itertools import pairwise
 from time import monotonic
 
 import numpy as np
 
 from starverify.arithmetic import Indices
+from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
 from starverify.methods.problem import Findings, Problem, pre_activation
 from starverify.methods.relaxation import Relaxation, relax
@@ -16,7 +16,7 @@ from starverify.parallel.work import Budget
 from starverify.sets.convex import Box, Polytope, Star, Zonotope
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class PartialStar:
     """The input and the layers so far, as functions of variables that meet one predicate.
 
@@ -45,7 +45,7 @@ class PartialStar:
         return PartialStar((*self.values, value), predicate, (*self.ranges, ranges), rows)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Propagation(ABC):
     """Carry one star through the network, with a new variable for each unstable neuron.
 

@@ -1,10 +1,9 @@
 """Over-approximate an activation on a zonotope or a star, given the ranges of its argument."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from starverify.arithmetic import Indices, rounding_error
+from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
 from starverify.sets.convex import Box, Polytope, Star, Zonotope
 
@@ -12,7 +11,7 @@ from starverify.sets.convex import Box, Polytope, Star, Zonotope
 _BAND_ULPS = 256
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Relaxation:
     """`value` has a new variable for each of the `unstable` neurons: its place across the band."""
 

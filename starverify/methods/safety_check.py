@@ -1,11 +1,12 @@
 """The safety check of Theorem 3.2, on stars that were made without the property."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from starverify.arithmetic import Indices
+from starverify.frozen import frozen
 from starverify.graph.layers import Layer
 from starverify.kernel.exact import Intersections, Margins
 from starverify.methods.problem import Problem, pre_activation
@@ -13,7 +14,7 @@ from starverify.sets.convex import Box, Polytope, Star, Zonotope
 from starverify.sets.stars import Stars
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class SafetyCheck:
     """A problem, for stars whose first variables give the input through `inputs`.
 

@@ -1,7 +1,6 @@
 """The zonotope method."""
 
-from dataclasses import dataclass
-
+from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
 from starverify.methods.propagation import PartialStar, Propagation
 from starverify.methods.relaxation import Relaxation
@@ -9,7 +8,7 @@ from starverify.methods.solver import Solver
 from starverify.sets.convex import Box, Polytope, Zonotope
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class DeepZ(Propagation):
     """Take each neuron's range from the zonotope, and leave it free in its band.
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
 from math import inf
 from typing import Any, TypeVar
 
 from starverify.errors import OutOfMemoryError
+from starverify.frozen import frozen
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.pool import Pool
 from starverify.parallel.work import Budget
@@ -34,7 +34,7 @@ def call_in_worker(function: Callable[[], Value]) -> Value:
     return values[0]
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class _Call:
     """A search with one node."""
 

@@ -1,8 +1,9 @@
 """What a computation may use."""
 
 import os
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from starverify.frozen import frozen
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -16,7 +17,7 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Resources:
     """`jobs` processes on this machine, or as many threads of the Dask cluster behind `client`.
 

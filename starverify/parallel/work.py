@@ -3,11 +3,11 @@
 import os
 import traceback
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from time import monotonic
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from starverify.errors import InputError, InternalError, StarverifyError
+from starverify.frozen import frozen
 from starverify.parallel.resources import THREAD_VARIABLES
 
 # A worker keeps this many searches, so that a slice need not bring its network along.
@@ -46,7 +46,7 @@ class Gathered(NamedTuple):
     values: list[Any]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Slice:
     """Some nodes of one search, to be advanced for `seconds` and at the very most for `limit`."""
 

@@ -5,7 +5,6 @@ and a box that is cut by a halfspace is a star.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 from typing import Self
@@ -15,11 +14,12 @@ from numpy.typing import ArrayLike
 
 from starverify.arithmetic import DenseOrSparse, Indices, Matrix, Vector, floats, rounding_error
 from starverify.errors import ShapeError
+from starverify.frozen import frozen
 from starverify.kernel.lp import LinearProgram
 from starverify.sets.operands import checked_map, checked_point
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Box:
     """The points x with `lower <= x <= upper`.
 
@@ -80,7 +80,7 @@ class Box:
         return Zonotope.from_box(self).intersect_halfspaces(normals, offsets)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Zonotope:
     """The points within `error` of `center + basis @ a`, for variables a in [-1, 1].
 
@@ -203,7 +203,7 @@ class Zonotope:
         return Star(self, Polytope.unit_box(self.variables))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Polytope:
     """A star's predicate: the a in `box`, a part of the unit box, with `matrix @ a <= bound`."""
 
@@ -255,7 +255,7 @@ class Polytope:
         return lifted.program().minimize(objective).point[:-1]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Star:
     """The points of `zonotope` whose variables meet `predicate`.
 

@@ -1,7 +1,6 @@
 """Many stars over the same variables, in arrays that the kernel works through in one call."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 from typing import NamedTuple, Self
@@ -9,11 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
+from starverify.frozen import frozen
 from starverify.kernel import geometry
 from starverify.sets.convex import Box, Polytope, Star, Zonotope
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Polytopes:
     """Polytope k is the part of `boxes[k]` that meets the next `counts[k]` of `rows`.
 
@@ -93,7 +93,7 @@ class Extremes(NamedTuple):
         )
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Stars:
     """`forms[k, i]` is coordinate i of star k: its row of the basis, its center and its error.
 

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from starverify.frozen import frozen
 from starverify.graph.agreement import check_on_regions
 from starverify.graph.network import Network
 from starverify.graph.property import Property, Region
@@ -78,7 +78,7 @@ class JointVerification:
         return self._coordinator.result(self._evidence[index])
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class _Checks:
     """The safety check of each case, on one batch of stars."""
 

@@ -1,8 +1,8 @@
 """What a verification answers."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
+from starverify.frozen import frozen
 from starverify.graph.property import DeclaredTensor
 from starverify.options import Method
 from starverify.parallel.job import Ending
@@ -30,7 +30,7 @@ def reason_for(ending: Ending | None) -> Reason:
     return Reason.MEMORY if ending is Ending.MEMORY else Reason.TIMEOUT
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Counterexample:
     """An input of the region that violates the property, and the file's output for it.
 
@@ -41,7 +41,7 @@ class Counterexample:
     output: tuple[float, ...]
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Seconds:
     """Wall-clock time: the paper's RT, ST and VT."""
 
@@ -53,7 +53,7 @@ class Seconds:
         return self.reach + self.check
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Statistics:
     """The work that went into an answer. `settled` is the share of the region that it covered."""
 
@@ -63,7 +63,7 @@ class Statistics:
     settled: float
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Progress:
     """How far a verification has come. `settled` is a share of the whole, from 0 to 1."""
 
@@ -72,7 +72,7 @@ class Progress:
     lps: int
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Result:
     """After a timeout, `bound` is the best lower bound on the margin, which is safe above zero."""
 

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from starverify import __version__
@@ -12,9 +11,10 @@ from starverify.errors import InputError
 from starverify.formats.fingerprints import files_sha256
 from starverify.formats.queries import or_packed
 from starverify.formats.results.instances import locate_networks
+from starverify.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Provenance:
     """A hash is None if its file is unreadable, is a pipe, or has changed during the run."""
 

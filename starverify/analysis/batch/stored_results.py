@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from math import isfinite
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from starverify.errors import InputError
 from starverify.formats.json_text import json_text
 from starverify.formats.results.results_csv import Record, damaged_row, read_records
 from starverify.formats.results.verdict_tables import ERROR
+from starverify.frozen import frozen
 from starverify.options import Method
 from starverify.verification.result import Counterexample, Reason, Result, Seconds, Verdict
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class StoredResult:
     """`options` has only those that existed when the row was written."""
 

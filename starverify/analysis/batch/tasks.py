@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from starverify.formats.fingerprints import fingerprint
 from starverify.formats.queries import Networks, PropertySource, QueryReader
 from starverify.formats.results.instances import locate_networks
 from starverify.formats.sets.saved_sets import SavedSet
+from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.methods.exact import first_smooth
@@ -27,7 +28,7 @@ from starverify.verification.presolve.equal_inputs import EqualInputs
 from starverify.verification.result import Progress, Result
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Task:
     """One network, one property and one method. The names are as the user gave them."""
 
@@ -41,7 +42,7 @@ class Task:
     given: tuple[Networks, PropertySource] | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Row:
     task: Task
     outcome: Result | InputError

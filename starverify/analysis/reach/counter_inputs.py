@@ -1,7 +1,7 @@
 """The complete counter-input set of Theorem 3.2: every input of the region that is unsafe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from starverify.analysis.reach.volumes import (
 )
 from starverify.arithmetic import UNDERFLOW, Indices, Matrix
 from starverify.formats.sets.saved_sets import SetWriter
+from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.kernel.geometry import Polygons
@@ -30,7 +31,7 @@ from starverify.verification.result import Counterexample, Statistics
 _STRICTLY = 1e-9
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class CounterInputs:
     """There is a polytope for each star and each alternative of the unsafe set that it meets.
 
@@ -123,7 +124,7 @@ class _BatchSummary(NamedTuple):
     kept: Polytopes | None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Consumer:
     """`strict` lists the places of each alternative's strict constraints."""
 

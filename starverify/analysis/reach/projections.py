@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import combinations, pairwise
 from math import inf
 from typing import Literal, TypeAlias
@@ -11,6 +11,7 @@ import numpy as np
 
 from starverify.arithmetic import Matrix
 from starverify.errors import InputError
+from starverify.frozen import frozen
 from starverify.graph.property import Constraint, Property
 from starverify.kernel.geometry import Polygons, outlines
 from starverify.sets.convex import Box, Zonotope
@@ -25,7 +26,7 @@ _TOLERANCE, _SINGLE_STAR_TOLERANCE = 5e-4, 1e-6
 _FLAT = 1e-9
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Axis:
     """An input or an output, and what the user calls it."""
 

@@ -1,7 +1,7 @@
 """The range of each output over an input region, and the reachable set that gives it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from starverify.analysis.reach.projections import Plane, project
 from starverify.analysis.reach.reach_analysis import ReachAnalysis, ReachSettings
 from starverify.arithmetic import Matrix
 from starverify.formats.sets.saved_sets import SetWriter
+from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.kernel.geometry import Polygons
@@ -18,7 +19,7 @@ from starverify.sets.stars import Extremes, Stars
 from starverify.verification.result import Statistics
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Reach:
     """No output leaves `ranges`, which is None if there is no input.
 
@@ -95,7 +96,7 @@ class _BatchSummary(NamedTuple):
     stars: Stars | None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Consumer:
     inputs: Zonotope
     box: Box

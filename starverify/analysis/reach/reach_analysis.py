@@ -1,12 +1,12 @@
 """Stream the whole reachable set of a property's input regions, once."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
 from starverify.analysis.budget import ResourceBudget
 from starverify.errors import LimitError, StarverifyError
+from starverify.frozen import frozen
 from starverify.graph.agreement import check_on_regions
 from starverify.graph.network import Network
 from starverify.graph.property import Case, Constraint, Property, Region
@@ -23,7 +23,7 @@ from starverify.verification.progress import ProgressMeter
 from starverify.verification.result import Progress, Reason, Statistics, reason_for
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class ReachSettings:
     """How to compute a reachable set, and within what limits."""
 
@@ -42,7 +42,7 @@ class UnfinishedError(StarverifyError):
         self.reason, self.effort = reason, effort
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class RegionProblem:
     """One input region, with the alternatives of all its cases, and its reachable set."""
 

@@ -1,7 +1,6 @@
 """The share of an input region that is unsafe: exact in few dimensions, and else estimated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import sqrt
 from time import monotonic
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from starverify.analysis.reach.reach_analysis import ReachAnalysis, RegionProblem
 from starverify.arithmetic import Indices, Matrix, Vector
+from starverify.frozen import frozen
 from starverify.graph.property import Case
 from starverify.kernel.geometry import MAX_VERTEX_VARIABLES, VertexPolytope
 from starverify.methods.problem import Problem
@@ -22,7 +22,7 @@ _DRAWS, _POINTS_PER_DRAW = 100, 1000
 _DEVIATIONS = 1.96
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Share:
     """An estimate from `points` random inputs is within `error` of the truth, 95 times in 100."""
 
@@ -108,7 +108,7 @@ def _outside(solid: VertexPolytope, rows: Matrix) -> list[VertexPolytope]:
     return [part for part in parts if not part.is_empty()]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Draws:
     """A node is a seed, and its findings are the counts of points and of unsafe points."""
 

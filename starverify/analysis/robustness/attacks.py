@@ -1,7 +1,6 @@
 """The inputs that an attack can make of an image, and the outputs that count as a success."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -10,6 +9,7 @@ import numpy as np
 
 from starverify.arithmetic import Matrix, Vector
 from starverify.errors import InputError
+from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Case, Constraint, Property, Region
 
@@ -39,7 +39,7 @@ def interval(name: str, ends: Any) -> Interval:
     return exact(name, ends[0]), exact(name, ends[1])
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Scaling:
     """The network's input is `pixel / scale`, and no attack takes it out of `clip`."""
 
@@ -60,7 +60,7 @@ class Scaling:
         return min(max(value, self.clip[0]), self.clip[1]) if self.clip else value
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Linf:
     """Each input moves by up to `delta`."""
 
@@ -76,7 +76,7 @@ class Linf:
         return value - self.delta, value + self.delta
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Brightening:
     """Each pixel of at least `threshold` keeps a share of its value, from 0 to `delta`.
 
@@ -97,7 +97,7 @@ class Brightening:
         return (Fraction(0), self.delta * value) if pixel >= self.threshold else (value, value)
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Label:
     """This output stays above each of the others. A tie is a failure."""
 
@@ -118,7 +118,7 @@ class Label:
         )
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class OutputRange:
     """Each output stays strictly between the two ends."""
 

@@ -3,12 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from time import monotonic
 
 from starverify.analysis.robustness.attacks import Attack, Brightening, Goal, regions_of
 from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.errors import InputError
+from starverify.frozen import frozen
 from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.job import Job
 from starverify.parallel.resources import ALL_CORES, Resources
@@ -17,7 +17,7 @@ from starverify.verification.result import Result, Verdict
 from starverify.verification.single import Verification
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Sample:
     """The images to attack, by index, and those that were skipped in choosing them."""
 
@@ -27,7 +27,7 @@ class Sample:
     untouched: tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Certification:
     """One method on one sample. `seconds` is the wall-clock time for all of its images."""
 

@@ -1,7 +1,6 @@
 """A network, and images that it can take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self, SupportsFloat
@@ -24,13 +23,14 @@ from starverify.errors import InputError
 from starverify.formats.images import ARRAY_NAME, Images, images_from, read_images
 from starverify.formats.networks import NetworkSource
 from starverify.formats.nnet import check_units
+from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Region
 from starverify.options import Method, Options, Units
 from starverify.verification.single import Verification
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ImageDataset:
     """`name` stands for the images in messages. With no `goal`, each image keeps its label."""
 

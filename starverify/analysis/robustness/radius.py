@@ -1,7 +1,7 @@
 """The largest L-infinity radius around an image that a method certifies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from math import ceil
 from time import monotonic
@@ -11,6 +11,7 @@ from starverify.analysis.robustness.attacks import Goal, Linf, Scaling, above_ze
 from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.analysis.robustness.radius_search import RadiusSearch
 from starverify.errors import InputError
+from starverify.frozen import frozen
 from starverify.options import DEFAULT_METHOD, DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.resources import ALL_CORES, Resources
 from starverify.verification.result import Counterexample, Reason, Result
@@ -25,7 +26,7 @@ class Probe(NamedTuple):
     result: Result
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Radii:
     """Both radii are multiples of the tolerance. `counterexample` lies within `falsified`.
 

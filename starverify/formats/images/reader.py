@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from starverify.formats.images.arrays import as_stored, read_arrays, read_label_
 from starverify.formats.images.png import read_png
 from starverify.formats.images.stored import Numbers, Stored
 from starverify.formats.images.tables import read_label_table, read_table
+from starverify.frozen import frozen
 
 Shape = tuple[int, ...]
 # A file, or what stands for an array in messages.
@@ -30,7 +30,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _NEARLY_ONE = 1.0001
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Images:
     """An image a row, with the files' own values. `white` is the brightest, if they all tell it."""
 

@@ -1,9 +1,10 @@
 """What a file holds, before it is fitted to a network."""
 
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
+
+from starverify.frozen import frozen
 
 Numbers: TypeAlias = NDArray[Any]
 
@@ -11,7 +12,7 @@ MOST_BYTES = 2**30
 LABEL_NAMES = ("label", "labels", "class", "target", "targets", "y", "y_test", "test_labels")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Stored:
     """One image or a stack of them. `white` is the brightest value, where the format tells it.
 

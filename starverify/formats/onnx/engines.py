@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, standard_opset
 from starverify.formats.onnx.protos import TensorProto
 from starverify.formats.onnx.sparse_weights import with_dense_weights
+from starverify.frozen import frozen
 from starverify.graph.building.builder import Array
 
 # From the names of outputs and the inputs by name, to those outputs.
@@ -22,7 +22,7 @@ _OLDEST_REFERENCE_OPSET = 14
 _PLAIN_IR_VERSION, _PLAIN_OPSET = 10, 21
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Engine:
     name: str
     start: Callable[[bytes], Session]

@@ -1,7 +1,6 @@
 """The sliding windows of convolutions and pools."""
 
 import math
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from starverify.arithmetic import Indices
 from starverify.formats.onnx.node import Node
+from starverify.frozen import frozen
 from starverify.graph.limits import (
     MOST_ELEMENTS,
     ModelError,
@@ -17,7 +17,7 @@ from starverify.graph.limits import (
 )
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Axis:
     """One spatial axis. `before` and `after` are its padding."""
 
@@ -33,7 +33,7 @@ class Axis:
         return (self.kernel - 1) * self.dilation + 1
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Windows:
     """Element k of the kernel meets pixel `taps[p, k]` in window p, or none if that is -1.
 

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from starverify.errors import InputError
 from starverify.formats.results.verdict_tables import ERROR, parse_answer, result_rows
+from starverify.frozen import frozen
 
 _USAGE = "expected a header with network, property, verdict and seconds, or rows of just those four"
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Entry:
     """One answer to one instance. `verdict` is SAFE, UNSAFE, UNKNOWN or ERROR."""
 
@@ -22,7 +22,7 @@ class Entry:
     lps: int | None = None
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Record:
     """The names are the file's own. `property` is empty if the file has no such column."""
 

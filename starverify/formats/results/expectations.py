@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 from starverify.errors import InputError
 from starverify.formats.results.verdict_tables import ANY_ANSWER, parse_answer, result_rows
+from starverify.frozen import frozen
 
 Names: TypeAlias = tuple[str, str]
 
@@ -16,7 +16,7 @@ _USAGE = "expected a header with network, property and verdict, or rows of just 
 _ALL = ("SAFE", "UNSAFE", "UNKNOWN")
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Expectation:
     """Any one of `verdicts` will do."""
 
@@ -31,7 +31,7 @@ class Expectation:
         return " or ".join(self.verdicts)
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Expectations:
     """`dropped` has the rows whose instance is not in the list, by the file's own names."""
 

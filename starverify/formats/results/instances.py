@@ -6,7 +6,6 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from starverify.errors import InputError
 from starverify.formats.csv_rows import headed_columns, unpadded, without_comments
 from starverify.formats.results.verdict_tables import FILE_HEADINGS
 from starverify.formats.text import read_table_text
+from starverify.frozen import frozen
 
 MAX_BYTES = 20_000_000
 _LONGEST_EXCERPT = 200
@@ -32,7 +32,7 @@ _PAIR = rf"\({_QUOTED},{_QUOTED}\)"
 _PAIRS = re.compile(rf"\[(?:\s*+{_PAIR}\s*+,?+)++\s*+\]")
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Instance:
     """The names are as the list gives them, relative to the list's folder."""
 

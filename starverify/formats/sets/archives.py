@@ -9,7 +9,6 @@ import json
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
 from os import getpid
 from pathlib import Path
@@ -21,6 +20,7 @@ from numpy.typing import NDArray
 
 from starverify.errors import InputError
 from starverify.formats.output_files import SAVED_SET, replacing
+from starverify.frozen import frozen
 
 FORMAT = "starverify-set"
 VERSION = 1
@@ -76,7 +76,7 @@ def new_archive(path: Path) -> Iterator[ArchiveWriter]:
         file.write(_checksum(file))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Archive:
     """A file whose checksum has been verified. It can be sent to another process."""
 

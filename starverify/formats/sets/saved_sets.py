@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from starverify.errors import InputError
 from starverify.formats.fingerprints import Fingerprint
 from starverify.formats.sets.archives import Archive, ArchiveWriter, damage_named, new_archive
+from starverify.frozen import frozen
 from starverify.graph.property import Constraint, Region
 from starverify.sets.convex import Zonotope
 from starverify.sets.stars import Polytopes, Stars
@@ -72,7 +73,7 @@ def new_set(path: Path, content: str, method: str, network: Fingerprint) -> Iter
         yield SetWriter(archive)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class SavedRegion:
     """The stars in `blocks` cover the region. Their first variables are those of `inputs`."""
 
@@ -81,7 +82,7 @@ class SavedRegion:
     blocks: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class SavedSet:
     """A reachable set on disk, which is read a block at a time."""
 

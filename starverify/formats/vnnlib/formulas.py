@@ -1,7 +1,6 @@
 """Formulas without negation: conjunctions of comparisons and of choices between conjunctions."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, repeat
 from typing import NamedTuple, TypeAlias
@@ -9,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 from starverify.formats.vnnlib.declarations import Variable
 from starverify.formats.vnnlib.numerals import within_limits
 from starverify.formats.vnnlib.terms import Term, add, as_combination, negate
+from starverify.frozen import frozen
 from starverify.graph.property import Constraint
 
 
@@ -34,7 +34,7 @@ class Bound(NamedTuple):
         return excess > 0 or (excess == 0 and (self.strict or upper.strict))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Alternative:
     """An operand of a disjunction that the user wrote, and what messages call it."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import count
 from math import inf
@@ -36,10 +35,11 @@ from starverify.formats.vnnlib.limits import (
 )
 from starverify.formats.vnnlib.terms import Combination
 from starverify.formats.vnnlib.vacuity import explain, find_vacuity
+from starverify.frozen import frozen
 from starverify.graph.property import Property
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Inequalities:
     """Every row of `matrix @ v <= bounds` holds, or of `<` if strict. A vector is one row."""
 

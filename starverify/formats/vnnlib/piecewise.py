@@ -5,7 +5,6 @@ that is written with `abs` has no alternatives to multiply out.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from typing import TypeAlias
@@ -15,15 +14,16 @@ from starverify.formats.vnnlib.formulas import Condition, Formula, all_of, any_o
 from starverify.formats.vnnlib.limits import QueryError, Quota
 from starverify.formats.vnnlib.numerals import within_limits
 from starverify.formats.vnnlib.terms import Term
+from starverify.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Extremum:
     is_greatest: bool
     options: Sequence["Value"]
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Conditional:
     test: Condition
     then: "Value"

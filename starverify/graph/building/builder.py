@@ -6,13 +6,14 @@ over the real numbers and in a run, and otherwise a `Constant`.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from starverify.arithmetic import Vector
+from starverify.frozen import frozen
 from starverify.graph.graph import Graph, Input, Node
 from starverify.graph.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError, checked_width
 from starverify.graph.operators.deviation import Bound, Deviation
@@ -24,7 +25,7 @@ Array: TypeAlias = NDArray[Any]
 ElementType: TypeAlias = np.dtype[Any] | None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Shaped:
     shape: Shape
     element_type: ElementType
@@ -41,7 +42,7 @@ class _Shaped:
         return replace(self, shape=shape)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Signal(_Shaped):
     """The output of a node. With no element type, what is computed from it is not rounded."""
 
@@ -49,7 +50,7 @@ class Signal(_Shaped):
     index: int
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Constant(_Shaped):
     """The flat `values` are within `error` of the true ones, and within `noise` of a runtime's."""
 

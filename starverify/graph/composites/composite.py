@@ -2,17 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from starverify.frozen import frozen
 from starverify.graph.building.builder import Signal, Tensor
 from starverify.graph.building.tensors import rearranged
 from starverify.graph.operators.operator import Operator
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class RowOperator(Operator):
     """A function of each row of a table, whose rows have `length` elements."""
 

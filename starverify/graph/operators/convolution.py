@@ -1,16 +1,17 @@
 """A convolution as a linear map that keeps its filters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from starverify.arithmetic import DenseOrSparse, Indices, Matrix
+from starverify.frozen import frozen
 from starverify.graph.limits import checked_size
 from starverify.graph.operators.maps import LinearMap, Selection, Sparse
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Convolution(LinearMap):
     """`entries[group, output, input, k]` meets pixel `taps[p, k]` in window p, or none if -1.
 

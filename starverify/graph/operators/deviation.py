@@ -3,7 +3,6 @@
 A bound that is zero stays exactly zero, so that an exact operator is known to be exact.
 """
 
-from dataclasses import dataclass
 from functools import cache, reduce
 from math import expm1, log1p
 from operator import add
@@ -12,12 +11,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from starverify.arithmetic import Vector, rounding_error
+from starverify.frozen import frozen
 
 # One number for each element, or one for them all.
 Bound: TypeAlias = Vector | float
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Deviation:
     """At most `relative * size + per_largest * largest + constant`, for each element.
 
@@ -50,7 +50,7 @@ class Deviation:
 EXACT = Deviation()
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class FloatType:
     """One rounding errs by at most `unit_roundoff` times the result, or by `smallest_normal`.
 

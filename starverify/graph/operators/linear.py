@@ -1,18 +1,18 @@
 """The linear operator. Dense layers, convolutions, sums and changes of layout are all this one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from starverify.arithmetic import Matrix, Vector, rounding_error
+from starverify.frozen import frozen
 from starverify.graph.operators.deviation import EXACT, Bound, Deviation, FloatType, scaled, total
 from starverify.graph.operators.maps import LinearMap, Selection
 from starverify.graph.operators.operator import Interval, Primitive
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Linear(Primitive):
     """`sum(maps[k] @ inputs[k]) + bias`, within `error`. With no maps it is a constant.
 

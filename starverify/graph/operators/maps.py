@@ -5,7 +5,7 @@ scipy is slow to import, so nothing here touches it until a map is large and mos
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from starverify.arithmetic import DenseOrSparse, Indices, Matrix, Vector, rounding_error
+from starverify.frozen import frozen
 from starverify.graph.operators.deviation import Bound, is_present, rounded_up, scaled
 
 # Up to this many entries, a dense matrix costs less than importing scipy.
@@ -79,7 +80,7 @@ class LinearMap(ABC):
         return np.where(reached, estimate + rounding_error(estimate, self.row_length), 0.0)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Dense(LinearMap):
     entries: Matrix
 
@@ -101,7 +102,7 @@ class Dense(LinearMap):
         return self.entries
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Sparse(LinearMap):
     """Compressed rows: row i has `entries[starts[i]:starts[i + 1]]` in those `columns`."""
 
@@ -140,7 +141,7 @@ class Sparse(LinearMap):
         return csr_array((self.entries, self.columns, self.starts), self.shape)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Selection(LinearMap):
     """The map `x -> entries * x[columns]`: identities, scalings, slices and broadcasts."""
 

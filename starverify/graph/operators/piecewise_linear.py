@@ -1,6 +1,5 @@
 """Piecewise-linear activations: ReLU, leaky ReLU, abs and clips, as breakpoints and slopes."""
 
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from math import inf
@@ -8,12 +7,13 @@ from math import inf
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
+from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.deviation import EXACT, Deviation, FloatType
 from starverify.graph.operators.operator import Interval
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class PiecewiseLinear(Activation):
     """A continuous function that is `slopes[k] * z + intercepts[k]` on its k-th piece.
 

@@ -1,6 +1,5 @@
 """Smooth activations. To add one, add a row to the table at the end."""
 
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from math import inf
@@ -8,6 +7,7 @@ from math import inf
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
+from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.deviation import Deviation, FloatType
 from starverify.graph.operators.formula import Formula
@@ -19,7 +19,7 @@ _BITS, _PREIMAGE_BITS = 200, 96
 _MAX_STEPS = 2000
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class SmoothActivation(Activation):
     """A function that is given by formulas, and by the stretches where it is convex or concave.
 

@@ -1,12 +1,12 @@
 """Linear programs over a part of the unit box, with bounds that are proved."""
 
-from dataclasses import dataclass
 from enum import Enum
 from math import inf
 
 import numpy as np
 
 from starverify.arithmetic import Matrix, Vector
+from starverify.frozen import frozen
 from starverify.kernel.lp.program import Program
 
 
@@ -19,7 +19,7 @@ class Outcome(Enum):
     STALLED = 3
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Solution:
     """No feasible point is below `bound`. `point` is only a hint, and only where optimal."""
 

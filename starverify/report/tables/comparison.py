@@ -1,7 +1,6 @@
 """Methods side by side on many networks, in the layout of the paper's Tables 1 and 2."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import TypeAlias
 
@@ -9,6 +8,7 @@ from starverify.analysis.batch.tasks import Row
 from starverify.errors import InputError
 from starverify.formats.results.baselines import Entry
 from starverify.formats.results.verdict_tables import ERROR
+from starverify.frozen import frozen
 from starverify.options import Method
 from starverify.report.tables.baseline import Baseline
 from starverify.report.tables.network_ids import network_ids
@@ -21,7 +21,7 @@ Column: TypeAlias = Sequence[Entry | None]
 _NOTHING = "-"
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Comparison:
     """One property's table. The first column is the base of Imp.
 

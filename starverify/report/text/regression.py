@@ -1,12 +1,12 @@
 """A batch's verdicts beside the expected ones."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 
 from starverify.analysis.batch.tasks import Row
 from starverify.errors import printable
 from starverify.formats.results.expectations import Expectations, Names
+from starverify.frozen import frozen
 from starverify.report.wording import verdict_word
 from starverify.verification.result import Result
 
@@ -17,7 +17,7 @@ class Kind(StrEnum):
     DROPPED = "DROPPED"
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Mismatch:
     """A difference between a batch and its expected verdicts. A dropped instance has no `row`."""
 

@@ -1,6 +1,5 @@
 """The search itself: which node comes next, and when the falsifier has its turn."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 from time import monotonic
@@ -9,6 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
+from starverify.frozen import frozen
 from starverify.kernel.bab import new_subdomain
 from starverify.methods.problem import Findings, Problem
 from starverify.parallel.work import Budget
@@ -23,7 +23,7 @@ from starverify.verification.bab.variables import ScaledProblem
 _EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.3, 5.0, 0.1
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class BranchAndBound:
     """Bound each subdomain, and split an input or a neuron only where it is undecided.
 

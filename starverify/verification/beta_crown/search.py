@@ -1,7 +1,7 @@
 """The search itself: the root's bounds, then the tree, and by turns the attack."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cached_property
 from time import monotonic
 from typing import Any, TypeAlias
@@ -11,6 +11,7 @@ import numpy as np
 from starverify.arithmetic import Vector
 from starverify.bounds.crown import Crown, NeuronBounds
 from starverify.bounds.stages import stages_of
+from starverify.frozen import frozen
 from starverify.graph.operators.deviation import Deviation
 from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.maps import Dense
@@ -30,7 +31,7 @@ Node: TypeAlias = Chunk | Piece | Gathered | Subdomain | None
 _EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.15, 2.0, 0.04
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class BetaCrown:
     """Bound the neurons once, and then split neurons, bounding 16 subdomains at a time.
 

@@ -1,7 +1,6 @@
 """Arrays of fractions, and their exact products with float matrices at the speed of BLAS."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from fractions import Fraction
 from math import gcd, lcm
 from typing import Any, Self, TypeAlias
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from starverify.arithmetic import Matrix
+from starverify.frozen import frozen
 from starverify.graph.operators.maps import LinearMap
 
 # Python's own integers, of any length.
@@ -24,7 +24,7 @@ _MOST_DIGITS = 2**25
 _LONGEST_DENOMINATOR_BITS = 2**16
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Rationals:
     """`numerators / denominator`. An operation that would grow too long raises OverflowError."""
 

@@ -1,19 +1,19 @@
 """Exact linear feasibility, with strict inequalities, in integers."""
 
-from dataclasses import dataclass
 from fractions import Fraction
 from math import gcd
 from typing import Self
 
 import numpy as np
 
+from starverify.frozen import frozen
 from starverify.verification.rational.arrays import Integers
 
 # The coordinates are 1, an infinitesimal, and then the variables.
 _VERTEX, _SHIFT, _FIRST_EDGE = 0, 1, 2
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Polyhedron:
     """The points t of [0, 1]^n that meet some inequalities. It is never empty.
 

@@ -1,7 +1,6 @@
 """The exact star method with no rounding at all."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from time import monotonic, thread_time
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from starverify.arithmetic import DenseOrSparse, Vector
+from starverify.frozen import frozen
 from starverify.graph.graph import Graph
 from starverify.graph.layers import Layer
 from starverify.graph.passes.lower import to_layers, unrolled_size
@@ -45,7 +45,7 @@ class _Remainder(NamedTuple):
     seconds: float = 0.0
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class RationalWalk:
     """Split the part of the case's region that is in `box`, until the layers are affine on each.
 
