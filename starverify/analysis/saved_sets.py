@@ -1,5 +1,7 @@
 """Use a saved reachable set in place of computing one."""
 
+from dataclasses import replace
+
 from starverify.errors import InputError
 from starverify.formats.fingerprints import Fingerprint
 from starverify.formats.sets.archives import Archive
@@ -40,13 +42,17 @@ class SavedReachableSets:
             raise InputError.in_file(
                 saved.path, f"is a set of another network than {name}: {hashes}"
             )
-        if network != saved.network:
+        shapes = saved.network.input_shapes
+        if replace(network, input_shapes=shapes) != saved.network:
             held, asked = (
                 f"from {each.inputs} to {each.outputs}" for each in (saved.network, network)
             )
             raise InputError.in_file(
                 saved.path, f"is a set of other tensors of {name}: {held}, not {asked}"
             )
+        if shapes not in (None, network.input_shapes):
+            message = f"is a set for inputs of the shapes {shapes}, not {network.input_shapes}"
+            raise InputError.in_file(saved.path, message)
 
     def check_property(self, unsafe: Property, name: str) -> None:
         try:

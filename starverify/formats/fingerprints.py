@@ -16,18 +16,24 @@ from starverify.graph.network import Network
 
 @frozen(eq=True)
 class Fingerprint:
-    """The hash of the network's files, and which of their tensors were the inputs and outputs."""
+    """The hash of the network's files, and which of their tensors were the inputs and outputs.
+
+    A query may fix dynamic axes, so one file can be several functions. Sets that were saved before
+    that was possible have no `input_shapes`.
+    """
 
     sha256: str
     inputs: list[str]
     outputs: list[str]
     input_size: int
     output_size: int
+    input_shapes: list[list[int]] | None
 
 
 def fingerprint(path: Path, network: Network) -> Fingerprint:
     inputs, outputs = ([port.name for port in ports] for ports in (network.inputs, network.outputs))
-    return Fingerprint(files_sha256(path), inputs, outputs, network.input_size, network.output_size)
+    sizes, shapes = (network.input_size, network.output_size), [[*p.shape] for p in network.inputs]
+    return Fingerprint(files_sha256(path), inputs, outputs, *sizes, shapes)
 
 
 def files_sha256(path: Path, on_file: Callable[[Path], None] = lambda file: None) -> str:

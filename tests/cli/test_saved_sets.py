@@ -1,10 +1,13 @@
 import csv
 import json
+from itertools import product
 from pathlib import Path
 
+import onnx
 import pytest
 
 from starverify.formats.sets import archives
+from tests.formats.onnx.graphs import Graph
 from tests.queries import write_doubled
 
 VERSION_1 = Path(__file__).parents[1] / "data" / "sets" / "pair_version_1.zip"
@@ -114,3 +117,23 @@ def test_a_damaged_or_foreign_file_is_refused(cli, saved):
     assert "damaged or cut short" in refusal(cli, saved)
     assert "is not a set" in refusal(cli, "pair.onnx")
     assert "cannot be read" in refusal(cli, "missing.zip")
+
+
+def test_a_set_for_other_lengths_of_the_dynamic_axes_is_refused(cli, tmp_path):
+    # Flat, the second output is the third input for the shape [3,2], and the fourth for [2,3].
+    graph, saved = Graph(tmp_path, ("rows", "columns")), tmp_path / "set.zip"
+    graph.add("Reshape", graph.add("Transpose", "x"), [6])
+    onnx.save(graph.model(), graph.path)
+    for name, (rows, columns) in {"held": (2, 3), "asked": (3, 2)}.items():
+        places = enumerate(product(range(rows), range(columns)))
+        (tmp_path / name).write_text(
+            f"(declare-network f (declare-input X real [{rows},{columns}])"
+            "(declare-output Y real [6])) (assert (<= Y[1] 2.5))"
+            + "".join(f"(assert (<= {k} X[{i},{j}] {k}.25))" for k, (i, j) in places)
+        )
+    assert cli("run", graph.path, tmp_path / "asked").exit_code == 1
+    assert cli("reach", graph.path, tmp_path / "held", "--save", saved).exit_code == 0
+    assert cli("run --reachable-set", saved, graph.path, tmp_path / "held").exit_code == 0
+    run = cli("run --reachable-set", saved, graph.path, tmp_path / "asked")
+    assert (run.exit_code, run.stdout) == (2, "")
+    assert "shapes [[2, 3]], not [[3, 2]]" in run.stderr

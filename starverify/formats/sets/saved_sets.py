@@ -98,7 +98,8 @@ class SavedSet:
             if header["content"] != REACHABLE_SET:
                 message = "holds counter-inputs; a reachable set comes from `reach --save`"
                 raise InputError.in_file(path, message)
-            network = Fingerprint(*map(header["network"].__getitem__, Fingerprint.__match_args__))
+            stored = {"input_shapes": None} | header["network"]
+            network = Fingerprint(*(stored[key] for key in Fingerprint.__match_args__))
             # A region has no stars only if it holds no input.
             entries = [entry for entry in header["regions"] if entry["blocks"]]
             regions = tuple(_region(entry, network.input_size) for entry in entries)
