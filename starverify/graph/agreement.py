@@ -39,7 +39,8 @@ class _Explained(NamedTuple):
     def admits(self, observed: Vector) -> bool:
         if observed.size != self.value.size:
             return False
-        return not (np.abs(observed.ravel() - self.value) > self.allowed).any()
+        is_close = np.abs(observed.ravel() - self.value) <= self.allowed
+        return bool(is_close.all(where=np.isfinite(self.value)))
 
 
 def usual_probes(size: int) -> Matrix:
@@ -62,7 +63,7 @@ def check_on_regions(network: Network, unsafe: Property) -> float:
     if not (network.runtime and unsafe.cases):
         return 0.0
     cases = unsafe.cases[:: ceil(len(unsafe.cases) / _MOST_REGIONS)]
-    return check_agreement(network, np.vstack([_region_probes(case.region) for case in cases]))
+    return max(check_agreement(network, _region_probes(case.region)) for case in cases)
 
 
 def check_agreement(network: Network, points: Matrix) -> float:
@@ -84,7 +85,7 @@ def _gap_at(graph: Graph, runtime: Runtime, point: Vector, expected: Vector) -> 
         try:
             explained = _explain(graph, point)
         except OverflowError:
-            # A run that overflows may give anything, and nothing is then proved for it.
+            # A run may give anything where it may overflow or leave a function's domain.
             return 0.0
         if not all(map(explained[graph.nodes[-1]].admits, runs)):
             raise ModelError(_disagreement(explained, runtime, point, runs))
@@ -99,7 +100,7 @@ def _explain(graph: Graph, point: Vector) -> dict[Node, _Explained]:
         """The first row stays unperturbed."""
         values = node.operator.evaluate(*inputs)
         size, error = np.abs(values[0]), errors[node]
-        if node.element_type and not _size(size) < FloatType.of(node.element_type).largest:
+        if node.element_type and not (abs(values) < FloatType.of(node.element_type).largest).all():
             raise OverflowError
         if isinstance(node.operator, Linear):
             noise = replace(node.operator, error=error).deviation(*(abs(x[0]) for x in inputs))
@@ -108,7 +109,7 @@ def _explain(graph: Graph, point: Vector) -> dict[Node, _Explained]:
         signs = np.sign(_scatter(_PATTERNS, node.size, start=len(explained)))
         signs[:3] = [[0], [1], [-1]]
         values = np.asarray(values + signs * (noise + _LEAST_NOISE * size))
-        explained[node] = _Explained(values[0], _ALLOWANCE * _size(values - values[0]))
+        explained[node] = _Explained(values[0].copy(), _ALLOWANCE * _size(values - values[0]))
         return values
 
     graph.output(np.tile(point, (_PATTERNS, 1)), perturbed)

@@ -1,5 +1,8 @@
 """The check on loading catches a wrong reading, and lets honest rounding pass."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
 import pytest
@@ -8,6 +11,7 @@ import starverify
 from starverify.errors import InputError
 from starverify.formats.onnx import runtime
 from starverify.formats.onnx.operators import OPERATORS
+from starverify.graph.agreement import check_agreement
 
 
 @pytest.fixture
@@ -47,3 +51,18 @@ def test_cancellation_is_no_disagreement(graph):
     network = graph.read()
     assert network.evaluate(np.ones(3)).all()
     assert not network.runtime.run(np.ones(3)).any()
+
+
+def test_a_run_that_gives_nan_for_no_reason_is_a_disagreement(graph):
+    def runs(point):
+        return [np.full(2, np.nan)]
+
+    broken = SimpleNamespace(name="it", input_type=np.float32, runs=runs, trace=lambda point: {})
+    with pytest.raises(InputError, match="its output: it differs"):
+        check_agreement(replace(graph.read(), runtime=broken), np.ones((1, 3)))
+
+
+def test_a_run_that_overflows_to_nan_is_no_disagreement(graph):
+    huge = graph.add("Mul", graph.add("Mul", "t2", 1e30), 1e30)
+    graph.add("Sub", huge, huge)
+    assert np.isnan(graph.read().runtime.run(np.ones(3))).all()
