@@ -95,8 +95,9 @@ class Graph:
 
     def evaluate(self, points: Matrix) -> Matrix:
         """The float64 output for one point, or for a point in each row."""
-        outputs = self.output(points, evaluate_node)
-        return np.broadcast_to(outputs, (*points.shape[:-1], self.output_size)).copy()
+        rows = points.reshape(-1, self.input_size)
+        outputs = np.broadcast_to(self.output(rows, evaluate_node), (len(rows), self.output_size))
+        return outputs.reshape(*points.shape[:-1], self.output_size).copy()
 
 
 def evaluate_node(node: Node, inputs: list[Matrix]) -> Matrix:

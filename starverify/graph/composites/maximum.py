@@ -23,7 +23,8 @@ class Maximum(RowOperator):
 
     def evaluate(self, *inputs: Matrix) -> Matrix:
         [values] = inputs
-        return np.asarray(values.reshape(*values.shape[:-1], -1, self.length).max(axis=-1))
+        *batch, size = values.shape
+        return np.asarray(values.reshape(*batch, size // self.length, self.length).max(axis=-1))
 
     def expand(self, table: Tensor) -> Tensor:
         return tournament(table, RELU)

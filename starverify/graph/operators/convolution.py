@@ -43,7 +43,7 @@ class Convolution(LinearMap):
             patch = planes.take(pixels, axis=-1)
             patch[..., pixels < 0] = 0
             sums += weights @ patch
-        return sums.reshape(*vectors.shape[:-1], -1)
+        return sums.reshape(*vectors.shape[:-1], self.shape[0])
 
     def transpose_apply(self, vectors: Matrix) -> Matrix:
         groups, outputs, inputs, _ = self.entries.shape
@@ -52,7 +52,7 @@ class Convolution(LinearMap):
         sums = np.zeros((len(planes), groups, inputs, self.pixels + 1))
         for weights, pixels in self._kernel_elements():
             sums[..., pixels] += weights.mT @ planes
-        return sums[..., :-1].reshape(*vectors.shape[:-1], -1)
+        return sums[..., :-1].reshape(*vectors.shape[:-1], self.shape[1])
 
     def matrix(self) -> DenseOrSparse:
         groups, outputs, inputs, _ = self.entries.shape
