@@ -5,15 +5,16 @@ So a large file is read in a worker process.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from starverify.formats import networks, queries
 from starverify.formats.networks import NetworkSource
 from starverify.formats.queries import Networks, PropertySource, Query
 from starverify.graph.network import Network
+from starverify.graph.passes.lower import unrolled_size
 from starverify.options import Units
 from starverify.sets.convex import Box
 
@@ -21,6 +22,8 @@ Value = TypeVar("Value")
 
 # With a larger file, one library call can take long enough to miss a deadline.
 LARGE_FILE_BYTES = 2**25
+# A batch keeps networks with this many weights in all. Each costs memory however few it has.
+_KEPT_WEIGHTS, _LEAST_CHARGE = 2**20, 2**14
 
 
 def read_network(
@@ -47,6 +50,27 @@ def read_network(
     return interruptibly(read, source)
 
 
+class SmallNetworkCache:
+    """A list often returns to a network, and a small one takes longer to read than to verify."""
+
+    def __init__(self) -> None:
+        self._networks: dict[Hashable, Network] = {}
+        self._room = _KEPT_WEIGHTS
+
+    def read(self, source: NetworkSource, **options: Any) -> Network:
+        """As `read_network`. The first networks stay, since a list goes round them in order."""
+        if not isinstance(source, Path):
+            return read_network(source, **options)
+        if (key := (source, *options.items())) in self._networks:
+            return self._networks[key]
+        network = read_network(source, **options)
+        # The runtime keeps all the file's float32 weights, even those that folding has removed.
+        charge = max(unrolled_size(network.graph), _size_on_disk(source) // 4, _LEAST_CHARGE)
+        if charge <= self._room:
+            self._networks[key], self._room = network, self._room - charge
+        return network
+
+
 def read_query(
     network: Networks,
     property: PropertySource | Box,
@@ -62,15 +86,15 @@ def read_query(
 
 def interruptibly(read: Callable[[], Value], source: NetworkSource) -> Value:
     """The value of `read`, from a worker process if `source` is a large file."""
-    if not _is_large(source):
+    if _size_on_disk(source) <= LARGE_FILE_BYTES:
         return read()
     from starverify.parallel.calls import call_in_worker
 
     return call_in_worker(read)
 
 
-def _is_large(source: NetworkSource) -> bool:
-    """Judged by size alone. PyTorch keeps the weights of `net.onnx` in `net.onnx.data`."""
+def _size_on_disk(source: NetworkSource) -> int:
+    """PyTorch keeps the weights of `net.onnx` in `net.onnx.data`."""
     files = (f"{source}", f"{source}.data") if isinstance(source, str | Path) else ()
     sizes = (Path(file).stat().st_size for file in files if os.path.isfile(file))  # noqa: PTH113
-    return sum(sizes) > LARGE_FILE_BYTES
+    return sum(sizes)

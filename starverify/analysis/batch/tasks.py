@@ -5,16 +5,15 @@ from contextlib import closing
 from dataclasses import field, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from starverify.analysis.budget import ResourceBudget
 from starverify.analysis.instance import Instance
-from starverify.analysis.reading import read_network
-from starverify.analysis.saved_sets import SavedReachableSets
+from starverify.analysis.reading import SmallNetworkCache
 from starverify.errors import InputError
 from starverify.formats.fingerprints import fingerprint
 from starverify.formats.queries import Networks, PropertySource, QueryReader
 from starverify.formats.results.instances import locate_networks
-from starverify.formats.sets.saved_sets import SavedSet
 from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Property
@@ -26,6 +25,9 @@ from starverify.parallel.scheduler import run_jobs
 from starverify.verification.dispatch import reachable_sets
 from starverify.verification.presolve.equal_inputs import EqualInputs
 from starverify.verification.result import Progress, Result
+
+if TYPE_CHECKING:
+    from starverify.analysis.saved_sets import SavedReachableSets
 
 
 @frozen(eq=True)
@@ -66,7 +68,7 @@ def verify_all(
     and its index without waiting for the earlier ones.
     """
     try:
-        saved = SavedReachableSets(SavedSet.open(reachable_set)) if reachable_set else None
+        saved = _open_saved(reachable_set) if reachable_set else None
         if saved:
             tasks = [replace(task, method=saved.method_for(task.method)) for task in tasks]
     except InputError as error:
@@ -110,11 +112,18 @@ def verify_all(
                 next_index += 1
 
 
+def _open_saved(path: Path) -> "SavedReachableSets":
+    from starverify.analysis.saved_sets import SavedReachableSets
+    from starverify.formats.sets.saved_sets import SavedSet
+
+    return SavedReachableSets(SavedSet.open(path))
+
+
 def _instances(
-    tasks: Sequence[Task], resources: Resources, saved: SavedReachableSets | None
+    tasks: Sequence[Task], resources: Resources, saved: "SavedReachableSets | None"
 ) -> Iterator[Instance]:
     """They share one reader, so that a file is not read again for the next task."""
-    reader, fingerprint_of = QueryReader(read_network=read_network), cache(fingerprint)
+    reader, fingerprint_of = QueryReader(read_network=SmallNetworkCache().read), cache(fingerprint)
 
     def read(task: Task) -> tuple[Network, Property]:
         options = task.options
