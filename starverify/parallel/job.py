@@ -20,7 +20,8 @@ from starverify.parallel.work import (
     Slice,
 )
 
-# Short slices spread a new job over the workers, and long ones save messages.
+# Short slices spread a new job over the workers, and long ones save messages. In a stream of jobs
+# the other workers have their own, and an easy job is best left to one.
 _SHORTEST_SLICE, _LONGEST_SLICE = 0.003, 0.05
 _MOST_NODES = 64
 # A node that has been lost more often than this is taken to be the cause.
@@ -89,7 +90,7 @@ class Job:
         """All that the workers would have to be sent."""
         return self._searches, self._stacks
 
-    def next_slice(self, workers: int, pace: float = 1.0) -> Slice:
+    def next_slice(self, workers: int, pace: float = 1.0, *, is_alone: bool = True) -> Slice:
         """One worker's share of the newest nodes. Striding mixes large subtrees with small."""
         index, queue = self._turns.popleft()
         stack = self._stacks[index, queue]
@@ -98,7 +99,9 @@ class Job:
         del stack[dealt]
         if stack:
             self._turns.append((index, queue))
-        seconds = min(max(self.seconds / 2, _SHORTEST_SLICE * pace), _LONGEST_SLICE * pace)
+        seconds = _LONGEST_SLICE * pace
+        if is_alone:
+            seconds = min(max(self.seconds / 2, _SHORTEST_SLICE * pace), seconds)
         if index not in self._active:
             self._active[index] = copy(self._searches[index])
         work = Slice(self._active[index], nodes, seconds, self.seconds_left)

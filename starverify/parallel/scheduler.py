@@ -47,6 +47,7 @@ class _Scheduler:
         self._processes = resources.jobs or usable_cores()
         self._upcoming: Iterator[Job] | None = iter(jobs)
         self._admitted: deque[Job] = deque()
+        self._count = 0
         self._worked = 0.0
 
     def has_jobs(self) -> bool:
@@ -59,7 +60,8 @@ class _Scheduler:
             if job := next((job for job in self._admitted if job.has_nodes()), None):
                 if isinstance(self.executor, InProcess) and self._needs_workers(job):
                     self.executor = self._start_workers()
-                self.executor.submit(job.next_slice(self.executor.workers, self.executor.pace))
+                executor, is_alone = self.executor, self._count == 1
+                executor.submit(job.next_slice(executor.workers, executor.pace, is_alone=is_alone))
                 seconds = monotonic() - before
             elif not self._has_result() and self._admit():
                 seconds = min(monotonic() - before, _LONGEST_CHARGE_FOR_READING)
@@ -118,6 +120,7 @@ class _Scheduler:
     def _admit(self) -> bool:
         if job := next(self._upcoming or iter(()), None):
             self._admitted.append(job)
+            self._count += 1
         else:
             self._upcoming = None
         return job is not None
