@@ -13,7 +13,6 @@ from starverify.methods.batches import ReachableSet
 from starverify.options import Method, Options
 from starverify.parallel.job import Job
 from starverify.parallel.scheduler import run_jobs
-from starverify.verification.joint import JointVerification
 from starverify.verification.result import Progress, Result
 from starverify.verification.single import Verification
 
@@ -69,6 +68,8 @@ class Instance:
         on_progress: Callable[[Progress], None] | None,
     ) -> Job:
         """One job for instances of one network that have been read, under this one's limits."""
+        from starverify.verification.joint import JointVerification
+
         group = [self, *others]
         networks, properties = zip(*filter(None, map(Instance.query, group)), strict=True)
         prepare = partial(JointVerification, networks[0], properties, self._method, set_over)

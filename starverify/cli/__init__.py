@@ -9,6 +9,7 @@ import gc
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -63,11 +64,18 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     _collect_garbage_later()
     unwind_on_signals()
-    starverify(prog_name="starverify")
+    statuses: list[object] = []
+    # Registered before the handlers of the libraries, so that it runs after them.
+    atexit.register(_skip_teardown, statuses)
+    try:
+        starverify(prog_name="starverify")
+    except SystemExit as ending:
+        statuses.append(ending.code)
+        raise
 
 
 def _collect_garbage_later() -> None:
-    """Collections during the imports and at exit find nothing, and take a third of a short run."""
+    """Collections during the imports find nothing, and take a quarter of a short run."""
     usual = gc.get_threshold()
 
     def restore(phase: str, info: object) -> None:
@@ -76,4 +84,12 @@ def _collect_garbage_later() -> None:
 
     gc.set_threshold(_OBJECTS_AT_START)
     gc.callbacks.append(restore)
-    atexit.register(gc.freeze)
+
+
+def _skip_teardown(statuses: list[object]) -> None:
+    """Leave without freeing the modules one by one. The commands close their own files."""
+    if statuses and isinstance(statuses[0], int):
+        with suppress(OSError, ValueError):
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(statuses[0])

@@ -39,6 +39,8 @@ def start_onnxruntime(model: bytes, *, optimises: bool = False) -> Session:
     options.log_severity_level = _FATAL_MESSAGES_ONLY
     # A fork after threads have started can deadlock.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    # A session that is kept then holds only its weights, and it starts sooner.
+    options.enable_cpu_mem_arena = False
     if not optimises:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     # Its own fallback prints to standard output, and would try the same provider again.

@@ -4,8 +4,8 @@ Two bytes of a file can become hundreds in memory, and protobuf puts no limit on
 are counted first, by the wire format's tags and lengths alone.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 
@@ -20,11 +20,18 @@ _VARINT, _DELIMITED = 0, 2
 _FIXED_LENGTHS = {1: 8, 5: 4}
 
 
+class _Fields(NamedTuple):
+    """Of one type of message: the numbers of its integer fields, and its inner types by tag."""
+
+    integers: set[int]
+    messages: dict[int, Any]
+
+
 def parse_model(content: bytes) -> ModelProto:
     if not content:
         raise ModelError("it is empty")
     try:
-        _check_limits(memoryview(content))
+        _check_limits(content)
         model: ModelProto = ModelProto.FromString(content)
     except (DecodeError, UnicodeDecodeError):
         raise ModelError("not an ONNX model, or a damaged one") from None
@@ -33,43 +40,54 @@ def parse_model(content: bytes) -> ModelProto:
     return model
 
 
-def _check_limits(content: memoryview) -> None:
-    integer_bytes = 0
-    for count, (field, value) in enumerate(_all_fields(content, ModelProto.DESCRIPTOR, 1), 1):
-        if count > MOST_FIELDS:
-            raise TooLargeError(f"it has more than the limit of {MOST_FIELDS:,} protobuf fields")
-        if field and field.type in (field.TYPE_INT32, field.TYPE_INT64, field.TYPE_UINT64):
-            integer_bytes += len(value)
-            if integer_bytes > MOST_ELEMENTS:
-                raise TooLargeError(f"its integers pass the limit of {MOST_ELEMENTS:,} bytes")
-
-
-def _all_fields(rest: memoryview, message: Any, depth: int) -> Iterator[tuple[Any, memoryview]]:
-    """Each field's descriptor, if it has one, and its bytes. Those of inner messages follow."""
-    if depth > DEEPEST_NESTING:
-        raise TooLargeError(
-            f"its protobuf messages nest deeper than the limit of {DEEPEST_NESTING}"
-        )
-    while rest:
-        tag, start = _varint(rest, 0)
-        number, wire_type = divmod(tag, 8)
-        if wire_type == _DELIMITED:
-            length, start = _varint(rest, start)
-        elif wire_type == _VARINT:
-            length = _varint(rest, start)[1] - start
+def _check_limits(content: bytes) -> None:
+    count = integer_bytes = at = 0
+    # For each message that is open: its fields, and where it ends.
+    outer: list[tuple[_Fields, int]] = []
+    fields, end = _fields_of(ModelProto.DESCRIPTOR), len(content)
+    while at < end or outer:
+        if at == end:
+            fields, end = outer.pop()
+            continue
+        tag, start = _varint(content, at)
+        if tag & 7 == _DELIMITED:
+            length, start = _varint(content, start)
+            at = start + length
+        elif tag & 7 == _VARINT:
+            at = _varint(content, start)[1]
         else:
-            length = _FIXED_LENGTHS.get(wire_type, len(rest))
-        if start + length > len(rest):
+            at = start + _FIXED_LENGTHS.get(tag & 7, end - at)
+        if at > end:
             raise DecodeError
-        value, rest = rest[start : start + length], rest[start + length :]
-        field = message.fields_by_number.get(number) if 0 < number < 2**29 else None
-        yield field, value
-        if field and field.message_type and wire_type == _DELIMITED:
-            yield from _all_fields(value, field.message_type, depth + 1)
+        if (count := count + 1) > MOST_FIELDS:
+            raise TooLargeError(f"it has more than the limit of {MOST_FIELDS:,} protobuf fields")
+        if tag >> 3 in fields.integers:
+            if (integer_bytes := integer_bytes + at - start) > MOST_ELEMENTS:
+                raise TooLargeError(f"its integers pass the limit of {MOST_ELEMENTS:,} bytes")
+        elif tag in fields.messages:
+            outer.append((fields, end))
+            fields, at, end = _fields_of(fields.messages[tag]), start, at
+            if len(outer) >= DEEPEST_NESTING:
+                raise TooLargeError(
+                    f"its protobuf messages nest deeper than the limit of {DEEPEST_NESTING}"
+                )
 
 
-def _varint(content: memoryview, start: int) -> tuple[int, int]:
+@cache
+def _fields_of(message: Any) -> _Fields:
+    integers = {
+        field.number
+        for field in message.fields
+        if field.type in (field.TYPE_INT32, field.TYPE_INT64, field.TYPE_UINT64)
+    }
+    inner = (field for field in message.fields if field.message_type)
+    return _Fields(integers, {8 * each.number + _DELIMITED: each.message_type for each in inner})
+
+
+def _varint(content: bytes, start: int) -> tuple[int, int]:
     """The number, and where it ends."""
+    if start < len(content) and content[start] < 0x80:
+        return content[start], start + 1
     value = 0
     for index, byte in enumerate(content[start : start + 10]):
         value |= (byte & 0x7F) << (7 * index)

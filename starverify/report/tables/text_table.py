@@ -5,15 +5,11 @@ import sys
 from collections.abc import Iterable, Sequence
 from shutil import get_terminal_size
 
-from rich.box import Box
-from rich.console import Console
-from rich.table import Table
-
 from starverify.errors import printable
 from starverify.report.tables.comparison import Comparison
 
 # Only the rules under the header and over the footer, in ASCII so that any encoding has them.
-_RULES = Box("    \n    \n -- \n    \n -- \n -- \n    \n    \n", ascii=True)
+_RULES = "    \n    \n -- \n    \n -- \n -- \n    \n    \n"
 
 # rich would cut cells to fit a terminal. A line that wraps is better than a number cut short.
 _UNLIMITED_WIDTH = 100_000
@@ -41,7 +37,11 @@ def text_table(comparison: Comparison, width: int | None = None) -> str:
 
 
 def _lines(methods: Sequence[str], sections: Iterable[list[list[str]]]) -> list[str]:
-    table = Table("\nID", box=_RULES, show_edge=False, pad_edge=False)
+    from rich.box import Box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table("\nID", box=Box(_RULES, ascii=True), show_edge=False, pad_edge=False)
     for method in methods:
         table.add_column(f"{printable(method)}\nRes.")
         table.add_column("VT", justify="right")
