@@ -1,10 +1,14 @@
 """The tightest bounds known on the inputs, which need not yet make a finite box."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
 
 from starverify.formats.vnnlib.formulas import Bound
 from starverify.graph.property import Constraint, Region
+
+# An input's bound on one side, from its position and whether the upper one is meant.
+BoundLookup: TypeAlias = Callable[[int, bool], Bound | None]
 
 
 class Side(NamedTuple):
@@ -71,3 +75,8 @@ class Bounds:
             known = self.upper if bound.is_upper else self.lower
             if bound.position not in known or bound.implies(known[bound.position]):
                 known[bound.position] = bound
+
+
+def range_of(position: int, bound_at: BoundLookup) -> list[Fraction | None]:
+    ends = bound_at(position, False), bound_at(position, True)
+    return [end.value if end else None for end in ends]

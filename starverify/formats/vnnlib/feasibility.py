@@ -9,18 +9,17 @@ multipliers for the constraints, and the exact method then checks the proposal.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from math import inf
 from typing import NamedTuple, TypeAlias
 
-from starverify.formats.vnnlib.enclosure import SOLVER_SECONDS, for_solver
+from starverify.formats.vnnlib.bounds import BoundLookup, range_of
+from starverify.formats.vnnlib.float_program import FloatProgram
 from starverify.formats.vnnlib.formulas import Bound, Comparison
 from starverify.formats.vnnlib.limits import Quota
 from starverify.graph.property import Constraint, collected
 
-# An input's bound on one side, from its position and whether the upper one is meant.
-BoundLookup: TypeAlias = Callable[[int, bool], Bound | None]
 # A kind and an index. Bland's rule needs an order on the variables, and any order will do.
 _Variable: TypeAlias = tuple[int, int]
 _Row: TypeAlias = dict[_Variable, Fraction]
@@ -91,37 +90,21 @@ def _propose(
     constraints: Sequence[Constraint], bound_at: BoundLookup
 ) -> tuple[dict[_Variable, float], dict[Constraint, Fraction]]:
     """The point with the largest least slack, and if that is not positive, the dual multipliers."""
-    from scipy.optimize import linprog
-    from scipy.sparse import dok_array
-
-    rows = list(map(_row, constraints))
-    variables = sorted(set().union(*rows))
-    columns = {variable: column for column, variable in enumerate(variables)}
-    matrix, limits = dok_array((len(rows), len(columns) + 1)), []
-    scales = [max(map(abs, row.values())) for row in rows]
-    for number, (row, scale) in enumerate(zip(rows, scales, strict=True)):
-        factors = [float(factor / scale) for factor in row.values()]
-        matrix[number, [*map(columns.get, row), len(columns)]] = [*factors, 1.0]
-        limits.append(for_solver(constraints[number].bound / scale))
-    ends = (
-        [bound_at(index, is_upper) if kind == _INPUT else None for is_upper in (False, True)]
-        for kind, index in variables
+    rows, least_slack = list(map(_row, constraints)), (_SLACK, -1)
+    ranges = {
+        (kind, index): range_of(index, bound_at) if kind == _INPUT else [None, None]
+        for kind, index in sorted(set().union(*rows))
+    }
+    lifted = (row | {least_slack: max(map(abs, row.values()))} for row in rows)
+    program = FloatProgram(
+        [(row, each.bound) for row, each in zip(lifted, constraints, strict=True)],
+        ranges | {least_slack: [None, Fraction(1)]},
     )
-    ranges = [[end and for_solver(end.value) for end in pair] for pair in ends]
-    best = linprog(
-        [0] * len(columns) + [-1],
-        matrix,
-        limits,
-        bounds=[*ranges, [None, 1]],
-        options={"time_limit": SOLVER_SECONDS},
-    )
-    if not best.success:
+    if not program.optimise(least_slack, upward=True):
         return {}, {}
-    duals = zip(constraints, best.ineqlin.marginals.tolist(), scales, strict=True)
-    multipliers = {each: Fraction(-dual) / scale for each, dual, scale in duals if dual < 0}
-    return dict(zip(variables, best.x.tolist(), strict=False)), multipliers if best.x[
-        -1
-    ] <= 0 else {}
+    point = program.point()
+    multipliers = {} if point[least_slack] > 0 else program.multipliers()
+    return point, {constraints[row]: weight for row, weight in multipliers.items()}
 
 
 class _Tableau:

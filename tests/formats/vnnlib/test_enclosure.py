@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from starverify.errors import InputError
-from starverify.formats.vnnlib.enclosure import MultiplierSolver
+from starverify.formats.vnnlib.float_program import FloatProgram
 
 # Its corners are (1/3, 1/7), (2/3, 1/7) and (1/2, 9/14).
 TRIANGLE = (
@@ -35,7 +35,7 @@ def test_a_diamond_gets_a_tight_box_at_any_scale(read, scale):
 
 
 def test_bounds_pass_along_differences_without_a_solver(read, monkeypatch):
-    monkeypatch.delattr(MultiplierSolver, "multipliers")
+    monkeypatch.delattr(FloatProgram, "multipliers")
     steps = [f"(<= -1 (- X_{i + 1} X_{i}) 2)" for i in reversed(range(999))]
     [case] = read(*steps, "(<= (* 3 X_1) (* 3 X_0))", "(= X_0 0)", inputs=1000, boxed=False).cases
     assert case.region.lower == tuple(range(0, -1000, -1))
@@ -59,12 +59,12 @@ def test_too_much_work_is_refused(read):
 
 @given(st.lists(st.integers(-10, 10), min_size=2, max_size=2))
 def test_wrong_multipliers_never_cut_the_region(read, errors):
-    honest = MultiplierSolver.multipliers
+    honest = FloatProgram.multipliers
 
-    def wrong(solver, side):
-        found = honest(solver, side)
+    def wrong(solver):
+        found = honest(solver)
         return {row: found.get(row, 0) + Fraction(error, 100) for row, error in enumerate(errors)}
 
     with pytest.MonkeyPatch.context() as patch, contextlib.suppress(InputError):
-        patch.setattr(MultiplierSolver, "multipliers", wrong)
+        patch.setattr(FloatProgram, "multipliers", wrong)
         assert min(slack(read(*TRIANGLE, boxed=False), *TRIANGLE_BOX)) >= 0
