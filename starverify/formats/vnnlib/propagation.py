@@ -1,7 +1,7 @@
-"""Propagates bounds between inputs through difference constraints, `X_i - X_j <= c`.
+"""Bound the unbounded inputs through difference constraints, `X_i - X_j <= c`.
 
-Queries on two networks bound the first one's inputs, and tie the second's to them. A linear
-program for each of those would take far too long.
+A query on two networks bounds the first one's inputs, and ties the second's to them. A
+breadth-first search along those constraints is far quicker than a linear program for each input.
 """
 
 from collections import defaultdict, deque
@@ -15,25 +15,26 @@ from starverify.graph.property import Constraint
 
 
 def propagate(bounds: Bounds, constraints: Sequence[Constraint]) -> list[Bound]:
-    """Bounds for the unbounded sides that difference constraints link to a bounded side."""
-    followers: dict[Side, list[tuple[Side, Fraction]]] = defaultdict(list)
+    """Valid bounds, not always the tightest, for the ends of inputs that have none."""
+    # A bound b on one end gives the bound `b + offset` on each of its successors.
+    successors: dict[Side, list[tuple[Side, Fraction]]] = defaultdict(list)
     for constraint in constraints:
         if difference := constraint.as_difference():
-            left, right, most = difference
-            if left not in bounds.upper:
-                followers[Side(right, True)].append((Side(left, True), most))
-            if right not in bounds.lower:
-                followers[Side(left, False)].append((Side(right, False), -most))
+            i, j, c = difference
+            if i not in bounds.upper:
+                successors[Side(j, is_upper=True)].append((Side(i, is_upper=True), c))
+            if j not in bounds.lower:
+                successors[Side(i, is_upper=False)].append((Side(j, is_upper=False), -c))
 
     derived: dict[Side, Bound] = {}
-    pending = deque(side for side in followers if bounds.at(*side))
+    pending = deque(side for side in successors if bounds.at(*side))
     while pending:
         side = pending.popleft()
         known = bounds.at(*side) or derived[side]
-        for follower, offset in followers.get(side, ()):
-            bound = Bound(*follower, within_limits(known.value + offset, None), strict=False)
-            if follower not in derived:
-                pending.append(follower)
-            if follower not in derived or bound.implies(derived[follower]):
-                derived[follower] = bound
+        for successor, offset in successors.get(side, ()):
+            bound = Bound(*successor, within_limits(known.value + offset, line=None), strict=False)
+            if successor not in derived:
+                pending.append(successor)
+            if successor not in derived or bound.implies(derived[successor]):
+                derived[successor] = bound
     return list(derived.values())

@@ -60,7 +60,10 @@ Expression: TypeAlias = str | Form
 
 
 class PlainBound(NamedTuple):
-    """A command such as `(assert (<= X_0 0.5))`: most of a large file, so it has a fast path."""
+    """A command such as `(assert (<= X_0 0.5))`: most of a large file, so it has a fast path.
+
+    `whole` and `decimals` are the text before and after the number's decimal point.
+    """
 
     name: str
     relation: str
@@ -83,9 +86,10 @@ def read_commands(text: str) -> Iterator[Form | PlainBound]:
     """
     if len(text) > MAX_PARENTHESES and sum(map(text.count, "()")) > MAX_PARENTHESES:
         raise QueryError(f"has more than the limit of {MAX_PARENTHESES:,} parentheses")
-    text = _close_up_brackets(_COMMENT_OR_QUOTATION.sub(_without_delimiters, text))
+    text = _close_up_brackets(_COMMENT_OR_QUOTATION.sub(_as_plain_atom, text))
     if (undecoded := text.find("\N{REPLACEMENT CHARACTER}")) >= 0:
         raise QueryError("not UTF-8 text; save it in UTF-8", text.count("\n", 0, undecoded) + 1)
+    # `split` gives the text before each match, and then the match's four groups.
     pieces, line = iter(_PLAIN_BOUND.split(text)), 1
     for before, relation, name, whole, decimals in zip_longest(*[pieces] * 5):
         if not before.isspace():
@@ -103,7 +107,7 @@ def show(expression: Expression) -> str:
 
 def _read_forms(text: str, line: int) -> Iterator[Form]:
     outside, *pieces = text.split("(")
-    line = _pass_between_commands(outside, line)
+    line = _skip_blank(outside, line)
     unclosed: list[Form] = []
     for piece in pieces:
         atoms, *after_closings = piece.split(")")
@@ -122,7 +126,7 @@ def _read_forms(text: str, line: int) -> Iterator[Form]:
             form = unclosed.pop()
             if not unclosed:
                 yield form
-                line = line + 1 if atoms == "\n" else _pass_between_commands(atoms, line)
+                line = line + 1 if atoms == "\n" else _skip_blank(atoms, line)
             elif atoms:
                 unclosed[-1] += atoms.split()
                 line += atoms.count("\n")
@@ -130,8 +134,8 @@ def _read_forms(text: str, line: int) -> Iterator[Form]:
         raise QueryError("a parenthesis opened on this line is never closed", unclosed[0].line)
 
 
-def _pass_between_commands(text: str, line: int) -> int:
-    """The line on which this text ends. It must be blank."""
+def _skip_blank(text: str, line: int) -> int:
+    """Check that the text between two commands is blank, and return the line where it ends."""
     stray = text.lstrip()
     line += text.count("\n", 0, len(text) - len(stray))
     if stray:
@@ -143,7 +147,8 @@ def _outside_command(token: str, line: int) -> QueryError:
     return QueryError(f"expected '(' to start a command, found {show(token)}", line)
 
 
-def _without_delimiters(match: re.Match[str]) -> str:
+def _as_plain_atom(match: re.Match[str]) -> str:
+    """Drop a comment. Percent-encode a string or `|symbol|`, so that it splits as one atom."""
     text = match[0]
     if text[0] == ";":
         return ""

@@ -37,7 +37,7 @@ class LinearMap(ABC):
     @property
     @abstractmethod
     def row_length(self) -> int:
-        """The most entries that are not zero in one row, or more."""
+        """An upper bound on the number of non-zero entries in a row."""
 
     @abstractmethod
     def apply(self, vectors: Matrix) -> Matrix: ...
@@ -53,7 +53,7 @@ class LinearMap(ABC):
         return replace(self, entries=entries)  # type: ignore[type-var]
 
     def entrywise(self, function: Callable[[Matrix], Matrix]) -> Self:
-        """Apply a function that takes zero to zero to each entry."""
+        """Apply a function to each stored entry. It must map zero to zero."""
         return self.with_entries(function(self.entries))
 
     def abs_apply(self, vectors: Matrix) -> Matrix:
@@ -70,7 +70,10 @@ class LinearMap(ABC):
         return np.asarray(rounded_up(self.abs_apply(np.ones(self.shape[1])), self.row_length))
 
     def carry(self, bound: Bound) -> Bound:
-        """An upper bound on `abs(matrix) @ bound`, which is zero where that is."""
+        """How an error of at most `bound` in the input affects the output.
+
+        That is `abs(matrix) @ bound`, rounded up. A row that no error reaches stays exactly zero.
+        """
         if self.is_identity or not is_present(bound):
             return bound
         if not isinstance(bound, np.ndarray):
@@ -195,9 +198,9 @@ def identity(size: int) -> Selection:
 
 
 def from_matrix(matrix: Any) -> Dense | Sparse:
-    """A dense or sparse matrix in the storage that suits it.
+    """A numpy or scipy matrix in the storage that suits its size and density.
 
-    A large float32 matrix of zeros is never widened as a whole.
+    A large float32 matrix that is mostly zero is never copied to float64 as a whole.
     """
     if not isinstance(matrix, np.ndarray):
         if matrix.nnz <= _BREAK_EVEN_DENSITY * matrix.shape[0] * matrix.shape[1]:

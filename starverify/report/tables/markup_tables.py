@@ -1,4 +1,6 @@
-"""A comparison as a table for a document. Users' names stay plain text in it.
+"""The tables of `starverify table` in Markdown and LaTeX, with users' names escaped.
+
+The headings are the paper's: Res. is the verdict, VT the verification time, and Imp. the speed-up.
 
 tabulate would not shorten this: it escapes nothing in Markdown, and has no spanning header.
 """
