@@ -5,14 +5,16 @@ So a large file is read in a worker process.
 """
 
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from starverify.formats import networks, queries
+from starverify.errors import InputError
+from starverify.formats import networks
 from starverify.formats.networks import NetworkSource
-from starverify.formats.queries import Networks, PropertySource, Query
+from starverify.formats.queries import Networks, PropertySource, Query, QueryReader, or_packed
+from starverify.formats.vnnlib.making import make_property
 from starverify.graph.network import Network
 from starverify.graph.passes.lower import unrolled_size
 from starverify.options import Units
@@ -79,9 +81,14 @@ def read_query(
     allow_vacuous: bool = False,
 ) -> Query:
     """A box stands for a property with that input region, and with nothing unsafe."""
-    return queries.read_query(
-        network, property, units=units, allow_vacuous=allow_vacuous, read_network=read_network
-    )
+    file = or_packed(Path(network)) if isinstance(network, str | Path) else None
+    if isinstance(property, Box):
+        if isinstance(network, Mapping):
+            raise InputError("a box goes with one network")
+        network = read_network(file or network, units=units)
+        property = make_property(property.lower, property.upper, outputs=network.output_size)
+    reader = QueryReader(read_network=read_network)
+    return Query(*reader.read(network, property, units=units, allow_vacuous=allow_vacuous), file)
 
 
 def interruptibly(read: Callable[[], Value], source: NetworkSource) -> Value:

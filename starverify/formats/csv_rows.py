@@ -26,11 +26,13 @@ def csv_line(cells: Iterable[object]) -> str:
 
 
 def filled_rows(text: str, path: Path, delimiter: str = ",") -> Iterator[tuple[int, list[str]]]:
-    """Yield each row that is not blank, without its padding, and the line on which it ends."""
+    """Yield each row that is not blank, without its padding, and the line on which it starts."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    line = 1
     while (row := _next_row(reader, len(text), path)) is not None:
         if cells := unpadded(row):
-            yield reader.line_num, list(map(_unescaped, cells))
+            yield line, list(map(_unescaped, cells))
+        line = reader.line_num + 1
 
 
 def without_comments(text: str, folder: Path) -> str:

@@ -11,13 +11,11 @@ from starverify.formats.files import format_suffix
 from starverify.formats.networks import NetworkSource, read_network
 from starverify.formats.nnet import check_units
 from starverify.formats.vnnlib import read_vnnlib
-from starverify.formats.vnnlib.making import make_property
 from starverify.frozen import frozen
 from starverify.graph.joining import side_by_side
 from starverify.graph.network import Network, Port
 from starverify.graph.property import DeclaredNetwork, DeclaredTensor, Property
 from starverify.options import Units
-from starverify.sets.convex import Box
 
 # One network, or one for each that the query declares, by its name there.
 Networks: TypeAlias = NetworkSource | Mapping[str, NetworkSource]
@@ -31,25 +29,6 @@ class Query:
     network: Network
     property: Property
     file: Path | None = None
-
-
-def read_query(
-    network: Networks,
-    property: PropertySource | Box,
-    *,
-    units: Units | None = None,
-    allow_vacuous: bool = False,
-    read_network: Callable[..., Network] = read_network,
-) -> Query:
-    """A box stands for a property with that input region, and with nothing unsafe."""
-    file = _located(network) if isinstance(network, str | Path) else None
-    if isinstance(property, Box):
-        if isinstance(network, Mapping):
-            raise InputError("a box goes with one network")
-        network = read_network(file or network, units=units)
-        property = make_property(property.lower, property.upper, outputs=network.output_size)
-    reader = QueryReader(read_network=read_network)
-    return Query(*reader.read(network, property, units=units, allow_vacuous=allow_vacuous), file)
 
 
 def name_of(source: object, otherwise: str) -> str:

@@ -22,11 +22,10 @@ _ACTIVATIONS: dict[str, Activation] = {
 
 
 def named(activation: Activation | str) -> Activation:
-    if isinstance(activation, str):
-        if activation.lower() in _ACTIVATIONS:
-            return _ACTIVATIONS[activation.lower()]
-    elif hasattr(activation, "band"):
+    if isinstance(activation, Activation):
         return activation
+    if isinstance(activation, str) and activation.lower() in _ACTIVATIONS:
+        return _ACTIVATIONS[activation.lower()]
     raise InputError(f"the activation must be one of {', '.join(_ACTIVATIONS)}, not {activation!r}")
 
 

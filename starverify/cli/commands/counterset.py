@@ -12,17 +12,9 @@ from starverify.cli.options.common import (
     FILE_NAME,
     allow_vacuous_option,
     gather_options,
-    json_option,
     units_option,
 )
-from starverify.cli.options.resources import resource_options
-from starverify.cli.options.sets import (
-    check_files,
-    pair_option,
-    plot_option,
-    save_option,
-    timeout_option,
-)
+from starverify.cli.options.sets import check_files, set_options
 from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
 
@@ -35,12 +27,7 @@ _MOST_SAMPLES = 1_000_000
 @units_option
 @allow_vacuous_option
 @gather_options
-@resource_options
-@timeout_option
-@json_option
-@save_option
-@plot_option
-@pair_option
+@set_options
 @click.option(
     "--sample",
     "samples",

@@ -10,19 +10,11 @@ from starverify.cli.exits import Status
 from starverify.cli.messages import warn
 from starverify.cli.options.common import (
     FILE_NAME,
-    MethodChoice,
     allow_vacuous_option,
-    json_option,
     method_switches,
+    methods_option,
 )
-from starverify.cli.options.resources import resource_options
-from starverify.cli.options.sets import (
-    check_files,
-    pair_option,
-    plot_option,
-    save_option,
-    timeout_option,
-)
+from starverify.cli.options.sets import check_files, set_options
 from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
 
@@ -30,24 +22,13 @@ from starverify.parallel.resources import Resources
 @click.command()
 @click.argument("network", metavar="NET", type=FILE_NAME)
 @click.argument("property_name", metavar="PROP", type=FILE_NAME)
-@click.option(
-    "-m",
-    "--method",
-    "methods",
-    type=MethodChoice(),
-    multiple=True,
-    default=[Method.EXACT.value],
-    show_default=True,
-    help="How to build the set; repeat it to compare. auto is exact if it applies, else approx.",
+@methods_option(
+    [Method.EXACT],
+    "How to build the set; repeat it to compare. auto is exact if it applies, else approx.",
 )
 @allow_vacuous_option
 @method_switches
-@resource_options
-@timeout_option
-@json_option
-@save_option
-@plot_option
-@pair_option
+@set_options
 def reach(
     network: str,
     property_name: str,

@@ -12,9 +12,9 @@ from starverify.cli.messages import warn
 from starverify.cli.options.common import (
     FILE_NAME,
     FILE_PATH,
-    MethodChoice,
     json_option,
     method_switches,
+    methods_option,
     timeout_option,
 )
 from starverify.cli.options.images import (
@@ -29,6 +29,7 @@ from starverify.parallel.resources import Resources
 
 _DELTAS = {"brightening": ("0.01", "0.05", "0.1"), "linf": ("0.001", "0.005", "0.01")}
 _THRESHOLDS = ("254", "250", "245")
+_METHODS = (Method.APPROX, Method.ABSTRACT_DOMAIN, Method.ZONOTOPE)
 
 
 @click.command()
@@ -53,16 +54,7 @@ _THRESHOLDS = ("254", "250", "245")
     metavar="D",
     help=f"For brightening; repeat it for more.  [default: {', '.join(_THRESHOLDS)}]",
 )
-@click.option(
-    "-m",
-    "--method",
-    "methods",
-    type=MethodChoice(),
-    multiple=True,
-    default=[Method.APPROX.value, Method.ABSTRACT_DOMAIN.value, Method.ZONOTOPE.value],
-    show_default=True,
-    help="A method to compare; repeat it for more.",
-)
+@methods_option(_METHODS, "A method to compare; repeat it for more.")
 @method_switches
 @scale_option
 @clip_option

@@ -12,10 +12,10 @@ from starverify.cli.messages import warn
 from starverify.cli.options.common import (
     FILE_NAME,
     FILE_PATH,
-    MethodChoice,
     allow_vacuous_option,
     json_option,
     method_switches,
+    methods_option,
     timeout_option,
 )
 from starverify.cli.options.resources import resource_options
@@ -57,16 +57,7 @@ def _kind(name: str) -> str:
     required=True,
     help="The properties; each gets a table.",
 )
-@click.option(
-    "-m",
-    "--method",
-    "methods",
-    type=MethodChoice(),
-    multiple=True,
-    default=[method.value for method in _PAPER_METHODS],
-    show_default=True,
-    help="A method to compare; repeat it for more.",
-)
+@methods_option(_PAPER_METHODS, "A method to compare; repeat it for more.")
 @click.option(
     "--baseline",
     "baseline_file",

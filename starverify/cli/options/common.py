@@ -1,6 +1,6 @@
 """The options that the commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
@@ -16,7 +16,7 @@ FILE_NAME = click.Path(readable=False)
 FILE_PATH = click.Path(readable=False, path_type=Path)
 
 
-class MethodChoice(click.Choice[Method]):
+class _MethodChoice(click.Choice[Method]):
     """A method by its value, `abstract-domain`, where click would take its name."""
 
     def __init__(self) -> None:
@@ -29,11 +29,23 @@ class MethodChoice(click.Choice[Method]):
 method_option = click.option(
     "-m",
     "--method",
-    type=MethodChoice(),
+    type=_MethodChoice(),
     default=DEFAULT_METHOD.value,
     show_default=True,
     help="How to verify.",
 )
+
+
+def methods_option(default: Sequence[Method], meaning: str) -> Callable[[Any], Any]:
+    """`-m` for a command that compares several."""
+    return click.option(
+        *("-m", "--method", "methods"),
+        type=_MethodChoice(),
+        multiple=True,
+        default=[method.value for method in default],
+        show_default=True,
+        help=meaning,
+    )
 
 
 def timeout_meaning(meaning: str) -> Callable[[Any], Any]:

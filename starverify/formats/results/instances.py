@@ -1,16 +1,14 @@
 """The list of instances of a benchmark: rows of `network,property[,seconds]`, as in VNN-COMP."""
 
-import csv
-import io
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 
 from starverify.errors import InputError
-from starverify.formats.csv_rows import headed_columns, unpadded, without_comments
+from starverify.formats.csv_rows import filled_rows, headed_columns, without_comments
 from starverify.formats.results.verdict_tables import FILE_HEADINGS
 from starverify.formats.text import read_table_text
 from starverify.frozen import frozen
@@ -47,7 +45,7 @@ def read_instances(path: Path) -> list[Instance]:
     if declared := _SEP_LINE.match(text):
         text = "\n" * declared[0].count("\n") + text[declared.end() :]
     delimiter = declared[1] if declared else _delimiter(text, path)
-    rows = list(_filled_rows(text, delimiter, path))
+    rows = list(filled_rows(text, path, delimiter))
     start, columns = _find_header(rows, path.parent)
     header = rows[start - 1][1] if start else []
     instances = []
@@ -91,24 +89,11 @@ def locate_networks(cell: str, folder: Path) -> Path | dict[str, Path]:
 def _delimiter(text: str, path: Path) -> str:
     """The one that gives a known header, or else the first in the last line, outside quotes."""
     for delimiter in _DELIMITERS:
-        top = islice(_filled_rows(text, delimiter, path), _MOST_TITLES)
+        top = islice(filled_rows(text, path, delimiter), _MOST_TITLES)
         if any(_named_columns(cells) for _, cells in top):
             return delimiter
     last_line = re.sub('"[^"]*"', "", text).rstrip().rpartition("\n")[2].strip()
     return next((mark for mark in last_line if mark in _DELIMITERS), ",")
-
-
-def _filled_rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row that is not blank, without its padding, and the line on which it starts."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    line = 1
-    try:
-        for row in reader:
-            if cells := unpadded(row):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError.in_file(path, f"not CSV: {error}", line) from None
 
 
 def _find_header(rows: list[tuple[int, list[str]]], folder: Path) -> tuple[int, Mapping[str, int]]:

@@ -188,9 +188,9 @@ def _applied(
         for linear, each in pairs
         if not isinstance(each, Signal)
     ]
-    if not (signals and operator.size):
-        if not operator.size:
-            return np.zeros(shape, element_type)
+    if not operator.size:
+        return np.zeros(shape, element_type)
+    if not signals:
         return folding.fold_linear(operator, [each for _, each in constants], shape, element_type)
     if constants:
         operator = Linear(
