@@ -89,12 +89,14 @@ def scaled(factor: Bound, bound: Bound) -> Bound:
     if not (is_present(factor) and is_present(bound)):
         return 0.0
     product: Any = factor * bound
-    return (product + rounding_error(product, terms=1)) * ((factor != 0) & (bound != 0))  # type: ignore[no-any-return]
+    upper: Bound = (product + rounding_error(product, terms=1)) * ((factor != 0) & (bound != 0))
+    return upper
 
 
-def rounded_up(sums: Any, terms: int) -> Any:
+def rounded_up(sums: Any, terms: int) -> Bound:
     """An upper bound on sums of non-negative terms, from their rounded values."""
-    return (sums + rounding_error(sums, terms)) * (sums != 0)
+    upper: Bound = (sums + rounding_error(sums, terms)) * (sums != 0)
+    return upper
 
 
 def two_sum(left: Any, right: Any) -> tuple[Any, Any]:
