@@ -27,6 +27,8 @@ from starverify.kernel.batched import (
 )
 
 _ALPHA_RATE = 0.4
+# A plan that is this many times too large costs as much as making a new one.
+_SHARED_PLAN = 1.25
 
 
 @frozen
@@ -75,8 +77,8 @@ class Crown:
         self, stages: Sequence[Stage], optimiser: Callable[[Plan], Optimiser] = new_optimiser
     ) -> None:
         self.stages, self.size = stages, stages[-1].span.stop
-        # The rows from here on are the margins and the constraints between the inputs.
-        self.output_start = stages[-2].span.start
+        # The rows of the margins, and of the constraints between the inputs.
+        self.outputs = np.arange(stages[-2].span.start, self.size)
         tables = tables_of(stages)
         # No sum in a bound has more terms than this, even that of one coefficient.
         self._terms = 4 * self.size + len(tables.targets)
@@ -157,9 +159,12 @@ class Crown:
         """Bounds on the rows' z. Those on `signs * z` from below are the tight ones."""
         bounds = np.empty((2, len(rows)))
         goals = self.goals(rows)
+        is_shared = len(rows) > 4 * LANES and self._focus_on_all(rows, first_stage)
         for start in range(0, len(rows), LANES):
             batch = slice(start, start + LANES)
-            self.focus(rows[batch], first_stage)
+            if not is_shared:
+                self.plan.focus(rows[batch].astype(np.int32), first_stage)
+            self.optimiser.prepare()
             self.optimiser.start(rows[batch].astype(np.int32), signs[batch])
             self.optimiser.optimise(steps, _ALPHA_RATE, 0, goals[batch])
             bounds[:, batch] = self.certify(rows[batch], signs[batch])
@@ -168,6 +173,13 @@ class Crown:
     def goals(self, rows: Indices) -> Singles:
         """A bound on `sign * z` that is as good as any: above zero, a ReLU is stable."""
         return np.where(self.kinds[rows] == Kind.RELU, 0, np.inf).astype(np.float32)
+
+    def _focus_on_all(self, rows: Indices, first_stage: int) -> bool:
+        """Returns whether that plan is so like a single batch's that it can serve them all."""
+        self.plan.focus(rows[len(rows) // 2 :][:LANES].astype(np.int32), first_stage)
+        products = self.plan.products()
+        self.plan.focus(rows.astype(np.int32), first_stage)
+        return self.plan.products() < _SHARED_PLAN * products
 
     def _relax(self, index: int, bounds: NeuronBounds) -> None:
         stage = self.stages[index]

@@ -46,6 +46,8 @@ cdef class Plan:
     cdef int tile_count, entry_count, row_count
 
     cdef int list_rows(self, int stage, bint is_leaf) noexcept
+    cdef int list_reached(self, int stage) noexcept
+    cdef int list_kinds(self, int count, int first, int last) noexcept
     cdef void add_tiles(self, int* rows, int count, Target* targets, unsigned char* keep) noexcept
     cdef void reach(self, int stage, int first_entry) noexcept
 

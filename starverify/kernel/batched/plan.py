@@ -21,7 +21,7 @@ class Plan:
         self.lines = cython.cast(cython.pointer[Line], address_of(lines))
         self.polygons = cython.cast(cython.pointer[Corner], address_of(polygons))
         self.stages, self.size, self.corners = len(self.starts) - 1, len(kinds), polygons.shape[1]
-        arena, row_list = self.arena, self.size * cython.sizeof(Int)
+        arena, row_list = self.arena, (self.size + 1) * cython.sizeof(Int)
         self.rows = cython.cast(p_int, arena.allocate(row_list))
         self.scratch = cython.cast(p_int, arena.allocate(row_list))
         self.open_rows = cython.cast(p_int, arena.allocate(row_list))
@@ -65,10 +65,7 @@ class Plan:
                 self.reach(self.links[link, 0], first_entry)
             step.backward = self.tile_count
             for link in range(first_link, last_link if count else first_link):
-                source, sources = self.links[link, 0], cython.cast(Int, 0)
-                for row in range(self.spans[2 * source], self.spans[2 * source + 1]):
-                    self.scratch[sources] = row
-                    sources += self.is_reached[row]
+                sources = self.list_reached(self.links[link, 0])
                 self.add_tiles(
                     self.scratch, sources, self.targets + self.links[link, 2], self.is_open
                 )
@@ -93,40 +90,48 @@ class Plan:
 
     def list_rows(self, stage: Int, is_leaf: bint) -> Int:
         """Sort the stage's reached rows by kind. Returns how many are open: their sources count."""
-        step, row, count = self.steps + stage, cython.declare(Int), cython.declare(Int, 0)
-        reached: Int = 0
-        for row in range(self.spans[2 * stage], self.spans[2 * stage + 1]):
-            self.scratch[reached] = row
-            reached += self.is_reached[row]
+        step, reached, kinds = self.steps + stage, self.scratch, self.kinds
+        count = self.list_reached(stage)
+        opened: Int = 0
+        for i in range(count):
+            row = reached[i]
             self.is_reached[row] = False
+            self.is_open[row] |= kinds[row] > FLAT and not is_leaf
+            self.open_rows[opened] = row
+            opened += self.is_open[row]
         step.leaves = self.row_count
-        for i in range(reached):
-            row = self.scratch[i]
-            if is_leaf or self.kinds[row] <= FLAT:
-                self.rows[self.row_count] = row
-                self.row_count += 1
-            else:
-                self.is_open[row] = True
-            self.open_rows[count] = row
-            count += self.is_open[row]
-        step.linear = self.row_count
-        for i in range(0 if is_leaf else reached):
-            if self.kinds[self.scratch[i]] == LINEAR:
-                self.rows[self.row_count] = self.scratch[i]
-                self.row_count += 1
-        step.unstable, step.neuron = self.row_count, self.neurons
-        for i in range(0 if is_leaf else reached):
-            if self.kinds[self.scratch[i]] > LINEAR:
-                self.rows[self.row_count] = self.scratch[i]
-                self.row_count += 1
-        step.end = self.row_count
+        step.linear = self.list_kinds(count, DEAD, UNSTABLE if is_leaf else FLAT)
+        step.unstable = self.list_kinds(0 if is_leaf else count, LINEAR, LINEAR)
+        step.end = self.list_kinds(0 if is_leaf else count, RELU, UNSTABLE)
+        step.neuron = self.neurons
         self.neurons += step.end - step.unstable
+        return opened
+
+    def list_reached(self, stage: Int) -> Int:
+        """Put the stage's reached rows in `scratch`, and return how many they are."""
+        scratch, is_reached = self.scratch, self.is_reached
+        count: Int = 0
+        for row in range(self.spans[2 * stage], self.spans[2 * stage + 1]):
+            scratch[count] = row
+            count += is_reached[row]
         return count
+
+    def list_kinds(self, count: Int, first: Int, last: Int) -> Int:
+        """Append the rows in `scratch` that are of these kinds, and return the list's new end."""
+        scratch, rows, kinds, end = self.scratch, self.rows, self.kinds, self.row_count
+        for i in range(count):
+            rows[end] = scratch[i]
+            end += cython.cast(cython.uint, kinds[scratch[i]] - first) <= cython.cast(
+                cython.uint, last - first
+            )
+        self.row_count = end
+        return end
 
     def add_tiles(
         self, rows: p_int, count: Int, targets: cython.pointer[Target], keep: p_uchar
     ) -> None:
         """Tiles for these rows, over the entries whose row is kept. Equal lists are shared."""
+        entries, all_entries = self.entries, self.all_entries
         start: Int = 0
         while start < count:
             target, end = targets[rows[start]], start + 1
@@ -139,9 +144,8 @@ class Plan:
             first: Int = self.entry_count
             last: Int = first
             for i in range(target.first, target.last):
-                entry = self.all_entries[i]
-                self.entries[last] = entry
-                last += 1 if keep[entry.row] else 0
+                entries[last] = all_entries[i]
+                last += min(keep[all_entries[i].row], 1)
             self.entry_count = last
             # Tiles of even height, since a short one cannot keep the multipliers busy.
             tiles: Int = (end - start + TALLEST - 1) // TALLEST if last > first else 0
@@ -158,9 +162,10 @@ class Plan:
     def reach(self, stage: Int, first_entry: Int) -> None:
         """Mark the rows of the newest entries, which lie in this stage."""
         low, high = self.spans[2 * stage], self.spans[2 * stage + 1]
+        entries, is_reached = self.entries, self.is_reached
         for i in range(first_entry, self.entry_count):
-            row = self.entries[i].row
-            self.is_reached[row] = True
+            row = entries[i].row
+            is_reached[row] = True
             low, high = min(low, row), max(high, row + 1)
         self.spans[2 * stage], self.spans[2 * stage + 1] = low, high
 

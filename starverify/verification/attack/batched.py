@@ -35,7 +35,7 @@ class BatchedPGD:
         """
         crown, inputs = self._crown, self._crown.stages[0]
         crown.load(bounds)
-        crown.focus(np.arange(crown.output_start, crown.size))
+        crown.focus(crown.outputs)
         lower, upper = (ends.astype(np.float32)[:, None] for ends in bounds.of(inputs.span))
         points = lower + (upper - lower) * random.random((len(lower), LANES), np.float32)
         if starts is not None:

@@ -3,6 +3,7 @@
 The neurons of a stage are bounded in chunks, which the workers share.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,32 +11,31 @@ import numpy as np
 
 from starverify.arithmetic import Indices, Vector
 from starverify.bounds.crown import Crown, NeuronBounds
+from starverify.bounds.stages import Stage
 from starverify.graph.operators.operator import Interval
 from starverify.kernel.batched import LANES, Kind
 from starverify.parallel.work import Gathered, Piece
+from starverify.verification.beta_crown.refinement import refined_bounds
+from starverify.verification.beta_crown.subdomains import Batch, Relaxation
 
-
-class Effort(NamedTuple):
-    """Gradient steps for each bound, and how many stages back it looks before it takes ranges.
-
-    Only `with_stable` are the stable neurons bounded too, whose sizes decide the noise.
-    """
-
-    steps: int
-    depth: int
-    with_stable: bool
-
-
-_ALL_THE_WAY = 2**30
-_INTERVALS = Effort(0, 0, with_stable=False)
-# Looking back all the way takes time quadratic in the depth, so a deep network tries less first.
-_DEEP, _SHORT_WAY = 16, 4
+# In the first round each bound is one pass back. The later ones take gradient steps, and give each
+# bound this many splits.
 _NEURON_STEPS, _MARGIN_STEPS = 10, 20
+_SPLITS = (0, 0, 24, 96, 384, 1536)
+# Single neurons get splits of their own while the margin's gap is at least this share of what its
+# costliest neurons cost, since then its tree would be too deep. If neurons times multiply-adds are
+# few, the first such round is cheap, and less will do.
+_COSTLIEST, _HOPELESS_GAP, _HARD_GAP, _CHEAP_ROUND = 64, 0.75, 0.45, 1.5e9
+# A worker stops splitting for a stage's neurons if its first chunks shrink by less than this share.
+_TRIAL_CHUNKS, _LEAST_GAIN = 2, 0.03
+# Passing every neuron back to the input takes time quadratic in the depth. So a deep network has
+# checkpoints, and the stages between them first look back only to the last one.
+_DEEP, _SPACING = 16, 6
 _LONGEST_CHUNK, _FEWEST_CHUNKS = 8 * LANES, 8
 
 
 class Chunk(NamedTuple):
-    """Some rows of one stage, to be bounded in this round."""
+    """Some rows of one stage, to be bounded in this round. The stage has `total` chunks."""
 
     bounds: NeuronBounds
     round: int
@@ -48,42 +48,40 @@ class RootBounder:
     def __init__(self, crown: Crown, alternatives: Sequence[Indices]) -> None:
         """The alternatives are rows, which must all be at most zero at an unsafe input."""
         self._crown, self._alternatives = crown, alternatives
-        is_deep = len(crown.stages) > _DEEP
-        self._efforts = [
-            _INTERVALS,
-            *[Effort(0, _SHORT_WAY, with_stable=True)] * is_deep,
-            Effort(0, _ALL_THE_WAY, with_stable=not is_deep),
-            Effort(_NEURON_STEPS, _ALL_THE_WAY, with_stable=False),
-        ]
+        self._checkpoints = _checkpoints(crown.stages)
+        self._gains: defaultdict[tuple[int, int], list[float]] = defaultdict(list)
 
     def start(self, inputs: Interval) -> list[Chunk] | NeuronBounds:
+        """The first chunks, or else the final bounds."""
         bounds = self._crown.unbounded(inputs)
         for stage in range(1, len(self._crown.stages)):
             self._crown.propagate(bounds, stage)
-        return self._chunks_after(bounds, 0, len(self._crown.stages))
+        return self._chunks_after(bounds, -1, len(self._crown.stages))
 
-    def bound(self, chunk: Chunk) -> Piece:
-        crown, rows, effort = self._crown, chunk.rows, self._efforts[chunk.round]
+    def bound(self, chunk: Chunk, deadline: float) -> Piece:
+        crown, rows = self._crown, chunk.rows
         crown.load(chunk.bounds)
         lower, upper = ranges = chunk.bounds.of(rows)
-        first_stage = max(chunk.stage - effort.depth, 0)
+        activation, everything = crown.stages[chunk.stage].activation, np.arange(len(rows))
 
-        def narrow(places: Indices, signs: Vector, steps: int) -> None:
+        def narrow(places: Indices, signs: Vector, steps: int = 0, first_stage: int = 0) -> None:
             found = crown.neuron_bounds(rows[places], signs, steps, first_stage)
             np.fmax.at(lower, places, found.lower)
             np.fmin.at(upper, places, found.upper)
 
-        everything = np.arange(len(rows))
         if self._has_margins(chunk.stage):
             narrow(everything, np.ones(len(rows)), _MARGIN_STEPS)
-        elif effort.with_stable:
+        elif chunk.round:
+            narrow(everything.repeat(2), np.tile([1.0, -1.0], len(rows)), _NEURON_STEPS)
+            self._refine(chunk, ranges, deadline)
+        else:
             # One pass gives both ends, and the tight one is that which may show a ReLU stable.
             signs = np.where(lower + upper > 0, 1.0, -1.0)
-            narrow(everything, signs, effort.steps)
-            unstable = crown.stages[chunk.stage].activation.unstable(lower, upper)
-            narrow(unstable, -signs[unstable], effort.steps)
-        else:
-            narrow(everything.repeat(2), np.tile([1.0, -1.0], len(rows)), effort.steps)
+            first_stage = self._first_stage(chunk.stage)
+            narrow(everything, signs, first_stage=first_stage)
+            for sign in (1, -1) if first_stage else (-1,):
+                unstable = activation.unstable(lower, upper)
+                narrow(unstable, sign * signs[unstable])
         return Piece((chunk.round, chunk.stage), chunk.total, (chunk, ranges))
 
     def gather(self, pieces: Gathered) -> list[Chunk] | NeuronBounds:
@@ -97,37 +95,75 @@ class RootBounder:
     def open_alternatives(self, bounds: NeuronBounds) -> list[Indices]:
         return [rows for rows in self._alternatives if not (bounds.lower[rows] > 0).any()]
 
+    def _first_stage(self, stage: int) -> int:
+        """The first round takes the stages before this one by their ranges, where that will do."""
+        earlier = [each + 1 for each in self._checkpoints if each < stage]
+        return 0 if stage in self._checkpoints else max(earlier, default=0)
+
+    def _refine(self, chunk: Chunk, ranges: Interval, deadline: float) -> None:
+        gains, (lower, upper) = self._gains[chunk.round, chunk.stage], ranges
+        places = self._crown.stages[chunk.stage].activation.unstable(lower, upper)
+        is_futile = len(gains) >= _TRIAL_CHUNKS and np.mean(gains) < _LEAST_GAIN
+        if is_futile or not (_SPLITS[chunk.round] and len(places)):
+            return
+        rows, signs = chunk.rows[places].repeat(2), np.tile([1.0, -1.0], len(places))
+        relaxation, widths = Relaxation(self._crown, chunk.bounds, rows), (upper - lower)[places]
+        found = refined_bounds(relaxation, rows, signs, _SPLITS[chunk.round], deadline)
+        lower[places] = np.maximum(lower[places], found[::2])
+        upper[places] = np.minimum(upper[places], -found[1::2])
+        gains.append(1 - (upper - lower)[places].sum() / widths.sum())
+
     def _chunks_after(
         self, bounds: NeuronBounds, round_: int, stage: int
     ) -> list[Chunk] | NeuronBounds:
-        crown = self._crown
         while True:
             stage += 1
-            if stage >= len(crown.stages):
+            if stage >= len(self._crown.stages):
                 round_, stage = round_ + 1, 1
-                if round_ == len(self._efforts) or not self.open_alternatives(bounds):
+                if round_ == len(_SPLITS) or not self._is_due(round_, bounds):
                     return bounds
-            crown.propagate(bounds, stage)
-            if len(rows := self._rows_to_bound(bounds, self._efforts[round_], stage)):
+            self._crown.propagate(bounds, stage)
+            if len(rows := self._rows_to_bound(bounds, round_, stage)):
                 size = min(-(-len(rows) // (_FEWEST_CHUNKS * LANES)) * LANES, _LONGEST_CHUNK)
-                starts = range(0, len(rows), size)
-                return [
-                    Chunk(bounds, round_, stage, rows[i : i + size], len(starts)) for i in starts
-                ]
+                size = LANES // 2 if _SPLITS[round_] else size
+                parts = np.split(rows, range(size, len(rows), size))
+                return [Chunk(bounds, round_, stage, part, len(parts)) for part in parts]
 
-    def _rows_to_bound(self, bounds: NeuronBounds, effort: Effort, index: int) -> Indices:
+    def _is_due(self, round_: int, bounds: NeuronBounds) -> bool:
+        alternatives = self.open_alternatives(bounds)
+        if not (alternatives and _SPLITS[round_]):
+            return bool(alternatives)
+        relaxation = Relaxation(self._crown, bounds, self._crown.outputs)
+        hardest = min((relaxation.whole(rows, 1.0) for rows in alternatives), key=lambda s: s.bound)
+        batch = Batch.of(relaxation, [hardest])
+        gap = -batch.bound(_MARGIN_STEPS, 0.4, 0.4)[0]
+        is_cheap = len(relaxation.rows) * self._crown.plan.products() < _CHEAP_ROUND
+        share = _HARD_GAP if is_cheap and not _SPLITS[round_ - 1] else _HOPELESS_GAP
+        return bool(gap > share * batch.rank(_COSTLIEST)[1].sum() > 0)
+
+    def _rows_to_bound(self, bounds: NeuronBounds, round_: int, index: int) -> Indices:
         stage = self._crown.stages[index]
+        rows = np.arange(stage.span.start, stage.span.stop)
         if not any(stage.sources):
             # Interval arithmetic is exact on the input.
-            return np.zeros(0, np.intp)
+            return rows[:0]
         if self._has_margins(index):
-            rows = np.unique(np.concatenate([stage.rows[:0], *self.open_alternatives(bounds)]))
-            return np.asarray(rows[rows < stage.span.stop])
-        rows = np.arange(stage.span.start, stage.span.stop)
-        if effort.with_stable:
-            self._crown.load(bounds)
-            return rows[self._crown.kinds[stage.span] > Kind.FLAT]
-        return rows[stage.activation.unstable(*bounds.of(stage.span))]
+            return rows[np.isin(rows, np.concatenate([rows[:0], *self.open_alternatives(bounds)]))]
+        if round_:
+            return rows[stage.activation.unstable(*bounds.of(stage.span))]
+        # Stable neurons count too, since their sizes decide the noise of the next stage.
+        self._crown.load(bounds)
+        return rows[self._crown.kinds[stage.span] > Kind.FLAT]
 
     def _has_margins(self, stage: int) -> bool:
         return stage == len(self._crown.stages) - 2
+
+
+def _checkpoints(stages: Sequence[Stage]) -> list[int]:
+    """In a deep network, some stages that no connection skips."""
+    chosen = [0]
+    for index in range(len(stages) - 2 if len(stages) > _DEEP else 0):
+        later = (source for stage in stages[index + 1 : -2] for source in stage.sources)
+        if index >= chosen[-1] + _SPACING and min(later, default=index) >= index:
+            chosen.append(index)
+    return chosen[1:]

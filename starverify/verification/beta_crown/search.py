@@ -106,7 +106,7 @@ class _Worker:
                 candidates += given_up
             elif isinstance(node, Chunk):
                 stack.pop()
-                pieces.append(self._root.bound(node))
+                pieces.append(self._root.bound(node, budget.deadline))
             else:
                 assert not isinstance(node, Piece)
                 subdomains += node is None
@@ -135,7 +135,7 @@ class _Worker:
 
     def _tree_over(self, bounds: NeuronBounds) -> Tree:
         if self._tree is None or self._tree.relaxation.bounds.token != bounds.token:
-            self._tree = Tree(Relaxation(self._crown, bounds))
+            self._tree = Tree(Relaxation(self._crown, bounds, self._crown.outputs))
         return self._tree
 
     def _is_attack_due(self) -> bool:

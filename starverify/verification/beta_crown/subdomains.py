@@ -34,15 +34,15 @@ class Subdomain(NamedTuple):
 
 
 class Relaxation:
-    """The network over one set of root bounds, with its unstable neurons numbered.
+    """What some objectives depend on, over one set of bounds, with its unstable neurons numbered.
 
     From here on, `crown` must keep these bounds and this focus.
     """
 
-    def __init__(self, crown: Crown, bounds: NeuronBounds) -> None:
+    def __init__(self, crown: Crown, bounds: NeuronBounds, objectives: Indices) -> None:
         self.crown, self.bounds = crown, bounds
         crown.load(bounds)
-        crown.focus(np.arange(crown.output_start, crown.size))
+        crown.focus(objectives)
         self.rows = crown.plan.unstable_rows()
         self.ranges = bounds.of(self.rows)
 
@@ -56,8 +56,11 @@ class Relaxation:
         scales = (upper - lower)[best] / (upper - lower)
         scales[best] = 0
         splits = np.stack([neurons, lower, np.minimum(upper, 0), 0 * scales, scales], axis=1)
-        alphas = self.crown.lines["alpha"][self.rows].astype(np.float32)
+        alphas = self.first_alphas()
         return Subdomain(self.bounds, int(alternative[best]), splits, alphas, share, lower[best])
+
+    def first_alphas(self) -> Singles:
+        return np.asarray(self.crown.lines["alpha"][self.rows], np.float32)
 
     def polygons(self, neurons: Indices, lower: Vector, upper: Vector) -> Matrix:
         return self.crown.polygons(self.rows[neurons], Interval(lower, upper))
@@ -109,7 +112,9 @@ class Batch:
         splits = self.lanes, self.neurons, self._polygons
         return self.relaxation.crown.certify(self._objectives, self._signs, splits).lower
 
-    def rank(self, count: int, weights: Singles) -> tuple[Indices, Singles]:
+    def rank(self, count: int, weights: Singles | None = None) -> tuple[Indices, Singles]:
+        """In each lane, the neurons whose relaxation costs most, and those weighted costs."""
+        weights = np.ones(len(self._state), np.float32) if weights is None else weights
         return self.optimiser.rank(len(self._objectives), count, weights)
 
     def alphas(self) -> Singles:

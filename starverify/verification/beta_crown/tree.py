@@ -19,15 +19,14 @@ _MOST_RETRIES = 3
 # trials, and from which ranges are tightened.
 _TRIAL_DEPTH, _TIGHTENING_DEPTH = 8, 12
 _TRIED_NEURONS, _TIGHTENED_NEURONS = 4, 32
-# Ranges are tightened again after so many splits, or at once if that gained this share of the best
-# neuron's score.
-_SPLITS_BETWEEN, _WORTH_REPEATING = 3, 0.5
+# Tightening must promise a share of the best neuron's score. It is done again after so many splits,
+# or at once if it has gained a larger share.
+_SPLITS_BETWEEN, _WORTH_TRYING, _WORTH_REPEATING = 3, 0.2, 0.5
 
 
 class Tree:
     def __init__(self, relaxation: Relaxation) -> None:
         self.relaxation, self._tightener = relaxation, Tightener(relaxation)
-        self._equal_weights = np.ones(len(relaxation.rows), np.float32)
 
     def expand(self, subdomains: Sequence[Subdomain]) -> tuple[list[Subdomain], list[Vector]]:
         """The subdomains that replace these, and the worst input of each that is given up."""
@@ -35,11 +34,12 @@ class Tree:
         bounds = batch.bound(_steps_for(subdomains), _ALPHA_RATE, _BETA_RATE)
         if not len(left := np.flatnonzero(bounds <= 0)):
             return [], []
-        neurons, scores = batch.rank(_TIGHTENING_DEPTH, self._equal_weights)
+        neurons, scores = batch.rank(_TIGHTENING_DEPTH)
         levels, alphas = levels_left(scores, bounds), batch.alphas()
         is_due = (levels >= _TIGHTENING_DEPTH) & _may_tighten(subdomains, bounds, scores[:, 0])
         if is_due.any():
             costly, costs = batch.rank(_TIGHTENED_NEURONS, self._tightener.weights)
+            is_due &= costs.sum(axis=1) > _WORTH_TRYING * scores[:, 0]
             scales = np.abs(batch.coefficients(costly))
         tried = _TRIED_NEURONS if (levels * ~is_due).max() >= _TRIAL_DEPTH else 1
         halves = best_halves(batch, neurons[:, :tried], scores[:, :tried])
