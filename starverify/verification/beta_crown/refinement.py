@@ -14,9 +14,17 @@ import numpy as np
 from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.kernel.batched import LANES, Singles
 from starverify.verification.beta_crown.branching import best_halves
-from starverify.verification.beta_crown.subdomains import SCALE, Batch, Relaxation
+from starverify.verification.beta_crown.subdomains import SCALE, Batch, Relaxation, Subdomain
+from starverify.verification.beta_crown.tree import Tree
 
 _STEPS, _FIRST_STEPS, _ALPHA_RATE, _BETA_RATE = 6, 12, 0.2, 0.25
+_FEWEST_SPLITS, _GROWTH, _MOST_SPLITS = 24, 4, 1536
+# A round is due if the margin's gap is this share of what its costliest neurons cost, since its
+# tree would then be too deep. Less will do for a first round with few neurons times multiply-adds.
+_COSTLIEST, _HOPELESS_GAP, _HARD_GAP, _CHEAP_ROUND = 64, 0.75, 0.45, 1.5e9
+# A round that leaves more than this share of the gap is the last.
+_LEAST_PROGRESS = 0.85
+_PROBING_SHARE = 0.04
 
 
 class _Leaf(NamedTuple):
@@ -27,6 +35,26 @@ class _Leaf(NamedTuple):
     splits: Matrix
     alphas: Singles
     halves: Matrix | None
+
+
+def next_splits(relaxation: Relaxation, hardest: Subdomain, splits: int, former_gap: float) -> int:
+    """The splits for each bound in another round, or 0 if the margin's own tree is the better bet.
+
+    The last round had `splits`, and began with `former_gap`.
+    """
+    gap, neurons = -hardest.bound, len(relaxation.rows)
+    batch = Batch.of(relaxation, [hardest])
+    gap = min(gap, -batch.bound(2 * _FIRST_STEPS, 2 * _ALPHA_RATE, 2 * _BETA_RATE)[0])
+    is_cheap = not splits and neurons * relaxation.crown.plan.products() < _CHEAP_ROUND
+    limit = (_HARD_GAP if is_cheap else _HOPELESS_GAP) * batch.rank(_COSTLIEST)[1].sum()
+    splits = _GROWTH * splits or _FEWEST_SPLITS
+    if not (0 < limit < gap < _LEAST_PROGRESS * former_gap and splits <= _MOST_SPLITS):
+        return 0
+    # That is only a guess, so the tree gets a try, for a small share of the round's batches.
+    tree, stack = Tree(relaxation), [hardest]
+    while stack and relaxation.batches < _PROBING_SHARE * neurons * splits * 4 / LANES:
+        stack[-LANES:], _ = tree.expand(stack[-LANES:])
+    return splits if stack else 0
 
 
 def refined_bounds(

@@ -15,17 +15,10 @@ from starverify.bounds.stages import Stage
 from starverify.graph.operators.operator import Interval
 from starverify.kernel.batched import LANES, Kind
 from starverify.parallel.work import Gathered, Piece
-from starverify.verification.beta_crown.refinement import refined_bounds
-from starverify.verification.beta_crown.subdomains import Batch, Relaxation
+from starverify.verification.beta_crown.refinement import next_splits, refined_bounds
+from starverify.verification.beta_crown.subdomains import Relaxation
 
-# In the first round each bound is one pass back. The later ones take gradient steps, and give each
-# bound this many splits.
 _NEURON_STEPS, _MARGIN_STEPS = 10, 20
-_SPLITS = (0, 0, 24, 96, 384, 1536)
-# Single neurons get splits of their own while the margin's gap is at least this share of what its
-# costliest neurons cost, since then its tree would be too deep. If neurons times multiply-adds are
-# few, the first such round is cheap, and less will do.
-_COSTLIEST, _HOPELESS_GAP, _HARD_GAP, _CHEAP_ROUND = 64, 0.75, 0.45, 1.5e9
 # A worker stops splitting for a stage's neurons if its first chunks shrink by less than this share.
 _TRIAL_CHUNKS, _LEAST_GAIN = 2, 0.03
 # Passing every neuron back to the input takes time quadratic in the depth. So a deep network has
@@ -34,11 +27,20 @@ _DEEP, _SPACING = 16, 6
 _LONGEST_CHUNK, _FEWEST_CHUNKS = 8 * LANES, 8
 
 
+class Round(NamedTuple):
+    """In round 0 each bound is one pass back. Later ones take gradient steps, and give each bound
+    `splits` of its own. `gap` is how far the hardest margin's bound was below zero before that."""
+
+    number: int
+    splits: int = 0
+    gap: float = np.inf
+
+
 class Chunk(NamedTuple):
     """Some rows of one stage, to be bounded in this round. The stage has `total` chunks."""
 
     bounds: NeuronBounds
-    round: int
+    round: Round
     stage: int
     rows: Indices
     total: int
@@ -49,14 +51,14 @@ class RootBounder:
         """The alternatives are rows, which must all be at most zero at an unsafe input."""
         self._crown, self._alternatives = crown, alternatives
         self._checkpoints = _checkpoints(crown.stages)
-        self._gains: defaultdict[tuple[int, int], list[float]] = defaultdict(list)
+        self._gains: defaultdict[tuple[Round, int], list[float]] = defaultdict(list)
 
     def start(self, inputs: Interval) -> list[Chunk] | NeuronBounds:
         """The first chunks, or else the final bounds."""
         bounds = self._crown.unbounded(inputs)
         for stage in range(1, len(self._crown.stages)):
             self._crown.propagate(bounds, stage)
-        return self._chunks_after(bounds, -1, len(self._crown.stages))
+        return self._chunks_after(bounds, Round(-1), len(self._crown.stages))
 
     def bound(self, chunk: Chunk, deadline: float) -> Piece:
         crown, rows = self._crown, chunk.rows
@@ -71,7 +73,7 @@ class RootBounder:
 
         if self._has_margins(chunk.stage):
             narrow(everything, np.ones(len(rows)), _MARGIN_STEPS)
-        elif chunk.round:
+        elif chunk.round.number:
             narrow(everything.repeat(2), np.tile([1.0, -1.0], len(rows)), _NEURON_STEPS)
             self._refine(chunk, ranges, deadline)
         else:
@@ -104,44 +106,42 @@ class RootBounder:
         gains, (lower, upper) = self._gains[chunk.round, chunk.stage], ranges
         places = self._crown.stages[chunk.stage].activation.unstable(lower, upper)
         is_futile = len(gains) >= _TRIAL_CHUNKS and np.mean(gains) < _LEAST_GAIN
-        if is_futile or not (_SPLITS[chunk.round] and len(places)):
+        if is_futile or not (chunk.round.splits and len(places)):
             return
         rows, signs = chunk.rows[places].repeat(2), np.tile([1.0, -1.0], len(places))
         relaxation, widths = Relaxation(self._crown, chunk.bounds, rows), (upper - lower)[places]
-        found = refined_bounds(relaxation, rows, signs, _SPLITS[chunk.round], deadline)
+        found = refined_bounds(relaxation, rows, signs, chunk.round.splits, deadline)
         lower[places] = np.maximum(lower[places], found[::2])
         upper[places] = np.minimum(upper[places], -found[1::2])
         gains.append(1 - (upper - lower)[places].sum() / widths.sum())
 
     def _chunks_after(
-        self, bounds: NeuronBounds, round_: int, stage: int
+        self, bounds: NeuronBounds, round_: Round, stage: int
     ) -> list[Chunk] | NeuronBounds:
         while True:
             stage += 1
             if stage >= len(self._crown.stages):
-                round_, stage = round_ + 1, 1
-                if round_ == len(_SPLITS) or not self._is_due(round_, bounds):
+                if not (following := self._round_after(round_, bounds)):
                     return bounds
+                round_, stage = following, 1
             self._crown.propagate(bounds, stage)
             if len(rows := self._rows_to_bound(bounds, round_, stage)):
                 size = min(-(-len(rows) // (_FEWEST_CHUNKS * LANES)) * LANES, _LONGEST_CHUNK)
-                size = LANES // 2 if _SPLITS[round_] else size
+                size = LANES // 2 if round_.splits else size
                 parts = np.split(rows, range(size, len(rows), size))
                 return [Chunk(bounds, round_, stage, part, len(parts)) for part in parts]
 
-    def _is_due(self, round_: int, bounds: NeuronBounds) -> bool:
-        alternatives = self.open_alternatives(bounds)
-        if not (alternatives and _SPLITS[round_]):
-            return bool(alternatives)
+    def _round_after(self, last: Round, bounds: NeuronBounds) -> Round | None:
+        if not (alternatives := self.open_alternatives(bounds)):
+            return None
+        if last.number < 1:
+            return Round(last.number + 1)
         relaxation = Relaxation(self._crown, bounds, self._crown.outputs)
         hardest = min((relaxation.whole(rows, 1.0) for rows in alternatives), key=lambda s: s.bound)
-        batch = Batch.of(relaxation, [hardest])
-        gap = -batch.bound(_MARGIN_STEPS, 0.4, 0.4)[0]
-        is_cheap = len(relaxation.rows) * self._crown.plan.products() < _CHEAP_ROUND
-        share = _HARD_GAP if is_cheap and not _SPLITS[round_ - 1] else _HOPELESS_GAP
-        return bool(gap > share * batch.rank(_COSTLIEST)[1].sum() > 0)
+        splits = next_splits(relaxation, hardest, last.splits, last.gap)
+        return Round(last.number + 1, splits, -hardest.bound) if splits else None
 
-    def _rows_to_bound(self, bounds: NeuronBounds, round_: int, index: int) -> Indices:
+    def _rows_to_bound(self, bounds: NeuronBounds, round_: Round, index: int) -> Indices:
         stage = self._crown.stages[index]
         rows = np.arange(stage.span.start, stage.span.stop)
         if not any(stage.sources):
@@ -149,7 +149,7 @@ class RootBounder:
             return rows[:0]
         if self._has_margins(index):
             return rows[np.isin(rows, np.concatenate([rows[:0], *self.open_alternatives(bounds)]))]
-        if round_:
+        if round_.number:
             return rows[stage.activation.unstable(*bounds.of(stage.span))]
         # Stable neurons count too, since their sizes decide the noise of the next stage.
         self._crown.load(bounds)

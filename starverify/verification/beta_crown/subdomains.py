@@ -40,7 +40,7 @@ class Relaxation:
     """
 
     def __init__(self, crown: Crown, bounds: NeuronBounds, objectives: Indices) -> None:
-        self.crown, self.bounds = crown, bounds
+        self.crown, self.bounds, self.batches = crown, bounds, 0
         crown.load(bounds)
         crown.focus(objectives)
         self.rows = crown.plan.unstable_rows()
@@ -82,6 +82,7 @@ class Batch:
     ) -> None:
         self.relaxation, self._objectives, self._signs = relaxation, objectives, signs
         self.optimiser = optimiser = relaxation.crown.optimiser
+        relaxation.batches += 1
         lengths = [len(each) for each in splits]
         self._ends = np.cumsum([0, *lengths])
         self.splits = joined = np.concatenate(splits)

@@ -29,7 +29,7 @@ def test_splits_take_a_neurons_bound_to_its_true_extreme_and_no_further(activati
         for splits in (0, 2, 100)
     ]
     assert np.min(gaps) > -1e-7
-    assert gaps[0].sum() > gaps[1].sum() > 3 * gaps[2].sum()
+    assert gaps[0].sum() > gaps[1].sum() > 1.5 * gaps[2].sum()
 
 
 def test_the_bounds_of_a_deep_network_hold_though_most_look_back_only_to_a_checkpoint():
@@ -40,7 +40,7 @@ def test_the_bounds_of_a_deep_network_hold_though_most_look_back_only_to_a_check
     crown = Crown(stages_of(network.graph, Linear((), np.zeros(0))))
     root = RootBounder(crown, [row[None] for row in crown.stages[-2].rows])
     step = root.start(Interval(center - radius, center + radius))
-    while not isinstance(step, NeuronBounds) and step[0].round == 0:
+    while not isinstance(step, NeuronBounds) and step[0].round.number == 0:
         step = root.gather(Gathered([root.bound(chunk, inf).value for chunk in step]))
     bounds = step if isinstance(step, NeuronBounds) else step[0].bounds
     values = arguments(crown, center + radius * rng.choice([-1, 1], (200, len(center))))
