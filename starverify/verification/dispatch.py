@@ -23,8 +23,8 @@ from starverify.verification.beta_crown.search import BetaCrown
 
 # With so few inputs, splitting them beats splitting neurons.
 _FEW_INPUTS = 16
-# With so few neurons, the LP of each subdomain is worth its cost.
-_FEW_NEURONS = 400
+# With so few neurons and weights in explicit matrices, each subdomain's LP is worth its cost.
+_FEW_NEURONS, _FEW_WEIGHTS = 1000, 100_000
 # Past this many weights in explicit matrices, the search with LPs is too slow to be of use.
 _MOST_UNROLLED = 20_000_000
 
@@ -32,7 +32,8 @@ _MOST_UNROLLED = 20_000_000
 def search_for(problem: Problem, method: Method, options: Options, *, whole_set: bool) -> Search:
     match method:
         case Method.AUTO if is_large(problem):
-            return BetaCrown(problem, options.falsify, options.seed)
+            has_fallback = unrolled_size(problem.graph) <= _MOST_UNROLLED
+            return BetaCrown(problem, options.falsify, options.seed, has_fallback)
         case Method.AUTO:
             return BranchAndBound(problem, options.falsify, options.seed)
         case Method.EXACT:
@@ -52,13 +53,14 @@ def is_large(problem: Problem) -> bool:
     nodes = problem.graph.nodes
     neurons = sum(node.size for node in nodes if isinstance(node.operator, Activation))
     free_inputs = int((problem.box.lower < problem.box.upper).sum())
-    is_wide = neurons > _FEW_NEURONS and free_inputs > _FEW_INPUTS
-    return is_wide or unrolled_size(problem.graph) > _MOST_UNROLLED
+    weights = unrolled_size(problem.graph)
+    is_small = neurons <= _FEW_NEURONS and weights <= _FEW_WEIGHTS
+    return weights > _MOST_UNROLLED or not (is_small or free_inputs <= _FEW_INPUTS)
 
 
 def fallback_for(search: Search) -> Search | None:
     """The complete search that takes over if this one gives something up."""
-    if isinstance(search, BetaCrown) and unrolled_size(search.problem.graph) <= _MOST_UNROLLED:
+    if isinstance(search, BetaCrown) and search.has_fallback:
         return BranchAndBound(search.problem, search.falsify, search.seed)
     return None
 

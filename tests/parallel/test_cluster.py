@@ -15,6 +15,7 @@ from benchmarks.loopback_cluster import loopback_cluster
 from starverify import verify
 from starverify.cli import starverify
 from starverify.errors import InputError, InternalError
+from starverify.graph.operators.piecewise_linear import RELU
 from starverify.parallel.cluster import Cluster
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.resources import Resources
@@ -28,6 +29,8 @@ from tests.parallel.searches import (
     explore,
     fail,
 )
+from tests.small_networks import constraint
+from tests.verification.beta_crown import test_search as large
 
 # Long enough to outlast the work that is done in the calling process.
 LONGER = 4, 17, 17, 16, 1
@@ -55,6 +58,13 @@ def test_the_api_takes_a_client(resources, tmp_path):
     with get_task_stream(resources.client) as tasks:
         result = verify(*save_instance(tmp_path, LONGER), method="exact", client=resources.client)
     assert (result.verdict, bool(tasks.data)) == ("SAFE", True)
+
+
+def test_the_search_for_large_networks_runs_on_the_workers(resources):
+    network, least, spread = large.network_and_least(RELU)
+    at_once = Resources(client=resources.client, serial_seconds=0)
+    result = large.verify(network, [constraint([1], least - spread / 50)], resources=at_once)
+    assert (result.verdict, result.lps) == ("SAFE", 0)
 
 
 @pytest.mark.parametrize("was_over_limit", [True, False])

@@ -29,6 +29,10 @@ Node: TypeAlias = Chunk | Piece | Gathered | Subdomain | None
 
 # The attack's time as a share of the proof's: more at first, since most violations are easy.
 _EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.15, 2.0, 0.04
+# Each level of the tree leaves a batch of subdomains waiting. So below this share, where a proof is
+# unlikely, they are taken one at a time to save memory, and the attack gets half of the time.
+_LEAST_SHARE = 2.0**-128
+_FEW_FOR_LPS = 500
 
 
 @frozen
@@ -37,7 +41,8 @@ class BetaCrown:
 
     Needs: linear operators and activations, and a margin in each alternative.
     Sound: yes, whatever the `optimiser` proposes. Complete: no. It gives up a subdomain that has
-    nothing left to split, if gradient steps do not refute it.
+    nothing left to split, if gradient steps do not refute it. If it `has_fallback`, a search with
+    LPs that starts anew, and the unstable neurons are few, it then gives up the rest too.
     Paper: Wang et al., "Beta-CROWN: Efficient Bound Propagation with Per-neuron Split Constraints
     for Neural Network Robustness Verification".
     """
@@ -45,6 +50,7 @@ class BetaCrown:
     problem: Problem
     falsify: bool = True
     seed: int = 0
+    has_fallback: bool = True
     optimiser: Callable[[Plan], Optimiser] = new_optimiser
 
     def roots(self) -> list[Node]:
@@ -65,7 +71,7 @@ class BetaCrown:
 
 
 class _Worker:
-    """What one process keeps between slices. All of it is a cache or a hint, and none a result."""
+    """What one process keeps between slices. Its results are all in the slices' findings."""
 
     def __init__(self, search: BetaCrown) -> None:
         problem, cuts = search.problem, search.problem.cuts
@@ -83,27 +89,31 @@ class _Worker:
         self._search, self._pgd = search, BatchedPGD(self._crown)
         self._tree: Tree | None = None
         self._proof_seconds = self._attack_seconds = 0.0
-        self._rounds = 0
+        self._rounds, self._has_given_up = 0, False
 
     def advance(self, stack: list[Node], budget: Budget) -> tuple[Findings, list[Node]]:
         start = now = monotonic()
-        share, subdomains, has_given_up = _share_of(stack), 0, False
+        share, subdomains = _share_of(stack), 0
         pieces: list[Node] = []
         candidates: list[Vector] = []
         while stack and not candidates and (now == start or now < budget.until):
             node, before = stack[-1], now
-            if isinstance(node, Chunk | Subdomain) and self._is_attack_due():
+            if self._leaves_all_to_lps():
+                stack.clear()
+                break
+            if isinstance(node, Chunk | Subdomain) and self._is_attack_due(node):
                 candidates += self._attack(node)
                 now = monotonic()
                 self._attack_seconds += now - before
                 continue
             if isinstance(node, Subdomain):
-                batch = [each for each in stack[-LANES:] if isinstance(each, Subdomain)]
+                width = 1 if _is_lost(node) else LANES
+                batch = [each for each in stack[-width:] if isinstance(each, Subdomain)]
                 subdomains += len(batch)
                 children, given_up = self._tree_over(node.bounds).expand(batch)
                 stack[-len(batch) :] = children
-                has_given_up |= bool(given_up)
                 candidates += given_up
+                self._has_given_up |= bool(given_up)
             elif isinstance(node, Chunk):
                 stack.pop()
                 pieces.append(self._root.bound(node, budget.deadline))
@@ -117,7 +127,7 @@ class _Worker:
             stars=subdomains,
             settled=max(share - _share_of(stack + pieces), 0),
             seconds=monotonic() - start,
-            undecided=has_given_up,
+            undecided=self._has_given_up,
             candidates=tuple(candidates),
         )
         return findings, stack + pieces
@@ -138,9 +148,13 @@ class _Worker:
             self._tree = Tree(Relaxation(self._crown, bounds, self._crown.outputs))
         return self._tree
 
-    def _is_attack_due(self) -> bool:
-        proof = self._proof_seconds
-        allowance = _LATE_SHARE * proof + _EARLY_SHARE * min(proof, _EARLY_SECONDS)
+    def _leaves_all_to_lps(self) -> bool:
+        has_few = self._tree is not None and len(self._tree.relaxation.rows) <= _FEW_FOR_LPS
+        return self._has_given_up and self._search.has_fallback and has_few
+
+    def _is_attack_due(self, node: Chunk | Subdomain) -> bool:
+        proof, late_share = self._proof_seconds, 1.0 if _is_lost(node) else _LATE_SHARE
+        allowance = late_share * proof + _EARLY_SHARE * min(proof, _EARLY_SECONDS)
         return self._search.falsify and self._attack_seconds < allowance
 
     def _attack(self, node: Chunk | Subdomain) -> list[Vector]:
@@ -153,6 +167,10 @@ class _Worker:
         alternatives = self._root.open_alternatives(node.bounds)
         found = self._pgd.attack(node.bounds, alternatives, starts, random)
         return [] if found is None else [found]
+
+
+def _is_lost(node: Node) -> bool:
+    return isinstance(node, Subdomain) and node.share < _LEAST_SHARE
 
 
 def _share_of(nodes: list[Node]) -> float:

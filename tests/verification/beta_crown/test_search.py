@@ -106,6 +106,7 @@ def test_what_gradient_steps_cannot_settle_goes_to_the_search_with_lps():
     ("widths", "kind"),
     [
         ([100, 300, 300, 1], BetaCrown),
+        ([100, 600, 1], BranchAndBound),
         ([5, 300, 300, 1], BranchAndBound),
         ([100, 50, 1], BranchAndBound),
     ],
