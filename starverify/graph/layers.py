@@ -17,9 +17,10 @@ class Layer:
 
     `values[0]` is the network's input and `values[k]` the output of its k-th layer.
 
-    Merging a file's operators into one map can round. The true argument of neuron i's activation
-    is then within `weight_error[i] * v + bias_error[i]` of the one above, where v is the largest
-    absolute value in the layer's sources. Both errors are zero where the merge was exact.
+    Merging a file's operators into one map can round, and so does a run. The true argument of
+    neuron i's activation is within `relative_error * s + weight_error[i] * v + bias_error[i]` of
+    the one above. There s is the sum of its products' absolute values, and v the largest absolute
+    value in the layer's sources.
     """
 
     weights: Mapping[int, DenseOrSparse]
@@ -27,6 +28,7 @@ class Layer:
     activation: Activation
     weight_error: Vector
     bias_error: Vector
+    relative_error: float = 0.0
 
     def __post_init__(self) -> None:
         heights = {matrix.shape[0] for matrix in self.weights.values()}
@@ -45,7 +47,7 @@ class Layer:
 
     @property
     def is_exact(self) -> bool:
-        return not (self.weight_error.any() or self.bias_error.any())
+        return not (self.relative_error or self.weight_error.any() or self.bias_error.any())
 
     @property
     def fan_in(self) -> int:

@@ -101,9 +101,13 @@ class Findings:
 
 def pre_activation(layer: Layer, values: Sequence[Zonotope]) -> Zonotope:
     """The argument of the layer's activation, from the input and the layers before it."""
-    largest = max((values[source].magnitude.max(initial=0) for source in layer.weights), default=0)
-    merging = layer.weight_error * largest + layer.bias_error
-    total = Zonotope(layer.bias, np.empty((layer.width, 0)), merging + rounding_error(merging, 2))
+    magnitudes = {source: values[source].magnitude for source in layer.weights}
+    largest = max((each.max(initial=0) for each in magnitudes.values()), default=0)
+    noise = layer.weight_error * largest + layer.bias_error
+    for source, matrix in layer.weights.items() if layer.relative_error else ():
+        noise = noise + layer.relative_error * (abs(matrix) @ magnitudes[source])
+    noise = noise + rounding_error(noise, layer.fan_in + 2)
+    total = Zonotope(layer.bias, np.empty((layer.width, 0)), noise)
     for source, matrix in layer.weights.items():
         total += values[source].affine_map(matrix, np.zeros(layer.width))
     return total

@@ -11,7 +11,7 @@ from starverify.graph.layers import Layer, LayeredNetwork
 from starverify.graph.limits import MOST_ELEMENTS, TooLargeError
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.convolution import Convolution
-from starverify.graph.operators.deviation import Bound, scaled, total
+from starverify.graph.operators.deviation import Bound
 from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.maps import from_matrix
 from starverify.graph.operators.piecewise_linear import IDENTITY
@@ -68,7 +68,5 @@ def as_layer(operator: Linear, sources: Sequence[int], activation: Activation = 
     pairs = sorted(zip(sources, operator.maps, strict=True), key=lambda pair: pair[0])
     weights = {source: from_matrix(linear.matrix()).matrix() for source, linear in pairs}
     error = operator.error
-    per_largest = total(error.per_largest, scaled(error.relative, operator.row_norms))
-    return Layer(
-        weights, filled(operator.bias), activation, filled(per_largest), filled(error.constant)
-    )
+    errors = filled(error.per_largest), filled(error.constant), error.relative
+    return Layer(weights, filled(operator.bias), activation, *errors)

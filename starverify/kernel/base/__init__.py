@@ -34,6 +34,8 @@ class Layer(Protocol):
     def weight_error(self) -> Vector: ...
     @property
     def bias_error(self) -> Vector: ...
+    @property
+    def relative_error(self) -> float: ...
 
 
 class Inputs(Protocol):
@@ -58,6 +60,7 @@ class _InputLayer:
     bias: Vector
     weight_error: Vector
     bias_error: Vector
+    relative_error: float = 0.0
     weights: Mapping[int, DenseOrSparse] = field(default_factory=dict)
     activation: Activation = field(default_factory=_Identity)
 

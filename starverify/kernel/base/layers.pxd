@@ -69,3 +69,4 @@ cdef class Layer(Activation):
     cdef double* weight_size
     cdef double* weight_error
     cdef double* bias_error
+    cdef double relative_error

@@ -191,3 +191,4 @@ class Layer(Activation):
         self.weight_size = self.arena.doubles_of(sum(sizes, np.zeros(self.width)))
         self.weight_error = self.arena.doubles_of(layer.weight_error)
         self.bias_error = self.arena.doubles_of(layer.bias_error)
+        self.relative_error = layer.relative_error

@@ -20,6 +20,8 @@ cdef class NeuronBounds:
     cdef Envelope* envelopes
     cdef double* slope
     cdef double* intercept
+    # The largest absolute value.
+    cdef double* magnitude
 
     # From each layer's first neuron on, indices in the layer: the unstable, then the active.
     cdef Py_ssize_t* live
@@ -32,6 +34,8 @@ cdef class NeuronBounds:
     cdef double* scratch
 
     cdef wide_void measure_noise(self, Layer layer) noexcept
+    cdef void add_run_noise(self, Layer layer, double* target) noexcept
     cdef void bound_by_intervals(self, Layer layer) noexcept
     cdef bint relax(self, Layer layer) except -1
+    cdef double largest_value(self) noexcept
     cdef Py_ssize_t count_unstable(self) noexcept

@@ -6,7 +6,7 @@ its range, inactive if it is zero there, and otherwise active. Live means unstab
 
 import cython
 from cython import Py_ssize_t as Index
-from cython import double
+from cython import double, p_double
 from cython.cimports.libc.math import INFINITY, fabs
 
 
@@ -25,6 +25,7 @@ class NeuronBounds:
         )
         self.slope = self.arena.doubles(neurons)
         self.intercept = self.arena.doubles(neurons)
+        self.magnitude = self.arena.doubles(neurons)
         self.live = self.arena.indices(neurons)
         self.active = self.arena.indices(neurons)
         self.unstable_count = self.arena.indices(neurons + 1)
@@ -45,6 +46,20 @@ class NeuronBounds:
             size = layer.weight_size[i] * largest + fabs(layer.bias[i])
             merging = layer.weight_error[i] * largest + layer.bias_error[i]
             noise[i] = merging + rounding * (2 * size + merging) + underflow()
+        self.add_run_noise(layer, noise)
+
+    def add_run_noise(self, layer: Layer, target: p_double) -> None:
+        """Add the share of each argument's products that a run of the file may lose."""
+        if layer.relative_error == 0:
+            return
+        link: Link
+        factors, share = self.scratch, layer.relative_error * (1 + 4 * self.rounding)
+        for link in layer.links:
+            first = link.source.first
+            live, count = self.live + first, self.live_count[first]
+            for k in range(count):
+                factors[k] = share * self.magnitude[first + live[k]]
+            link.by_source.add_absolute_rows(target, factors, live, count)
 
     def bound_by_intervals(self, layer: Layer) -> None:
         link: Link
@@ -88,10 +103,14 @@ class NeuronBounds:
             low, high = self.low[i], self.high[i]
             if low > high:
                 return False
+            magnitude: double = 0
+            envelope = self.envelopes + i
             if is_unstable(layer, low, high):
-                enclose(layer, low, high, self.envelopes + i)
+                enclose(layer, low, high, envelope)
                 self.live[first + unstable] = place
                 unstable += 1
+                for k in range(CORNERS):
+                    magnitude = max(magnitude, fabs(envelope.y[k]))
             else:
                 piece = piece_above(layer, low)
                 self.slope[i], self.intercept[i] = layer.slopes[piece], layer.intercepts[piece]
@@ -99,17 +118,18 @@ class NeuronBounds:
                     continue
                 self.active[active] = place
                 active += 1
+                least, most = self.slope[i] * low, self.slope[i] * high
+                magnitude = max(fabs(least + self.intercept[i]), fabs(most + self.intercept[i]))
             steepest, height = layer.max_slope, layer.intercept_size
             if layer.is_smooth:
-                envelope = self.envelopes + i
                 if envelope.values.high == INFINITY:
                     raise OverflowError
                 steepest = max(1.0, fabs(envelope.below.slope), fabs(envelope.above.slope))
-                for k in range(CORNERS):
-                    height = max(height, fabs(envelope.y[k]))
-                height = max(height, -envelope.values.low, envelope.values.high)
+                height = max(magnitude, -envelope.values.low, envelope.values.high)
+                magnitude = max(-envelope.values.low, envelope.values.high)
             size = steepest * max(-low, high) + height
             largest = max(largest, size)
+            self.magnitude[i] = magnitude + self.rounding * size
             # From here on the noise is that of the activation's value, its own rounding included.
             self.noise[i] = steepest * self.noise[i] + 4 * self.rounding * size
         for k in range(active):
@@ -117,6 +137,15 @@ class NeuronBounds:
         self.unstable_count[first], self.live_count[first] = unstable, unstable + active
         self.largest[first] = largest
         return True
+
+    def largest_value(self) -> double:
+        """A bound on the absolute values of all the live neurons."""
+        layer: Layer
+        largest: double = 0
+        for layer in self.layers:
+            for k in range(self.live_count[layer.first]):
+                largest = max(largest, self.magnitude[layer.first + self.live[layer.first + k]])
+        return largest
 
     def count_unstable(self) -> Index:
         layer: Layer

@@ -16,7 +16,8 @@ cdef class AffineForms:
 
     # By neuron, of the activation's argument.
     cdef double* error
-    # A bound on the part of `error` that does not come from earlier layers.
+    # A bound on the part of `error` that comes neither from earlier layers nor from the layer's
+    # `relative_error`.
     cdef double* added
     cdef double* size
     cdef double* low
@@ -27,6 +28,8 @@ cdef class AffineForms:
     cdef double* intercept
     # The value's error, which is zero only where the value is exactly zero.
     cdef double* carried
+    # The largest absolute value.
+    cdef double* magnitude
     # By layer: the largest absolute value.
     cdef double* largest
 

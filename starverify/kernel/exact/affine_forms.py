@@ -32,6 +32,7 @@ class AffineForms:
         self.slope = self.arena.doubles(self.stride)
         self.intercept = self.arena.doubles(self.stride)
         self.carried = self.arena.doubles(self.stride)
+        self.magnitude = self.arena.doubles(self.stride)
         self.largest = self.arena.doubles(self.stride)
         widest: Index = max([layer.end - layer.first for layer in layers])
         self.live = self.arena.indices(widest)
@@ -68,11 +69,13 @@ class AffineForms:
                 slope[i] = next_slope if above > below else slope[i]
                 intercept[i] = next_intercept if above > below else intercept[i]
                 carried[i] += slope_jump * max(min(below, above) + error[i], 0.0)
-        magnitudes = self.spread
+        magnitudes, magnitude = self.spread, self.magnitude
         for i in range(first, end):
             spill = carried[i] + fabs(slope[i]) * error[i]
             magnitudes[i - first] = fabs(slope[i]) * size[i] + fabs(intercept[i]) + spill
             carried[i] = spill + rounding * magnitudes[i - first]
+            reach = min(size[i], max(-low[i], high[i]))
+            magnitude[i] = fabs(slope[i]) * reach + fabs(intercept[i]) + carried[i]
         largest: double = 0
         for i in range(layer.width):
             largest = max(largest, magnitudes[i])
@@ -90,6 +93,7 @@ class AffineForms:
         add_scaled(self.center + first, 1, layer.bias, width)
         fill(error, 0, width)
         largest: double = 0
+        relative = layer.relative_error * (1 + 4 * self.rounding)
         for link in layer.links:
             offset = link.source.first
             largest = max(largest, self.largest[offset])
@@ -102,7 +106,7 @@ class AffineForms:
                 for r in range(self.variables + 1):
                     factors[k * height + r] = self.slope[j] * basis[r * stride + j]
                 factors[k * height + self.variables] += self.intercept[j]
-                self.spread[k] = self.carried[j]
+                self.spread[k] = self.carried[j] + relative * self.magnitude[j]
             link.by_source.add_products(
                 basis + first, stride, self.variables + 1, factors, height, live, count
             )

@@ -48,8 +48,10 @@ cdef class Walk:
     cdef Step descend(self, list nodes, double until) except? EMPTY
     cdef Step settle(self, Layer layer) noexcept
     cdef Py_ssize_t list_undecided(self, Layer layer) noexcept
+    cdef inline double overlap(self, Py_ssize_t neuron) noexcept
     cdef inline double crossed(self, Layer layer, Py_ssize_t neuron) noexcept
     cdef double tighten(self, Layer layer, Py_ssize_t neuron) noexcept
     cdef void enter(self, Py_ssize_t index) noexcept
     cdef int keep_side(self, double sign) except -1
     cdef bint is_suspect(self) except -1
+    cdef bint is_within_error(self, Layer layer, double depth) noexcept

@@ -132,9 +132,14 @@ class Walk:
             count += not isnan(self.crossed(layer, neuron))
         return count
 
+    def overlap(self, neuron: Index) -> double:
+        """The rounding of a run is far larger than the LP's noise, and spares no split."""
+        noise, error = OVERLAP * self.forms.size[neuron], self.forms.error[neuron]
+        return noise + (min(error, noise) if self.backsubstitution.has_run_noise else error)
+
     def crossed(self, layer: Layer, neuron: Index) -> double:
         """A breakpoint that the neuron's range passes by more than rounding, or NaN."""
-        overlap = self.forms.error[neuron] + OVERLAP * self.forms.size[neuron]
+        overlap = self.overlap(neuron)
         found: double = NAN
         for b in range(layer.breakpoint_count):
             point = layer.breakpoints[b]
@@ -149,7 +154,7 @@ class Walk:
         """
         forms, polytope = self.forms, self.polytope
         center, error = forms.center[neuron], forms.error[neuron]
-        overlap = error + OVERLAP * forms.size[neuron]
+        overlap = self.overlap(neuron)
         while not isnan(point := self.crossed(layer, neuron)):
             offset = point - center
             forms.read(neuron, 1, self.form)
@@ -182,9 +187,14 @@ class Walk:
         forms.propagate(self.last)
         if self.prefilter:
             forms.bound_over_box(layer, predicate.lower, predicate.upper)
-        suspect = False
+        suspect, may_tighten = False, self.backsubstitution.has_run_noise
         for alternative in range(unsafe.count):
             depth = unsafe.depth_in(alternative, forms, layer, predicate)
+            if depth <= 0 and may_tighten and self.is_within_error(layer, depth):
+                for index in range(self.last):
+                    forms.activate(index)
+                    self.backsubstitution.tighten(index + 1)
+                depth, may_tighten = unsafe.depth_in(alternative, forms, layer, predicate), False
             if depth > 0:
                 continue
             suspect = True
@@ -193,6 +203,14 @@ class Walk:
             self.suspects.add(predicate.lower, forms.variables)
             self.suspects.add(predicate.upper, forms.variables)
         return suspect
+
+    def is_within_error(self, layer: Layer, depth: double) -> cython.bint:
+        """Whether smaller errors in these margins might lift this depth above zero."""
+        error, size = self.forms.error, self.forms.size
+        for margin in range(layer.first, layer.first + layer.width):
+            if depth * (size[margin] + error[margin]) + error[margin] >= 0:
+                return True
+        return False
 
     def save(self) -> bytes:
         end = cython.cast(Layer, self.forms.layers[self.index]).end
@@ -234,7 +252,8 @@ class Walk:
     def enter(self, index: Index) -> None:
         self.forms.activate(index - 1)
         self.forms.propagate(index)
-        self.backsubstitution.tighten(index)
+        if self.backsubstitution.has_grown(index):
+            self.backsubstitution.tighten(index)
         self.ready = index + 1
 
     def take_tally(self) -> tuple:
