@@ -59,8 +59,8 @@ class Workspace:
 
 
 def starverify(*arguments: object) -> str:
-    """Show a command, run it and return its output."""
-    words = list(map(str, arguments))
+    """Show a command, run it and return its output. Like the paper, it is about the real numbers."""
+    words = [*map(str, arguments), "--arithmetic", "real"]
     shown = words if len(words) < 30 else [*words[:2], "...", *words[-12:]]
     print(f"$ starverify {shlex.join(shown)}", flush=True)
     command = [sys.executable, "-m", "starverify", *words]

@@ -8,6 +8,8 @@ from starverify.errors import InputError
 from starverify.frozen import frozen
 
 Units: TypeAlias = Literal["raw", "normalised"]
+# What SAFE covers: the real numbers and every run in the file's float types, or only the first.
+Arithmetic: TypeAlias = Literal["float", "real"]
 
 
 class Method(StrEnum):
@@ -31,7 +33,8 @@ class Options:
     """Each method reads the switches that apply to it.
 
     `units` says whether a property of an NNet file is in raw or in normalised units. With
-    `allow_vacuous`, a property that holds for every network is SAFE, and is not refused.
+    `allow_vacuous`, a property that holds for every network is SAFE, and is not refused. With
+    the `arithmetic` "real", SAFE does not cover the rounding of a run.
     """
 
     prefilter: bool = True
@@ -40,6 +43,7 @@ class Options:
     seed: int = 0
     units: Units | None = None
     allow_vacuous: bool = False
+    arithmetic: Arithmetic = "float"
 
     def __post_init__(self) -> None:
         for name in ("prefilter", "lp_bounds", "falsify", "allow_vacuous"):
@@ -50,6 +54,8 @@ class Options:
             raise InputError(f"seed must be a whole number of at least 0, not {seed!r}")
         if self.units not in (None, *get_args(Units)):
             raise InputError(f"units must be 'raw' or 'normalised', not {self.units!r}")
+        if self.arithmetic not in get_args(Arithmetic):
+            raise InputError(f"arithmetic must be 'float' or 'real', not {self.arithmetic!r}")
 
 
 DEFAULT_OPTIONS = Options()

@@ -56,13 +56,10 @@ class Float32Sum:
     """A runtime for a network that adds up its inputs. It is off by `offset`."""
 
     offset: float = 0.0
-    name, input_type = "a float32 sum", np.dtype(np.float32)
-
-    def run(self, point):
-        return np.array([point.astype(np.float32).sum() + self.offset], np.float64)
+    name, input_type, is_onnxruntime = "a float32 sum", np.dtype(np.float32), True
 
     def runs(self, point):
-        return [self.run(point)]
+        return [np.array([point.astype(np.float32).sum() + self.offset], np.float64)]
 
     def trace(self, point):
         return {}

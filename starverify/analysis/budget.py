@@ -6,7 +6,7 @@ from time import monotonic
 from typing import TypeVar
 
 from starverify.errors import LimitError
-from starverify.options import Method
+from starverify.options import Arithmetic, Method
 from starverify.parallel.job import Ending
 from starverify.parallel.resources import Resources
 from starverify.parallel.watch import watched
@@ -35,8 +35,8 @@ class ResourceBudget:
         finally:
             self.spent += monotonic() - start
 
-    def unknown(self, method: Method, error: LimitError) -> Result:
+    def unknown(self, method: Method, arithmetic: Arithmetic, error: LimitError) -> Result:
         """The result of an instance whose search never began."""
         seconds = Seconds(reach=self.spent, check=0.0)
         reason = reason_for(Ending.of(error))
-        return Result(method, Verdict.UNKNOWN, reason, 0, 0, seconds, settled=0.0)
+        return Result(method, Verdict.UNKNOWN, reason, 0, 0, seconds, 0.0, arithmetic=arithmetic)

@@ -65,6 +65,7 @@ class Instance:
         self,
         others: Sequence["Instance"],
         set_over: Callable[[Region], ReachableSet],
+        options: Options,
         on_progress: Callable[[Progress], None] | None,
     ) -> Job:
         """One job for instances of one network that have been read, under this one's limits."""
@@ -73,7 +74,7 @@ class Instance:
         group = [self, *others]
         networks, properties = zip(*filter(None, map(Instance.query, group)), strict=True)
         prepare = partial(JointVerification, networks[0], properties, self._method, set_over)
-        joint = self._within_budget(partial(prepare, on_progress=on_progress))
+        joint = self._within_budget(partial(prepare, options=options, on_progress=on_progress))
         for index, instance in enumerate(group):
             instance._outcome = partial(joint.result, index) if joint else self._outcome
         if not joint:
@@ -97,5 +98,7 @@ class Instance:
         except InputError as error:
             self._outcome = error
         except LimitError as error:
-            self._outcome = partial(self._budget.unknown, self._method, error)
+            self._outcome = partial(
+                self._budget.unknown, self._method, self._options.arithmetic, error
+            )
         return None

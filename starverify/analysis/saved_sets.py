@@ -21,7 +21,7 @@ class SavedReachableSets:
         if saved.method not in list(Method):
             message = f"was made by the unknown method {saved.method!r}; upgrade starverify"
             raise InputError.in_file(saved.path, message)
-        self._saved = saved
+        self._saved, self.arithmetic = saved, saved.arithmetic
         self._sets = {
             each.region: ReachableSet(_SavedStars(saved.archive, each.blocks), each.inputs)
             for each in saved.regions

@@ -35,8 +35,9 @@ def _fixed(meaning: str, values: str) -> Capability:
 
 CAPABILITIES = {
     "onnx-opset-versions": Capability("The least and the greatest opset.", _opset_versions),
-    # A solver that proves over the real numbers may claim no other type, whatever it accepts.
-    "onnx-element-types": _fixed("The types for which `unsat` is proved.", "real"),
+    "onnx-element-types": _fixed(
+        "The types for which `unsat` is proved.", "real float16 float32 float64"
+    ),
     "onnx-operators": Capability("The operators.", _operators),
     "vnnlib-versions": _fixed("The least and the greatest version.", "1.0 2.0"),
     "hidden-node-theories": _fixed("Hidden nodes.", "NH H"),

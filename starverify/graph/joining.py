@@ -26,8 +26,9 @@ class JointRuntime:
         runtimes = filter(None, (network.runtime for network in self.networks))
         return min((runtime.input_type for runtime in runtimes), default=np.dtype(np.float64))
 
-    def run(self, point: Vector) -> Vector:
-        return self.runs(point)[-1]
+    @property
+    def is_onnxruntime(self) -> bool:
+        return all(each.runtime and each.runtime.is_onnxruntime for each in self.networks)
 
     def runs(self, point: Vector) -> list[Vector]:
         outputs = [

@@ -1,17 +1,17 @@
 """The form that the small-network kernels take: explicit matrices, and an activation after each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from starverify.arithmetic import DenseOrSparse, Matrix, Vector
+from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.piecewise_linear import IDENTITY
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Layer:
     """`activation(sum(weights[s] @ values[s] for s in weights) + bias)`.
 
@@ -61,7 +61,7 @@ class Layer:
         return total
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class LayeredNetwork:
     """Layers in the order of evaluation. The last one's output is the network's."""
 

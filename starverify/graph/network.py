@@ -46,14 +46,18 @@ class Runtime(Protocol):
     @property
     def name(self) -> str: ...
 
-    def run(self, point: Vector) -> Vector:
-        """The flat output, with each step as the file has it. `input_type` holds the flat input."""
+    @property
+    def is_onnxruntime(self) -> bool:
+        """Whether onnxruntime runs the file itself. A stand-in may round in another way."""
 
     def runs(self, point: Vector) -> list[Vector]:
-        """The output in each way of running the file, first with the runtime's default options."""
+        """The flat output in each way of running the file. `input_type` holds the flat input.
+
+        The runtime's default options come first, and each step as the file has it comes last.
+        """
 
     def trace(self, point: Vector) -> Mapping[str, Vector]:
-        """The tensors inside `run`, by the `origin` of the nodes that compute them."""
+        """The tensors inside the last of `runs`, by the `origin` of the nodes that compute them."""
 
 
 @frozen

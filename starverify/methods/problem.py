@@ -1,13 +1,13 @@
 """One case of a property on one network, in the float64 form that the methods work on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
+from starverify.frozen import frozen
 from starverify.graph.composition import Expression
 from starverify.graph.graph import Graph, Node
 from starverify.graph.layers import Layer, LayeredNetwork
@@ -25,7 +25,7 @@ from starverify.sets.convex import Box, Star, Zonotope
 _LARGEST_MAGNITUDE = 1e130
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Problem:
     """Is there a point of `inputs` at which all the margins of some alternative are at most zero?
 
@@ -75,12 +75,18 @@ class Problem:
         margins = pre_activation(self.cuts, [zonotope]).with_variables(zonotope.variables)
         return zonotope.to_star().where_nonpositive(margins)
 
+    @property
+    def has_run_noise(self) -> bool:
+        """Whether the network carries the rounding of a run, and not only that of its merges."""
+        operators = (node.operator for node in self.body.nodes)
+        return any(isinstance(each, Linear) and each.error.relative for each in operators)
+
     def is_empty(self) -> bool:
         """Whether the region is proved to hold no input."""
         return self.cuts.width > 0 and self.inputs.is_empty()
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class Findings:
     """What a method found in one slice of work.
 

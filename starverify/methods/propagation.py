@@ -9,6 +9,7 @@ import numpy as np
 from starverify.arithmetic import Indices
 from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
+from starverify.methods.noise import LayerNoise, tightened
 from starverify.methods.problem import Findings, Problem, pre_activation
 from starverify.methods.relaxation import Relaxation, relax
 from starverify.methods.solver import Solver
@@ -21,13 +22,14 @@ class PartialStar:
     """The input and the layers so far, as functions of variables that meet one predicate.
 
     `ranges` bound the input and each layer's pre-activations, and the predicate had `rows[k]` rows
-    once `values[k]` was made.
+    once `values[k]` was made. `noises` are kept only in a network with the rounding of a run.
     """
 
     values: tuple[Zonotope, ...]
     predicate: Polytope
     ranges: tuple[Box, ...]
     rows: tuple[int, ...]
+    noises: tuple[LayerNoise, ...] = ()
 
     @property
     def last(self) -> Star:
@@ -40,9 +42,11 @@ class PartialStar:
             for before, value in pairwise(self.values)
         ]
 
-    def extended(self, value: Zonotope, predicate: Polytope, ranges: Box) -> "PartialStar":
-        rows = (*self.rows, len(predicate.bound))
-        return PartialStar((*self.values, value), predicate, (*self.ranges, ranges), rows)
+    def extended(
+        self, value: Zonotope, predicate: Polytope, ranges: Box, noise: LayerNoise | None
+    ) -> "PartialStar":
+        rows, noises = (*self.rows, len(predicate.bound)), (*self.noises, noise) if noise else ()
+        return PartialStar((*self.values, value), predicate, (*self.ranges, ranges), rows, noises)
 
 
 @frozen
@@ -75,7 +79,9 @@ class Propagation(ABC):
     def roots(self) -> list[PartialStar]:
         inputs = self.problem.inputs
         empty = PartialStar((), inputs.predicate, (), ())
-        return [empty.extended(inputs.zonotope, inputs.predicate, inputs.zonotope.ranges())]
+        error = inputs.zonotope.error
+        noise = LayerNoise(np.ones(len(error)), error) if self.problem.has_run_noise else None
+        return [empty.extended(inputs.zonotope, inputs.predicate, inputs.zonotope.ranges(), noise)]
 
     def advance(
         self, nodes: list[PartialStar], budget: Budget
@@ -110,10 +116,21 @@ class Propagation(ABC):
         return node
 
     def _next_layer(self, node: PartialStar, solver: Solver) -> PartialStar:
-        layer = self.problem.network.layers[len(node.values) - 1]
+        layers = self.problem.network.layers
+        layer = layers[len(node.values) - 1]
+        activation = layer.activation
         argument = pre_activation(layer, node.values).with_variables(node.predicate.variables)
-        if layer.activation.is_identity:
-            return node.extended(argument, node.predicate, argument.ranges())
-        ranges = self.ranges(argument, layer.activation, node, solver)
-        relaxation = relax(layer.activation, argument, ranges)
-        return node.extended(relaxation.value, self.constrain(relaxation, node.predicate), ranges)
+        noise = LayerNoise.of_argument(layer, node.values, argument) if node.noises else None
+        if noise:
+            # The error of a stable neuron matters only in a later layer's, unless it is an output.
+            outer, neurons = argument.ranges(), np.arange(layer.width)
+            if len(node.values) < len(layers) - 1:
+                neurons = activation.unstable(outer.lower, outer.upper)
+            argument = tightened(argument, neurons, layers, (*node.noises, noise))
+        if activation.is_identity:
+            return node.extended(argument, node.predicate, argument.ranges(), noise)
+        ranges = self.ranges(argument, activation, node, solver)
+        relaxation = relax(activation, argument, ranges)
+        noise = noise and noise.through(relaxation.slope, argument, relaxation.value)
+        predicate = self.constrain(relaxation, node.predicate)
+        return node.extended(relaxation.value, predicate, ranges, noise)

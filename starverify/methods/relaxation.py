@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from starverify.arithmetic import Indices, rounding_error
+from starverify.arithmetic import Indices, Vector, rounding_error
 from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
 from starverify.sets.convex import Box, Polytope, Star, Zonotope
@@ -18,6 +18,7 @@ class Relaxation:
     activation: Activation
     argument: Zonotope
     ranges: Box
+    slope: Vector
     unstable: Indices
     value: Zonotope
 
@@ -53,7 +54,12 @@ def relax(activation: Activation, argument: Zonotope, ranges: Box) -> Relaxation
     spread[unstable, np.arange(len(unstable))] = radius[unstable]
     value = Zonotope(line.center, np.hstack([line.basis, spread]), line.error)
     return Relaxation(
-        activation, argument, ranges, unstable, value.widen(np.where(is_unstable, 0, radius))
+        activation,
+        argument,
+        ranges,
+        band.slope,
+        unstable,
+        value.widen(np.where(is_unstable, 0, radius)),
     )
 
 

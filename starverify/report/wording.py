@@ -29,6 +29,7 @@ def outcome_line(outcome: Result | InputError, subject: str) -> str:
     if isinstance(outcome, Result):
         time = f"{seconds_text(outcome.seconds.total)} s"
         reason = f"  ({outcome.reason})" if outcome.reason else ""
+        reason += "  (only the run fails)" * outcome.only_in_run
     return f"{verdict_word(outcome):<7} {time:>10}  {subject}{reason}"
 
 

@@ -1,56 +1,100 @@
 """The proof of one case of a property, which may take several searches."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from copy import copy
+from functools import cached_property, partial
+from typing import Any
 
+import numpy as np
+
+from starverify.arithmetic import Vector
+from starverify.frozen import frozen
+from starverify.graph.network import Network
 from starverify.graph.property import Case
 from starverify.methods.problem import Findings, Problem
-from starverify.options import Method
-from starverify.parallel.work import Search
+from starverify.options import Method, Options
+from starverify.parallel.work import Budget, Search
 from starverify.sets.convex import Box
 from starverify.verification.counterexample.replay import Replay
+from starverify.verification.dispatch import fallback_for, search_for
+from starverify.verification.presolved import Presolved, presolve
 from starverify.verification.rational.walk import RationalWalk
-from starverify.verification.result import Reason
+from starverify.verification.result import Reason, Rounding
+from starverify.verification.runs.falsifier import RunFalsifier
+from starverify.verification.runs.question import RunOverflowError, covering
+from starverify.verification.runs.sizes import rounding_at
 
-
-class Stage(NamedTuple):
-    """A search of what the one before left unproved. `reason` applies to what this one leaves."""
-
-    search: Search
-    reason: Reason
+_KEPT_CANDIDATES = 16
 
 
 class CaseProof:
     """Tracks which inputs of a case are unproved, and supplies the next search for them.
 
-    `problem` is `case` in floats. Both are as the presolve left them, and `replay` is not.
+    `options.arithmetic` is the one to prove. If runs of the file cannot be proved safe, a complete
+    method goes on to attack them, and then to search over the real numbers.
     """
 
     def __init__(
         self,
-        problem: Problem,
+        network: Network,
         case: Case,
-        replay: Replay,
         method: Method,
-        fallback: Search | None = None,
+        options: Options,
+        dispatch: Callable[..., Search] = search_for,
     ) -> None:
-        self._fallback = fallback
-        self.replay = replay
-        self._problem, self._case = problem, case
-        self._reason = Reason.NUMERICAL if method.is_complete else Reason.IMPRECISE
+        self._dispatch = partial(dispatch, method=method, options=options)
+        self._network, self._case, self._method, self._options = network, case, method, options
         # Started on demand: the generator refers back to this object, which delays freeing it.
-        self._stages: Iterator[Stage] | None = None if method.is_complete else iter(())
+        self._stages: Iterator[Search] | None = None if method.is_complete else iter(())
         # A box around the variables, in `problem.inputs`, that the current search has given up.
         self._unproved: Box | None = None
+        self._candidates: deque[Vector] = deque(maxlen=_KEPT_CANDIDATES)
+        self._own_search: Search | None = None
+        self._may_overflow = self._has_left_runs = False
 
     @property
     def doubt(self) -> Reason | None:
-        """Why the current search has left some inputs unproved, if it has."""
-        return self._reason if self._unproved else None
+        """Why the searches so far have left some inputs unproved, if they have."""
+        if self._unproved:
+            return Reason.NUMERICAL if self._method.is_complete else Reason.IMPRECISE
+        return Reason.ROUNDING if self._has_left_runs else None
+
+    @cached_property
+    def searched(self) -> Presolved:
+        """The question of the current search."""
+        try:
+            return presolve(self._network, self._case, self._options.arithmetic)
+        except RunOverflowError:
+            self._may_overflow = self._has_left_runs = True
+            return presolve(self._network, self._case, "real")
+
+    @cached_property
+    def replay(self) -> Replay:
+        return Replay(self._network, self._case, self.searched.problem, self._options.arithmetic)
+
+    def is_empty(self) -> bool:
+        """Whether the region is proved to hold no input. That of the runs is slightly wider."""
+        if self._case.region.constraints and self._options.arithmetic != "real":
+            return presolve(self._network, self._case, "real").problem.is_empty()
+        return self.searched.problem.is_empty()
+
+    def needs_search(self) -> bool:
+        """Whether the presolve has left anything to prove."""
+        is_proved = self._case.alternatives and not self.searched.case.alternatives
+        return not is_proved or self._may_overflow
+
+    def first_search(self, *, whole_set: bool = False) -> Search:
+        self._own_search = search = self._dispatch(self.searched.problem, whole_set=whole_set)
+        if not self._method.is_complete or whole_set:
+            return search
+        return self._falsifier() if self._may_overflow else self._brief(search)
 
     def record(self, findings: Findings) -> None:
+        self._candidates.extend(reversed(findings.candidates[:_KEPT_CANDIDATES]))
         if findings.undecided:
-            box = findings.doubtful or self._problem.inputs.predicate.box
+            box = findings.doubtful or self.searched.problem.inputs.predicate.box
             self._unproved = Box.around([box, self._unproved or box])
 
     def next_search(self) -> Search | None:
@@ -58,20 +102,65 @@ class CaseProof:
         if not self._unproved:
             return None
         self._stages = self._stages or self._later_stages()
-        if not (stage := next(self._stages, None)):
-            return None
-        self._unproved, self._reason = None, stage.reason
-        return stage.search
+        if search := next(self._stages, None):
+            self._unproved = None
+        return search
 
-    def _later_stages(self) -> Iterator[Stage]:
+    def rounding(self) -> Rounding | None:
+        """The sizes behind a doubt for the reason `rounding`, where there is a point to measure."""
+        with suppress(OverflowError):
+            arithmetic = "real" if self._may_overflow else self._options.arithmetic
+            problem = Problem.from_case(*covering(self._network, self._case, arithmetic))
+            points = [self.replay.input_near(point) for point in self._candidates]
+            return rounding_at(problem, points, may_overflow=self._may_overflow)
+        return None
+
+    def _later_stages(self) -> Iterator[Search]:
         """Each is made only if the search before it has ended with unproved inputs."""
-        if self._fallback:
-            yield Stage(self._fallback, Reason.NUMERICAL)
-        # The walk reads the constraints from the case, and not from the rounded margin layer.
-        yield Stage(
-            RationalWalk(self._problem.body, self._case, self._unproved_inputs()), Reason.NUMERICAL
-        )
+        if self._options.arithmetic != "real":
+            if not self._own_search:
+                # The stars of a shared set have looser errors than those of a walk of its own.
+                yield self.first_search()
+            if not self._may_overflow:
+                yield from self._after_own_search()
+                yield self._falsifier()
+            self._has_left_runs = True
+            self.searched = presolve(self._network, self._case, "real")
+            self._own_search = self._dispatch(self.searched.problem, whole_set=False)
+            yield self._own_search
+        yield from self._after_own_search()
 
-    def _unproved_inputs(self) -> Box:
-        assert self._unproved
-        return self._problem.inputs.zonotope.ranges_over(self._unproved)
+    def _after_own_search(self) -> Iterator[Search]:
+        problem, case = self.searched
+        if self._own_search and (fallback := fallback_for(self._own_search)):
+            yield self._brief(fallback)
+        if not problem.has_run_noise:
+            assert self._unproved
+            # The walk reads the constraints from the case, and not from the rounded margin layer.
+            box = problem.inputs.zonotope.ranges_over(self._unproved)
+            yield RationalWalk(problem.body, case, box)
+
+    def _brief(self, search: Search) -> Search:
+        return _UntilUndecided(search) if self.searched.problem.has_run_noise else search
+
+    def _falsifier(self) -> RunFalsifier:
+        box = Box(*np.array([self._case.region.lower, self._case.region.upper], np.float64))
+        return RunFalsifier(self.replay, box, tuple(reversed(self._candidates)), self._options.seed)
+
+
+@frozen
+class _UntilUndecided:
+    """Drops its other nodes once one is given up, since the next stages start afresh."""
+
+    search: Search
+
+    def roots(self) -> list[Any]:
+        return self.search.roots()
+
+    def advance(self, nodes: list[Any], budget: Budget) -> tuple[Findings, list[Any]]:
+        findings, unfinished = self.search.advance(nodes, budget)
+        return findings, [] if findings.undecided else unfinished
+
+    def __copy__(self) -> "_UntilUndecided":
+        # The search holds the caches, which a copy must not share.
+        return _UntilUndecided(copy(self.search))

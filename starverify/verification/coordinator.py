@@ -15,7 +15,14 @@ from starverify.parallel.job import Ending, Job
 from starverify.parallel.work import Search
 from starverify.verification.cases import CaseProof
 from starverify.verification.progress import ProgressMeter
-from starverify.verification.result import EMPTY_REGION, Progress, Result, Statistics, Verdict
+from starverify.verification.result import (
+    EMPTY_REGION,
+    Progress,
+    Reason,
+    Result,
+    Statistics,
+    Verdict,
+)
 from starverify.verification.verdict import Evidence
 
 
@@ -68,6 +75,8 @@ class Coordinator:
         # The open nodes' bounds cover only the inputs that have not been given up.
         has_bound = verdict is Verdict.UNKNOWN and job.ending is Ending.TIMEOUT
         has_bound &= job.bound > -inf and not evidence.doubt
+        found = evidence.violation
+        sizes = (case.rounding() for case in evidence.cases if case.doubt)
         return Result(
             method=self._method,
             verdict=verdict,
@@ -76,10 +85,13 @@ class Coordinator:
             lps=spent.lps,
             seconds=spent.seconds,
             settled=spent.settled,
-            counterexample=evidence.counterexample,
+            counterexample=found.counterexample if found else None,
             warnings=self._warnings + (EMPTY_REGION,) * is_vacuous,
             tensors=evidence.tensors,
             bound=job.bound if has_bound else None,
+            arithmetic=evidence.arithmetic,
+            only_in_run=bool(found and found.only_in_run),
+            rounding=next(filter(None, sizes), None) if reason is Reason.ROUNDING else None,
         )
 
     def _record(self, index: int, found: Findings | BatchFindings[list[Findings]] | None) -> bool:
@@ -102,7 +114,7 @@ class Coordinator:
                 elapsed = self.job.seconds + found.seconds + monotonic() - received
                 self._decided_after[evidence] = self._statistics(evidence, elapsed)
         return all(
-            each.error or (each.counterexample and not self._whole_set) for each in self._properties
+            each.error or (each.violation and not self._whole_set) for each in self._properties
         )
 
     def _replay(
@@ -114,7 +126,7 @@ class Coordinator:
         try:
             with evidence.recording_gaps():
                 confirmed = (case.replay.confirm(point, deadline) for point in findings.candidates)
-                evidence.counterexample = next(filter(None, confirmed), None)
+                evidence.violation = next(filter(None, confirmed), None)
         except InputError as error:
             evidence.error = error
         finally:

@@ -20,6 +20,7 @@ from starverify.options import Method, Options
 from starverify.parallel.work import Search
 from starverify.verification.bab.tree import BranchAndBound
 from starverify.verification.beta_crown.search import BetaCrown
+from starverify.verification.runs.question import covering
 
 # With so few inputs, splitting them beats splitting neurons.
 _FEW_INPUTS = 16
@@ -72,7 +73,7 @@ def reachable_sets(
 
     @cache
     def set_over(region: Region) -> ReachableSet:
-        problem = Problem.from_case(network.graph, Case(region, ()))
+        problem = Problem.from_case(*covering(network, Case(region, ()), options.arithmetic))
         match search_for(problem, method, options, whole_set=True):
             case ExactStar() as exact:
                 return ReachableSet(exact, problem.inputs.zonotope)

@@ -10,23 +10,23 @@ from starverify.graph.agreement import check_on_regions
 from starverify.graph.network import Network
 from starverify.graph.property import Property, Region
 from starverify.methods.batches import BatchSearch, ReachableSet
-from starverify.methods.problem import Findings, Problem
+from starverify.methods.problem import Findings
 from starverify.methods.safety_check import SafetyCheck
-from starverify.options import Method
+from starverify.options import Method, Options
 from starverify.sets.stars import Stars
 from starverify.verification.cases import CaseProof
 from starverify.verification.coordinator import Assignment, Coordinator
-from starverify.verification.counterexample.replay import Replay
-from starverify.verification.presolve.identical_networks import merge_identical_networks
-from starverify.verification.presolve.saturation import without_unreachable
+from starverify.verification.presolved import presolve
 from starverify.verification.result import Progress, Result
+from starverify.verification.runs.question import RunOverflowError, stated_cases
 from starverify.verification.verdict import Evidence
 
 
 class JointVerification:
     """Schedule `job`, and then call `result` for each property.
 
-    `set_over` gives the reachable set of a region that contains the given one. `method` made it.
+    `set_over` gives the reachable set of a region that contains the given one. `method` made it,
+    in `options.arithmetic`.
     """
 
     def __init__(
@@ -36,25 +36,28 @@ class JointVerification:
         method: Method,
         set_over: Callable[[Region], ReachableSet],
         *,
+        options: Options,
         timeout: float | None = None,
         on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
-        self._evidence = [Evidence(unsafe.tensors) for unsafe in properties]
+        self._evidence = [Evidence(unsafe.tensors, options.arithmetic) for unsafe in properties]
         users: dict[ReachableSet, list[tuple[SafetyCheck, Evidence, CaseProof]]] = defaultdict(list)
+        alone = []
         for unsafe, evidence in zip(properties, self._evidence, strict=True):
             check_on_regions(network, unsafe)
-            for case in unsafe.cases:
+            for case in stated_cases(network, unsafe, options.arithmetic):
                 with evidence.recording_gaps():
-                    possible = without_unreachable(
-                        network.graph, merge_identical_networks(network, case)
-                    )
-                    problem = Problem.from_case(network.graph, possible)
-                    if problem.is_empty():
+                    proof = CaseProof(network, case, method, options)
+                    if proof.is_empty():
                         continue
                     evidence.has_inputs = True
+                    try:
+                        problem, _ = presolve(network, case, options.arithmetic, keeps_graph=True)
+                    except RunOverflowError:
+                        alone.append(Assignment(proof.first_search(), [(evidence, proof)]))
+                        continue
                     reachable = set_over(case.region)
                     check = SafetyCheck.of(problem, reachable.inputs)
-                    proof = CaseProof(problem, possible, Replay(network, case, problem), method)
                     users[reachable].append((check, evidence, proof))
         assignments = [
             Assignment(
@@ -65,7 +68,7 @@ class JointVerification:
         ]
         self._coordinator = Coordinator(
             self._evidence,
-            assignments,
+            assignments + alone,
             method,
             warnings=network.warnings,
             timeout=timeout,

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from starverify.frozen import frozen
 from starverify.graph.property import DeclaredTensor
-from starverify.options import Method
+from starverify.options import Arithmetic, Method
 from starverify.parallel.job import Ending
 
 EMPTY_REGION = "the input region is empty, so any network is safe on it"
@@ -22,6 +22,7 @@ class Reason(StrEnum):
     TIMEOUT = "timeout"
     IMPRECISE = "imprecise"
     NUMERICAL = "numerical"
+    ROUNDING = "rounding"
     MEMORY = "memory"
 
 
@@ -39,6 +40,15 @@ class Counterexample:
 
     input: tuple[float, ...]
     output: tuple[float, ...]
+
+
+@frozen(eq=True)
+class Rounding:
+    """At the input nearest to failing that was found: its `margin` over the real numbers, and the
+    `error` that a run may have there. That is infinite if a run may overflow."""
+
+    margin: float
+    error: float
 
 
 @frozen(eq=True)
@@ -74,7 +84,11 @@ class Progress:
 
 @frozen(eq=True)
 class Result:
-    """After a timeout, `bound` is the best lower bound on the margin, which is safe above zero."""
+    """After a timeout, `bound` is the best lower bound on the margin, which is safe above zero.
+
+    `arithmetic` says what a SAFE covers. If `only_in_run`, the function over the real numbers does
+    not fail at the counterexample. `rounding` explains the reason of that name.
+    """
 
     method: Method
     verdict: Verdict
@@ -88,3 +102,6 @@ class Result:
     # What a query in VNN-LIB 2.0 calls the parts of the counterexample.
     tensors: tuple[DeclaredTensor, ...] = ()
     bound: float | None = None
+    arithmetic: Arithmetic = "real"
+    only_in_run: bool = False
+    rounding: Rounding | None = None

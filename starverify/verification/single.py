@@ -1,24 +1,20 @@
 """Verify one property, with a search for each of its cases."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from starverify.graph.agreement import check_on_regions
 from starverify.graph.network import Network
 from starverify.graph.property import Property
-from starverify.methods.problem import Problem
 from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.resources import Resources
 from starverify.parallel.scheduler import run_jobs
 from starverify.parallel.work import Search
 from starverify.verification.cases import CaseProof
 from starverify.verification.coordinator import Assignment, Coordinator
-from starverify.verification.counterexample.replay import Replay
-from starverify.verification.dispatch import fallback_for, search_for
-from starverify.verification.presolve.equal_inputs import merge_equal_inputs
-from starverify.verification.presolve.final_activations import without_final_activations
-from starverify.verification.presolve.identical_networks import merge_identical_networks
-from starverify.verification.presolve.saturation import without_unreachable
+from starverify.verification.dispatch import search_for
 from starverify.verification.result import Progress, Result
+from starverify.verification.runs.question import arithmetic_of, stated_cases
 from starverify.verification.verdict import Evidence
 
 
@@ -42,25 +38,17 @@ class Verification:
         dispatch: Callable[..., Search] = search_for,
     ) -> None:
         check_on_regions(network, unsafe)
-        self.evidence = evidence = Evidence(unsafe.tensors)
+        options = replace(options, arithmetic=arithmetic_of(network, unsafe, options.arithmetic))
+        self.evidence = evidence = Evidence(unsafe.tensors, options.arithmetic)
         assignments = []
-        for case in unsafe.cases:
+        for case in stated_cases(network, unsafe, options.arithmetic):
             with evidence.recording_gaps():
-                possible = without_unreachable(
-                    network.graph, merge_identical_networks(network, case)
-                )
-                searched, restated = merge_equal_inputs(
-                    *without_final_activations(network.graph, possible)
-                )
-                problem = Problem.from_case(searched, restated)
-                if problem.is_empty():
+                proof = CaseProof(network, case, method, options, dispatch)
+                if proof.is_empty():
                     continue
                 evidence.has_inputs = True
-                search = dispatch(problem, method, options, whole_set=whole_set)
-                is_proved_by_presolve = case.alternatives and not restated.alternatives
-                if whole_set or not is_proved_by_presolve:
-                    replay = Replay(network, case, problem)
-                    proof = CaseProof(problem, restated, replay, method, fallback_for(search))
+                search = proof.first_search(whole_set=whole_set)
+                if whole_set or proof.needs_search():
                     assignments.append(Assignment(search, [(evidence, proof)]))
         self._coordinator = Coordinator(
             [evidence],

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 from starverify.errors import InputError
 from starverify.graph.property import DeclaredTensor
+from starverify.options import Arithmetic
 from starverify.parallel.job import Ending
 from starverify.verification.cases import CaseProof
-from starverify.verification.result import Counterexample, Reason, Verdict, reason_for
+from starverify.verification.counterexample.replay import Violation
+from starverify.verification.result import Reason, Verdict, reason_for
 
 
 @dataclass(eq=False)
@@ -20,9 +22,10 @@ class Evidence:
     """
 
     tensors: tuple[DeclaredTensor, ...]
+    arithmetic: Arithmetic
     cases: list[CaseProof] = field(default_factory=list)
     has_inputs: bool = False
-    counterexample: Counterexample | None = None
+    violation: Violation | None = None
     gap: Reason | None = None
     error: InputError | None = None
 
@@ -31,7 +34,7 @@ class Evidence:
         of its nodes, and nothing to be left unproved. Anything else is UNKNOWN."""
         if self.error:
             raise self.error
-        if self.counterexample:
+        if self.violation:
             return Verdict.UNSAFE, None
         reason = self.doubt if ending is Ending.EXHAUSTED else reason_for(ending)
         return (Verdict.UNKNOWN, reason) if reason else (Verdict.SAFE, None)
@@ -39,12 +42,14 @@ class Evidence:
     @property
     def doubt(self) -> Reason | None:
         """Why the work that has been done leaves something unproved, if it does."""
-        return self.gap or next((case.doubt for case in self.cases if case.doubt), None)
+        # `rounding` says that the property holds over the real numbers, so any other comes first.
+        doubts = filter(None, [self.gap, *(case.doubt for case in self.cases)])
+        return min(doubts, key=lambda reason: reason is Reason.ROUNDING, default=None)
 
     @property
     def is_final(self) -> bool:
         """Whether no further finding can change the verdict."""
-        return bool(self.counterexample or self.error)
+        return bool(self.violation or self.error)
 
     @contextmanager
     def recording_gaps(self) -> Iterator[None]:

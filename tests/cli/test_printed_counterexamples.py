@@ -95,7 +95,7 @@ def test_the_api_gives_an_input_that_rounds_to_the_one_replayed(edge, query):
     path, is_inside = query
     found = pickle.loads(pickle.dumps(verify(edge / "pair.onnx", path).counterexample))
     assert is_inside(*(Fraction(str(value)) for value in found.input))
-    replayed = read_network(edge / "pair.onnx").runtime.run(np.float32(found.input))
+    replayed = read_network(edge / "pair.onnx").runtime.runs(np.float32(found.input))[-1]
     assert found.output == tuple(replayed)
 
 

@@ -47,7 +47,7 @@ def test_a_model_in_memory_is_left_as_it_was_and_not_needed_again(edge):
     network = read_network(model, outputs=["a0"])
     assert model == onnx.load(edge / "pair.onnx")
     model.Clear()
-    assert network.runtime.run(np.ones(2)).tolist() == network.evaluate(np.ones(2)).tolist()
+    assert network.runtime.runs(np.ones(2))[-1].tolist() == network.evaluate(np.ones(2)).tolist()
 
 
 def test_a_model_in_memory_reads_no_file(edge, tmp_path, monkeypatch):

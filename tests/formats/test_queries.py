@@ -26,7 +26,7 @@ def test_equal_networks_come_from_one_file_and_each_has_its_hidden_tensors(read)
     network, _ = read(ONE + declaration("g (equal-to f)", "U", "V", more=HIDDEN), SAME_INPUT)
     point = np.array([-1.0, 0.5, 0.75, 0.25])
     expected = [1, 0, -0.5, 0.75, 0, 0.5, 0.25, 0.75, 0.5, -0.25]
-    assert network.evaluate(point).tolist() == network.runtime.run(point).tolist() == expected
+    assert network.evaluate(point).tolist() == network.runtime.runs(point)[-1].tolist() == expected
 
 
 def test_one_file_does_not_stand_for_different_networks(read):
@@ -81,7 +81,7 @@ def read_with(tmp_path, network, *shapes):
 def test_an_input_with_a_default_varies_if_the_query_declares_it(tmp_path):
     adder = model("(float[1] x, float[1] b) => (float[1] y) <float[1] b = {4}>", "{y = Add(x, b)}")
     varying, point = read_with(tmp_path, adder, [1], [1], [1]), np.array([1, 0.5])
-    assert varying.evaluate(point) == varying.runtime.run(point) == 1.5
+    assert varying.evaluate(point) == varying.runtime.runs(point)[-1] == 1.5
     assert read_with(tmp_path, adder, [1], [1]).evaluate([1]) == 5
 
 
@@ -99,7 +99,7 @@ def test_a_query_fixes_dynamic_axes(tmp_path, axes, declared, actual):
     network = read_with(tmp_path, relu, declared, declared)
     point = np.arange(network.input_size) - 1.0
     assert network.inputs[0].shape == actual
-    assert network.runtime.run(point).tolist() == np.maximum(point, 0).tolist()
+    assert network.runtime.runs(point)[-1].tolist() == np.maximum(point, 0).tolist()
 
 
 def test_a_missing_file_is_looked_for_in_packed_form(edge, tmp_path):

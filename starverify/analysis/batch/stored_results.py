@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from math import isfinite
 from pathlib import Path
 
@@ -15,7 +15,14 @@ from starverify.formats.results.results_csv import Record, damaged_row, read_rec
 from starverify.formats.results.verdict_tables import ERROR
 from starverify.frozen import frozen
 from starverify.options import Method
-from starverify.verification.result import Counterexample, Reason, Result, Seconds, Verdict
+from starverify.verification.result import (
+    Counterexample,
+    Reason,
+    Result,
+    Rounding,
+    Seconds,
+    Verdict,
+)
 
 
 @frozen(eq=True)
@@ -59,6 +66,9 @@ def record_of(row: Row, provenance: Provenance, max_memory: int | None = None) -
         "stars": outcome.stars,
         "lps": outcome.lps,
         "settled": outcome.settled,
+        "arithmetic": outcome.arithmetic,
+        "only_in_run": "true" if outcome.only_in_run else None,
+        "rounding": json.dumps(astuple(outcome.rounding)) if outcome.rounding else None,
         "warnings": json.dumps(outcome.warnings) if outcome.warnings else None,
         **{side: json_text(values) for side, values in witness.items()},
     }
@@ -99,6 +109,9 @@ def _stored(record: Mapping[str, str]) -> StoredResult:
         float(record["settled"]),
         Counterexample(*sides) if verdict is Verdict.UNSAFE else None,
         tuple(map(str, json.loads(record["warnings"] or "[]"))),
+        arithmetic="float" if record.get("arithmetic") == "float" else "real",
+        only_in_run=bool(record.get("only_in_run")),
+        rounding=Rounding(*_numbers(sizes)) if (sizes := record.get("rounding")) else None,
     )
     provenance = Provenance(
         record["version"], record["network_sha256"] or None, record["property_sha256"] or None

@@ -25,6 +25,7 @@ from starverify.parallel.scheduler import run_jobs
 from starverify.verification.dispatch import reachable_sets
 from starverify.verification.presolve.equal_inputs import EqualInputs
 from starverify.verification.result import Progress, Result
+from starverify.verification.runs.question import arithmetic_of
 
 if TYPE_CHECKING:
     from starverify.analysis.saved_sets import SavedReachableSets
@@ -88,11 +89,10 @@ def verify_all(
         for index, task in enumerate(tasks):
             group, instance = groups.get(index, [index]), instances[index]
             if (saved or len(group) > 1) and (query := instance.query()):
-                sets = (
-                    saved.set_over if saved else reachable_sets(query[0], task.method, task.options)
-                )
+                options = _options_for(*query, task.options, saved)
+                sets = saved.set_over if saved else reachable_sets(query[0], task.method, options)
                 others = [instances[other] for other in group[1:]]
-                job = instance.start_with(others, sets, partial(report, group))
+                job = instance.start_with(others, sets, options, partial(report, group))
             else:
                 job = instance.start(whole_set=whole_sets, on_progress=partial(report, group))
             indices[job] = index
@@ -155,9 +155,18 @@ def _groups(
             if regions is None or not (
                 any(map(EqualInputs, regions)) or first_smooth(network.graph)
             ):
-                key = network, regions, task.options, task.timeout
+                key = network, regions, _options_for(*query, task.options), task.timeout
                 groups.setdefault(key, []).append(index)
     return {group[0]: group for group in groups.values()}
+
+
+def _options_for(
+    network: Network, unsafe: Property, asked: Options, saved: SavedReachableSets | None = None
+) -> Options:
+    """With the arithmetic that can be proved. A set over the real numbers says nothing of runs."""
+    is_real = saved is not None and saved.arithmetic == "real"
+    arithmetic = "real" if is_real else arithmetic_of(network, unsafe, asked.arithmetic)
+    return replace(asked, arithmetic=arithmetic)
 
 
 def _row(task: Task, instance: Instance) -> Row:

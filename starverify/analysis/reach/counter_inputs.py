@@ -23,6 +23,7 @@ from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.kernel.geometry import Polygons
 from starverify.methods.safety_check import SafetyCheck
+from starverify.options import Arithmetic
 from starverify.sets.convex import Star, Zonotope
 from starverify.sets.stars import Polytopes, Stars
 from starverify.verification.result import Counterexample, Statistics
@@ -46,6 +47,7 @@ class CounterInputs:
     samples: list[Counterexample]
     polygons: dict[Plane, list[Polygons]] = field(repr=False)
     warnings: tuple[str, ...]
+    arithmetic: Arithmetic
     stars: tuple[Star, ...] | None = field(default=None, repr=False)
 
 
@@ -99,7 +101,7 @@ def counter_inputs(
     else:
         share = exact_share(regions, volumes) if is_exact else estimated_share(analysis)
     effort, warnings = analysis.effort(is_finished=True), list(analysis.warnings)
-    drawn = reservoir.draw(network, analysis.seconds_left)
+    drawn = reservoir.draw(network, analysis.arithmetic, analysis.seconds_left)
     if borderline:
         warnings.append(
             f"left out {borderline} polytope(s) on which a strict constraint is within rounding of "
@@ -110,7 +112,15 @@ def counter_inputs(
         warnings.append(f"found only {len(drawn)} of {samples} samples {cause}")
     kept = tuple(stars) if keep_stars else None
     return CounterInputs(
-        effort, unsafe_stars, polytopes, share, drawn, polygons, tuple(warnings), kept
+        effort,
+        unsafe_stars,
+        polytopes,
+        share,
+        drawn,
+        polygons,
+        tuple(warnings),
+        analysis.arithmetic,
+        kept,
     )
 
 

@@ -14,6 +14,7 @@ from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.kernel.geometry import Polygons
+from starverify.options import Arithmetic
 from starverify.sets.convex import Box, Star, Zonotope
 from starverify.sets.stars import Extremes, Stars
 from starverify.verification.result import Statistics
@@ -34,6 +35,7 @@ class Reach:
     highest_at: Matrix | None
     polygons: dict[Plane, list[Polygons]] = field(repr=False)
     warnings: tuple[str, ...]
+    arithmetic: Arithmetic
     stars: tuple[Star, ...] | None = field(default=None, repr=False)
 
 
@@ -84,6 +86,7 @@ def reach(
         highest_at,
         polygons,
         analysis.warnings,
+        analysis.arithmetic,
         kept,
     )
 

@@ -1,6 +1,7 @@
 """Stream the whole reachable set of a property's input regions, once."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
@@ -21,6 +22,12 @@ from starverify.sets.stars import Stars
 from starverify.verification.dispatch import reachable_sets
 from starverify.verification.progress import ProgressMeter
 from starverify.verification.result import Progress, Reason, Statistics, reason_for
+from starverify.verification.runs.question import (
+    RunOverflowError,
+    arithmetic_of,
+    covering,
+    stated_cases,
+)
 
 
 @frozen(eq=True)
@@ -56,12 +63,13 @@ def _regions(
 ) -> Iterator[RegionProblem]:
     check_on_regions(network, unsafe)
     alternatives: dict[Region, list[tuple[Constraint, ...]]] = {}
-    for case in unsafe.cases:
+    arithmetic = settings.options.arithmetic
+    for case in stated_cases(network, unsafe, arithmetic):
         alternatives.setdefault(case.region, []).extend(case.alternatives)
     set_over = reachable_sets(network, settings.method, settings.options)
     for region, listed in alternatives.items():
         case = Case(region, tuple(listed))
-        problem = Problem.from_case(network.graph, case)
+        problem = Problem.from_case(*covering(network, case, arithmetic))
         if not problem.is_empty():
             yield RegionProblem(case, problem, set_over(region))
 
@@ -70,12 +78,16 @@ class ReachAnalysis:
     """The property's `regions`, and one clock for all the work on them."""
 
     def __init__(self, network: Network, unsafe: Property, settings: ReachSettings) -> None:
+        self.arithmetic = arithmetic_of(network, unsafe, settings.options.arithmetic)
+        settings = replace(settings, options=replace(settings.options, arithmetic=self.arithmetic))
         self._settings, self._warnings = settings, network.warnings
         self._meter = ProgressMeter(1, None)
         self._start = monotonic()
         budget = ResourceBudget(settings.timeout, settings.resources)
         try:
             self.regions = budget.spend(lambda: list(_regions(network, unsafe, settings)))
+        except RunOverflowError:
+            raise UnfinishedError(Reason.ROUNDING, self.effort()) from None
         except OverflowError:
             raise UnfinishedError(Reason.NUMERICAL, self.effort()) from None
         except LimitError as error:

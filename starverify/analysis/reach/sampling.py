@@ -17,6 +17,7 @@ from starverify.analysis.reach.reach_analysis import RegionProblem
 from starverify.analysis.reach.volumes import box_weights
 from starverify.arithmetic import Matrix, Vector
 from starverify.graph.network import Network
+from starverify.options import Arithmetic
 from starverify.sets.convex import Polytope
 from starverify.sets.stars import Polytopes
 from starverify.verification.counterexample.replay import Replay
@@ -64,14 +65,16 @@ class Reservoir:
         ]
         self._picks = nlargest(self._count + 1, self._picks + more, key=lambda pick: pick.priority)
 
-    def draw(self, network: Network, seconds: float) -> list[Counterexample]:
+    def draw(
+        self, network: Network, arithmetic: Arithmetic, seconds: float
+    ) -> list[Counterexample]:
         """Distinct counterexamples, each replayed like that of a verdict."""
         if not self._picks:
             return []
         deadline, rng = monotonic() + seconds, np.random.default_rng(0)
         picks, beyond = self._picks[: self._count], self._picks[self._count :]
         weights = np.maximum([pick.weight for pick in picks], beyond[0].priority if beyond else 0)
-        replays = [Replay(network, region.case, region.problem) for region in self._regions]
+        replays = [Replay(network, each.case, each.problem, arithmetic) for each in self._regions]
         found: dict[Counterexample, None] = {}
         for _ in range(_ROUNDS):
             counts = rng.multinomial(self._count - len(found), weights / weights.sum())
@@ -80,10 +83,8 @@ class Reservoir:
                 for point in _hit_and_run(pick.polytope, counts[index], rng):
                     inputs = self._regions[pick.region].reachable.inputs
                     try:
-                        if counterexample := replays[pick.region].confirm(
-                            inputs.at(point), deadline
-                        ):
-                            found[counterexample] = None
+                        if violation := replays[pick.region].confirm(inputs.at(point), deadline):
+                            found[violation.counterexample] = None
                     except TimeoutError:
                         return list(found)
         return list(found)

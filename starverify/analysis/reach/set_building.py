@@ -21,6 +21,7 @@ from starverify.options import Method, Options
 from starverify.parallel.job import Ending
 from starverify.sets.convex import Box
 from starverify.verification.result import Seconds, Statistics, reason_for
+from starverify.verification.runs.question import arithmetic_of
 
 Built = TypeVar("Built")
 
@@ -46,7 +47,9 @@ def build(
             raise InputError("a saved set is tied to its network's file, so give that by its path")
         inputs = [query.file, *([Path(unsafe)] if isinstance(unsafe, str | PathLike) else [])]
         check_outputs([(Path(save), SAVED_SET)], inputs)
-        with new_set(Path(save), content, method, fingerprint(query.file, query.network)) as writer:
+        arithmetic = arithmetic_of(query.network, query.property, settings.options.arithmetic)
+        network_id = fingerprint(query.file, query.network)
+        with new_set(Path(save), content, method, arithmetic, network_id) as writer:
             return run(writer=writer)
     except ModelError as error:
         raise InputError.in_file(name_of(query.file, "the network"), str(error)) from None

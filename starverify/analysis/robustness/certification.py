@@ -9,7 +9,7 @@ from starverify.analysis.robustness.attacks import Attack, Brightening, Goal, re
 from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.errors import InputError
 from starverify.frozen import frozen
-from starverify.options import DEFAULT_OPTIONS, Method, Options
+from starverify.options import DEFAULT_OPTIONS, Arithmetic, Method, Options
 from starverify.parallel.job import Job
 from starverify.parallel.resources import ALL_CORES, Resources
 from starverify.parallel.scheduler import run_jobs
@@ -35,6 +35,10 @@ class Certification:
     method: Method
     results: dict[int, Result]
     seconds: float
+
+    @property
+    def arithmetic(self) -> Arithmetic:
+        return next(iter(self.results.values())).arithmetic
 
     def with_verdict(self, verdict: Verdict) -> list[int]:
         return [index for index, result in self.results.items() if result.verdict is verdict]

@@ -12,7 +12,7 @@ from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.analysis.robustness.radius_search import RadiusSearch
 from starverify.errors import InputError
 from starverify.frozen import frozen
-from starverify.options import DEFAULT_METHOD, DEFAULT_OPTIONS, Method, Options
+from starverify.options import DEFAULT_METHOD, DEFAULT_OPTIONS, Arithmetic, Method, Options
 from starverify.parallel.resources import ALL_CORES, Resources
 from starverify.verification.result import Counterexample, Reason, Result
 
@@ -35,6 +35,7 @@ class Radii:
     """
 
     method: Method
+    arithmetic: Arithmetic
     scaling: Scaling
     goal: Goal
     tolerance: Fraction
@@ -83,6 +84,7 @@ def largest_radius(
     def radii() -> Radii:
         return Radii(
             method=method,
+            arithmetic=probes[-1].result.arithmetic if probes else options.arithmetic,
             scaling=scaling,
             goal=goal,
             tolerance=spacing,

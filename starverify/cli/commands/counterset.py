@@ -11,6 +11,7 @@ from starverify.cli.messages import warn
 from starverify.cli.options.common import (
     FILE_NAME,
     allow_vacuous_option,
+    arithmetic_option,
     gather_options,
     units_option,
 )
@@ -24,6 +25,7 @@ _MOST_SAMPLES = 1_000_000
 @click.command()
 @click.argument("network", metavar="NET", type=FILE_NAME)
 @click.argument("property_name", metavar="PROP", type=FILE_NAME)
+@arithmetic_option
 @units_option
 @allow_vacuous_option
 @gather_options

@@ -89,7 +89,7 @@ def verify(
             prepare_folder(folder, variables, [query, *files.values()])
         result = solve(strict, method, options, budget)
     except LimitError as error:
-        result = budget.unknown(method, error)
+        result = budget.unknown(method, options.arithmetic, error)
 
     for warning in result.warnings:
         warn(warning)

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import click
 
 from starverify.formats.results.instances import parse_seconds
-from starverify.options import DEFAULT_METHOD, Method, Options, Units
+from starverify.options import DEFAULT_METHOD, DEFAULT_OPTIONS, Arithmetic, Method, Options, Units
 
 # The readers check the files, so that a missing one fails only its own instances.
 FILE_NAME = click.Path(readable=False)
@@ -68,6 +68,14 @@ allow_vacuous_option = click.option(
     help="Accept a property that holds whatever the network is, and do not take it for a typo.",
 )
 
+arithmetic_option = click.option(
+    "--arithmetic",
+    type=click.Choice(get_args(Arithmetic), case_sensitive=False),
+    default=DEFAULT_OPTIONS.arithmetic,
+    show_default=True,
+    help="float also covers every run of the file in its own types; real covers the reals alone.",
+)
+
 # Each has the name of its field in `Options`.
 _SWITCHES: tuple[Callable[[Callable[..., None]], Callable[..., None]], ...] = (
     click.option(
@@ -109,8 +117,8 @@ def gather_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def method_switches(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the methods' switches and `--units`, and `gather_options`."""
-    decorated = units_option(gather_options(command))
+    """Add the methods' switches, `--arithmetic` and `--units`, and `gather_options`."""
+    decorated = arithmetic_option(units_option(gather_options(command)))
     for switch in reversed(_SWITCHES):
         decorated = switch(decorated)
     return decorated

@@ -26,6 +26,7 @@ OLDEST_OPSET = 7
 NEWEST_OPSET = 29
 
 FLOAT_TYPES: dict[int, np.dtype[Any]] = {
+    TensorProto.FLOAT16: np.dtype(np.float16),
     TensorProto.FLOAT: np.dtype(np.float32),
     TensorProto.DOUBLE: np.dtype(np.float64),
 }

@@ -61,14 +61,15 @@ class OnnxRuntime:
     def name(self) -> str:
         return self._engines[0].name
 
-    def run(self, point: Vector) -> Vector:
-        return self.runs(point)[-1]
+    @property
+    def is_onnxruntime(self) -> bool:
+        return self._engines[0] == ONNXRUNTIME
 
     def runs(self, point: Vector) -> list[Vector]:
         feed = self._feed(point)
         if not self._sessions:
             self._sessions = [self._first_that_runs(self._model, self._outputs, feed)[0]]
-            if self._engines[0] == ONNXRUNTIME:
+            if self.is_onnxruntime:
                 # A model that only the optimiser refuses cannot be run that way by anyone.
                 with suppress(Exception):
                     optimised = start_onnxruntime(self._model, optimises=True)

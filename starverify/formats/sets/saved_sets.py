@@ -15,6 +15,7 @@ from starverify.formats.fingerprints import Fingerprint
 from starverify.formats.sets.archives import Archive, ArchiveWriter, damage_named, new_archive
 from starverify.frozen import frozen
 from starverify.graph.property import Constraint, Region
+from starverify.options import Arithmetic
 from starverify.sets.convex import Zonotope
 from starverify.sets.stars import Polytopes, Stars
 
@@ -66,10 +67,13 @@ class SetWriter:
 
 
 @contextmanager
-def new_set(path: Path, content: str, method: str, network: Fingerprint) -> Iterator[SetWriter]:
+def new_set(
+    path: Path, content: str, method: str, arithmetic: Arithmetic, network: Fingerprint
+) -> Iterator[SetWriter]:
     """The file appears only if the block ends well, so a partial set must raise."""
     with new_archive(path) as archive:
-        archive.header |= {"content": content, "method": method, "network": asdict(network)}
+        archive.header |= {"content": content, "method": method, "arithmetic": arithmetic}
+        archive.header["network"] = asdict(network)
         yield SetWriter(archive)
 
 
@@ -88,6 +92,7 @@ class SavedSet:
 
     archive: Archive
     method: str
+    arithmetic: Arithmetic
     network: Fingerprint
     regions: tuple[SavedRegion, ...]
 
@@ -103,7 +108,8 @@ class SavedSet:
             # A region has no stars only if it holds no input.
             entries = [entry for entry in header["regions"] if entry["blocks"]]
             regions = tuple(_region(entry, network.input_size) for entry in entries)
-            return cls(archive, header["method"], network, regions)
+            arithmetic: Arithmetic = "float" if header.get("arithmetic") == "float" else "real"
+            return cls(archive, header["method"], arithmetic, network, regions)
 
     @property
     def path(self) -> Path:

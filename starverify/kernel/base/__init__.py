@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from starverify.arithmetic import DenseOrSparse, Matrix, Vector
+from starverify.frozen import frozen
 from starverify.kernel.base import layers
 
 
@@ -47,7 +48,7 @@ class Inputs(Protocol):
     def error(self) -> Vector: ...
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class _Identity:
     max_slope: float = 1.0
     breakpoints: tuple[float, ...] = ()
@@ -55,7 +56,7 @@ class _Identity:
     intercepts: tuple[float, ...] = (0.0,)
 
 
-@dataclass(frozen=True)
+@frozen(eq=True)
 class _InputLayer:
     bias: Vector
     weight_error: Vector

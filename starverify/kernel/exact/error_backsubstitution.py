@@ -12,8 +12,9 @@ from cython.cimports.libc.math import fabs
 
 # Errors may grow to this many times what their own layer adds, which few shallow networks reach.
 MOST_GROWTH = cython.declare(double, 2.0**14)
-# The rounding of a run starts far larger, and may grow less.
-MOST_RUN_GROWTH = cython.declare(double, 2.0**6)
+# The rounding of a run starts far larger, and may grow only in this many of the last layers. Those
+# are entered once for nearly every star, and their errors are tightened only on demand.
+LATE_LAYERS = cython.declare(Index, 4)
 
 
 class ErrorBacksubstitution:
@@ -25,13 +26,15 @@ class ErrorBacksubstitution:
 
     def has_grown(self, index: Index) -> cython.bint:
         """Whether the errors of a layer that was just propagated are worth tightening."""
+        if self.has_run_noise and index + LATE_LAYERS >= len(self.forms.layers):
+            return False
         top: Layer = self.forms.layers[index]
         link: Link
         error, added = self.forms.error + top.first, self.forms.added + top.first
         largest: double = 0
         for link in top.links:
             largest = max(largest, self.forms.largest[link.source.first])
-        of_run = MOST_RUN_GROWTH * top.relative_error * largest
+        of_run = top.relative_error * largest
         grown: Index = 0
         for place in range(top.width):
             grown += error[place] > MOST_GROWTH * added[place] + of_run * top.weight_size[place]

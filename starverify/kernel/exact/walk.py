@@ -70,6 +70,9 @@ class Walk:
         simplex, variables = self.polytope.simplex, self.polytope.variables
         forms, boxes, counts, rows = Buffer(), Buffer(), Buffer(), Buffer()
         while self.run(nodes, until, deadline, Pause.AT_STAR):
+            if self.backsubstitution.has_run_noise:
+                self.backsubstitution.tighten(self.last - 1)
+                self.forms.activate(self.last - 1)
             self.forms.read_activated(outputs, forms.grow(outputs.width * (variables + 2)))
             boxes.add(simplex.lower, variables)
             boxes.add(simplex.upper, variables)
@@ -187,14 +190,16 @@ class Walk:
         forms.propagate(self.last)
         if self.prefilter:
             forms.bound_over_box(layer, predicate.lower, predicate.upper)
-        suspect, may_tighten = False, self.backsubstitution.has_run_noise
+        # The errors of the margins are tightened first, and only then those of every layer.
+        suspect: cython.bint = False
+        effort: Index = 0 if self.backsubstitution.has_run_noise else 2
         for alternative in range(unsafe.count):
             depth = unsafe.depth_in(alternative, forms, layer, predicate)
-            if depth <= 0 and may_tighten and self.is_within_error(layer, depth):
-                for index in range(self.last):
-                    forms.activate(index)
-                    self.backsubstitution.tighten(index + 1)
-                depth, may_tighten = unsafe.depth_in(alternative, forms, layer, predicate), False
+            while depth <= 0 and effort < 2 and self.is_within_error(layer, depth):
+                for index in range(1 if effort else self.last, self.last + 1):
+                    forms.activate(index - 1)
+                    self.backsubstitution.tighten(index)
+                depth, effort = unsafe.depth_in(alternative, forms, layer, predicate), effort + 1
             if depth > 0:
                 continue
             suspect = True

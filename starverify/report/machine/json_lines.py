@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from math import isfinite
 
 from starverify.analysis.batch.provenance import InputFiles
 from starverify.analysis.batch.tasks import Row
@@ -9,6 +10,7 @@ from starverify.errors import InputError
 from starverify.formats.json_text import json_text
 from starverify.formats.results.verdict_tables import ERROR
 from starverify.report.wording import seconds_record
+from starverify.verification.result import Rounding
 
 
 def json_lines(rows: Iterable[Row], files: InputFiles | None = None) -> Iterator[str]:
@@ -24,11 +26,12 @@ def _record(row: Row) -> dict[str, object]:
     if isinstance(outcome, InputError):
         # Every object has every key, so that a reader needs no special case.
         unmeasured = ("stars", "lps", "seconds", "counterexample", "settled", "bound")
+        unproved = ("arithmetic", "only_in_run", "rounding")
         return {
             **names,
             "verdict": ERROR,
             "reason": str(outcome),
-            **dict.fromkeys(unmeasured),
+            **dict.fromkeys(unmeasured + unproved),
             "warnings": [],
         }
     return {
@@ -41,5 +44,13 @@ def _record(row: Row) -> dict[str, object]:
         "counterexample": asdict(outcome.counterexample) if outcome.counterexample else None,
         "settled": outcome.settled,
         "bound": outcome.bound,
+        "arithmetic": outcome.arithmetic,
+        "only_in_run": outcome.only_in_run,
+        "rounding": outcome.rounding and _sizes(outcome.rounding),
         "warnings": outcome.warnings,
     }
+
+
+def _sizes(rounding: Rounding) -> dict[str, float | None]:
+    """JSON has no infinity."""
+    return {name: size if isfinite(size) else None for name, size in asdict(rounding).items()}

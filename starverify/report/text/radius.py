@@ -12,6 +12,7 @@ _EXPLANATIONS = {
     Reason.TIMEOUT: "the time ran out",
     Reason.IMPRECISE: "the over-approximation meets the unsafe set",
     Reason.NUMERICAL: "the margin is within rounding error, or no counterexample replays",
+    Reason.ROUNDING: "the margin is within a run's rounding; --arithmetic real leaves that out",
     Reason.MEMORY: "the memory ran out",
 }
 
@@ -29,8 +30,8 @@ def radii_text(radii: Radii) -> str:
         seeks = "found" if radii.method.is_complete else "looked for by this method"
         lines.append(f"  no counterexample was {seeks}")
     lines.append(f"  {goal_text(radii.goal)}; {scaling_text(radii.scaling)}")
-    time = seconds_text(radii.seconds)
-    lines.append(f"  method {radii.method}, probes {len(radii.probes)}, VT {time} s")
+    effort = f"probes {len(radii.probes)}, VT {seconds_text(radii.seconds)} s"
+    lines.append(f"  method {radii.method}, {effort}, arithmetic {radii.arithmetic}")
     return "\n".join(lines)
 
 
@@ -57,6 +58,7 @@ def radii_json(radii: Radii, network: str, image: str) -> str:
         "network": network,
         "image": image,
         "method": radii.method,
+        "arithmetic": radii.arithmetic,
         "radius": float(radii.certified),
         "counterexample_radius": radii.falsified and float(radii.falsified),
         "reason": radii.reason,

@@ -24,6 +24,7 @@ _DOWN, _UP = Context(_DIGITS, ROUND_FLOOR), Context(_DIGITS, ROUND_CEILING)
 _EXPLANATIONS = {
     Reason.TIMEOUT: "the time ran out with {settled} of the set built",
     Reason.NUMERICAL: "the numbers are too large for their rounding to be bounded",
+    Reason.ROUNDING: "a run of the file may overflow; --arithmetic real leaves the runs out",
     Reason.MEMORY: "the memory ran out",
 }
 
@@ -77,6 +78,7 @@ def _json(
             "property": task.property,
             "method": task.method,
             "reason": outcome.reason if isinstance(outcome, UnfinishedError) else None,
+            "arithmetic": None if isinstance(outcome, UnfinishedError) else outcome.arithmetic,
             "stars": effort.stars,
             **own,
             "lps": effort.lps,
@@ -95,7 +97,8 @@ def _paragraph(
         lines = [
             f"{outcome.reason}: {explanation.format(settled=share_text(outcome.effort.settled))}"
         ]
-    return "\n  ".join([_heading(task, outcome.effort), *lines])
+    covered = "" if isinstance(outcome, UnfinishedError) else f", arithmetic {outcome.arithmetic}"
+    return "\n  ".join([_heading(task, outcome.effort) + covered, *lines])
 
 
 def _heading(task: Task, effort: Statistics) -> str:

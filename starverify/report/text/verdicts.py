@@ -1,13 +1,13 @@
 """Results as plain text. A line that gives a verdict starts with it, so that grep finds it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from math import inf
 
 from starverify.analysis.batch.tasks import Row, Task
 from starverify.errors import printable
 from starverify.formats.results.verdict_tables import ERROR
 from starverify.report.wording import (
-    MOST_VALUES_SHOWN,
     outcome_line,
     seconds_text,
     share_text,
@@ -19,6 +19,7 @@ _EXPLANATIONS = {
     Reason.TIMEOUT: "the time ran out with {settled} of the search settled",
     Reason.IMPRECISE: "the over-approximation meets the unsafe set; -m auto can decide",
     Reason.NUMERICAL: "the margin is within rounding error, or no counterexample replays",
+    Reason.ROUNDING: "the property holds over the real numbers, but {rounding}",
     Reason.MEMORY: "the memory ran out",
 }
 
@@ -38,34 +39,28 @@ def detailed_results(rows: Iterable[Row]) -> Iterator[str]:
 def lines_and_summary(rows: Iterable[Row]) -> Iterator[str]:
     """Yield a line for each row as it comes, and then the count of each verdict."""
     counts: Counter[str] = Counter()
-    seconds = 0.0
+    seconds, arithmetics = 0.0, set()
     for row in rows:
         counts[verdict_word(row.outcome)] += 1
         if isinstance(row.outcome, Result):
             seconds += row.outcome.seconds.total
+            arithmetics.add(row.outcome.arithmetic)
         yield outcome_line(row.outcome, instance_name(row.task))
     tally = ", ".join(f"{counts[word]} {word}" for word in (*Verdict, ERROR))
-    yield f"\nTotal {counts.total()}: {tally}; VT {seconds_text(seconds)} s"
+    covered = f"; arithmetic {' and '.join(sorted(arithmetics))}" * bool(arithmetics)
+    yield f"\nTotal {counts.total()}: {tally}; VT {seconds_text(seconds)} s{covered}"
 
 
 def _details(result: Result) -> Iterator[str]:
     if result.reason:
-        explanation = _EXPLANATIONS[result.reason].format(settled=share_text(result.settled))
-        yield f"{result.reason}: {explanation}"
+        facts = {"settled": share_text(result.settled), "rounding": _rounding_text(result.rounding)}
+        yield f"{result.reason}: {_EXPLANATIONS[result.reason].format(**facts)}"
+    if (sizes := result.rounding) and sizes.error < inf:
+        yield f"closest input: margin {sizes.margin:.3g}, rounding of a run {sizes.error:.3g}"
     if result.bound is not None:
         yield f"best bound: the margin is at least {result.bound:.4g}, and a proof needs above 0"
     seconds = result.seconds
     times = {"RT": seconds.reach, "ST": seconds.check, "VT": seconds.total}
     yield ", ".join(f"{name} {seconds_text(time)} s" for name, time in times.items())
-    yield f"method {result.method}, stars {result.stars}, LPs {result.lps}"
-    if result.counterexample:
-        yield "counterexample"
-        yield from _assignments("X", result.counterexample.input)
-        yield from _assignments("Y", result.counterexample.output)
-
-
-def _assignments(name: str, values: Sequence[float]) -> Iterator[str]:
-    for index, value in enumerate(values[:MOST_VALUES_SHOWN]):
-        yield f"  {name}_{index} = {value}"
-    if len(values) > MOST_VALUES_SHOWN:
-        yield f"  ... --json and --result-file give all {len(values)} values of {name}"
+    effort = f"stars {result.stars}, LPs {result.lps}"
+    yield f"method {result.method}, {effort}, arithmetic {result.arithmetic}"

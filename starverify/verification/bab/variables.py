@@ -1,19 +1,20 @@
 """A problem's network as a function of a star's variables, with no basis matrix."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
 from typing import Self
 
 import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
+from starverify.frozen import frozen
 from starverify.graph.layers import Layer, LayeredNetwork
 from starverify.methods.problem import Problem
 from starverify.sets.convex import Box, Polytope
 from starverify.verification.bab.nodes import Tally
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ScaledProblem:
     """Each of the `free` inputs has a variable in [-1, 1]. The others are in the biases."""
 

@@ -65,6 +65,26 @@ class Attempts:
         solved = filter(None, map(self._meeting_equalities, attempts))
         return iter(sorted(solved, key=lambda attempt: len(attempt.exceptions)))
 
+    def on_bounds(self, attempt: Attempt) -> Attempt | None:
+        """With each input that is the outermost of its type moved on to the bound itself.
+
+        A bound such as 0.1 may round to a number outside the region. None if no input changes.
+        """
+        region, originals = self._region, self._originals
+        moved: dict[int, Fraction] = {}
+        for ends, bounds, strict in (
+            (self._box.lower, region.lower, region.open_below),
+            (self._box.upper, region.upper, region.open_above),
+        ):
+            places = np.flatnonzero(attempt.typed == ends[originals]).tolist()
+            moved |= {i: bounds[originals[i]] for i in places if originals[i] not in strict}
+        nearest = attempt.nearest.copy()
+        nearest[list(moved)] = list(moved.values())
+        typed = self._rounded(nearest)
+        if (typed == attempt.typed).all():
+            return None
+        return Attempt(typed, nearest, {**attempt.exceptions, **moved})
+
     def _neighbours(self, point: Vector) -> Iterator[Vector]:
         for near in self._nudges(point):
             yield self._to_input_type(near)

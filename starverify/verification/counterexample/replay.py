@@ -1,10 +1,12 @@
 """Confirm a search's candidate as a counterexample, or reject it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property, partial
+from itertools import islice
 from math import inf
 from time import monotonic
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from starverify.arithmetic import Vector
 from starverify.graph.network import Network
 from starverify.graph.property import Case, Constraint
 from starverify.methods.problem import Problem
+from starverify.options import Arithmetic
 from starverify.verification.counterexample import real_outputs
 from starverify.verification.counterexample.candidates import Attempt, Attempts, is_within
 from starverify.verification.counterexample.digits import printable_input
@@ -20,43 +23,91 @@ from starverify.verification.counterexample.screen import Screen
 from starverify.verification.result import Counterexample
 
 
-class Replay:
-    """Confirms points of one case, both over the real numbers and in the network's own runtime.
+class Violation(NamedTuple):
+    """If `only_in_run`, the function over the real numbers does not fail at the counterexample."""
 
+    counterexample: Counterexample
+    only_in_run: bool
+
+
+class Replay:
+    """Confirms points of one case by running the network's own file.
+
+    In the arithmetic "float", one run that fails is enough. In "real", every way of running the
+    file must fail, and so must the function over the real numbers.
     `network` and `case` are as the user gave them, and `problem` is what is searched.
     """
 
-    def __init__(self, network: Network, case: Case, problem: Problem) -> None:
-        self._network = network
-        self._case = case
-        self._problem = problem
+    def __init__(
+        self, network: Network, case: Case, problem: Problem, arithmetic: Arithmetic
+    ) -> None:
+        self._network, self._case, self._problem = network, case, problem
+        self._in_floats = arithmetic != "real"
 
-    def confirm(self, point: Vector, deadline: float = inf) -> Counterexample | None:
-        """A counterexample at or next to this point, if there is one.
+    def confirm(self, point: Vector, deadline: float = inf) -> Violation | None:
+        """A counterexample at or next to this point, and if possible one that is real too.
 
         Raises TimeoutError after `deadline`, a time of `time.monotonic`, and InputError if the
         user's file cannot be run.
         """
         replay = partial(self._replay, check_clock=partial(_check_clock, deadline))
-        return next(filter(None, map(replay, self._attempts.near(point))), None)
+        first = None
+        for violation in filter(None, map(replay, self._attempts_near(point))):
+            if not violation.only_in_run:
+                return violation
+            first = first or violation
+        return first
 
-    def _replay(self, attempt: Attempt, check_clock: ClockCheck) -> Counterexample | None:
+    def margin_in_runs(self, point: Vector) -> float:
+        """How far the runs near this point are from failing. It only guides a search."""
+        least = inf
+        for attempt in islice(self._attempts_near(point), 2):
+            if not self._case.region.constraints or self._is_in_region(attempt.real()):
+                outputs = self._runs(attempt)
+                least = min(least, *(self._screen.margin_at(attempt.nearest, y) for y in outputs))
+        return least
+
+    def input_near(self, point: Vector) -> Vector:
+        """The point within the box, with each input that must equal another set to it."""
+        return next((attempt.nearest for attempt in self._attempts.near(point)), point)
+
+    def _attempts_near(self, point: Vector) -> Iterator[Attempt]:
+        for attempt in self._attempts.near(point):
+            yield attempt
+            if self._in_floats and (outer := self._attempts.on_bounds(attempt)):
+                yield outer
+
+    def _runs(self, attempt: Attempt) -> list[Vector]:
+        runtime = self._network.runtime
+        return runtime.runs(attempt.typed) if runtime else [self._network.evaluate(attempt.typed)]
+
+    def _replay(self, attempt: Attempt, check_clock: ClockCheck) -> Violation | None:
         """The tests run cheapest first, so a clearly safe point needs no exact arithmetic."""
         check_clock()
-        runtime = self._network.runtime
-        output = (runtime.run if runtime else self._network.evaluate)(attempt.typed)
-        alternatives = self._screen.possible_at(attempt.nearest, output, output)
-        if not (alternatives and np.isfinite(output).all()):
+        runtime, outputs = self._network.runtime, self._runs(attempt)
+        screened = [
+            (output, alternatives)
+            for output in outputs
+            if (alternatives := self._screen.possible_at(attempt.nearest, output, output))
+            and np.isfinite(output).all()
+        ]
+        if not screened:
             return None
-        point, observed = attempt.real(), _fractions(output)
-        if (
-            _meets_any(alternatives, point, observed, observed)
-            and self._is_in_region(point)
-            and self._is_unsafe_over_reals(point, attempt.nearest, check_clock)
-        ):
-            printed = self._printable(point, attempt.nearest, alternatives, observed)
-            return Counterexample(printed, tuple(output.tolist()))
-        return None
+        point = attempt.real()
+        failing = [
+            (output, alternatives)
+            for output, alternatives in screened
+            if _meets_any(alternatives, point, *[_fractions(output)] * 2)
+        ]
+        is_run_enough = self._in_floats and runtime is not None and runtime.is_onnxruntime
+        if len(failing) < (1 if is_run_enough else len(outputs)) or not self._is_in_region(point):
+            return None
+        is_real = self._is_unsafe_over_reals(point, attempt.nearest, check_clock)
+        if not (is_real or is_run_enough):
+            return None
+        output, alternatives = failing[0]
+        printed = self._printable(point, attempt.nearest, alternatives, _fractions(output))
+        return Violation(Counterexample(printed, tuple(output.tolist())), not is_real)
 
     def _printable(
         self,

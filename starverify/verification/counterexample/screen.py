@@ -28,6 +28,7 @@ class Screen:
         (self._rows, self._columns), self._factors = table[:2].astype(np.intp), table[2]
         self._longest = int(np.bincount(self._rows).max(initial=0))
         bounds = np.array([constraint.bound for constraint in distinct.values()], np.float64)
+        self._stated_bounds = bounds
         self._bounds = bounds + rounding_error(np.abs(bounds), terms=1)
 
     def possible_at(
@@ -42,3 +43,12 @@ class Screen:
         fails = np.bincount(self._rows, terms, len(self._bounds)) > self._bounds
         failures = np.bincount(self._owners, fails[self._members], len(self._alternatives))
         return [self._alternatives[index] for index in np.flatnonzero(failures == 0).tolist()]
+
+    def margin_at(self, point: Vector, output: Vector) -> float:
+        """The least of the alternatives' largest margins. It is at most zero where one may hold."""
+        with np.errstate(all="ignore"):
+            terms = self._factors * np.concatenate([point, output])[self._columns]
+            margins = np.bincount(self._rows, terms, len(self._bounds)) - self._stated_bounds
+        largest = np.full(len(self._alternatives), -np.inf)
+        np.maximum.at(largest, self._owners, np.nan_to_num(margins, nan=np.inf)[self._members])
+        return float(largest.min(initial=np.inf))

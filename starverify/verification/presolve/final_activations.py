@@ -1,26 +1,40 @@
 """Conditions on a final Sigmoid, Tanh or Softmax, restated on what goes into it.
 
 Each step gives a question with every counterexample of the one before, so that SAFE carries over.
-It has no others, but for the outward rounding of thresholds.
+It has no others, but for rounding.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
+from itertools import chain, product
+from math import inf
 from typing import TypeAlias
+
+import numpy as np
 
 from starverify.graph.building.builder import GraphBuilder
 from starverify.graph.composites.composite import RowOperator
 from starverify.graph.composites.softmax import LogSoftmax, Softmax
 from starverify.graph.graph import Graph, once_per_graph
+from starverify.graph.operators.deviation import scaled
 from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.maps import Selection
+from starverify.graph.operators.operator import Operator
 from starverify.graph.operators.smooth import SmoothActivation
 from starverify.graph.passes.merge import merge_linear, simplify
 from starverify.graph.property import Case, Constraint, collected
+from starverify.verification.presolve.comparisons import (
+    Alternative,
+    Comparison,
+    through_saturating,
+    through_softmax,
+)
 
 Question: TypeAlias = tuple[Graph, Case]
+# What a constraint becomes: wherever it held, all the constraints of one of these hold.
+Choices: TypeAlias = list[Alternative]
 
 
 def without_final_activations(graph: Graph, case: Case) -> Question:
@@ -33,58 +47,79 @@ def without_final_activations(graph: Graph, case: Case) -> Question:
 
 
 def _before_scaling(graph: Graph, case: Case) -> Question | None:
-    """The outputs may pick, scale and shift an activation's values, as a controller's do."""
+    """The outputs may pick, scale and shift an activation's values, and carry a run's rounding."""
     last, sources = graph.nodes[-1].operator, graph.nodes[-1].inputs
-    if not (isinstance(last, Linear) and len(sources) == 1 and not last.error):
+    if not (isinstance(last, Linear) and len(sources) == 1):
         return None
-    [picks], inner = last.maps, graph.nodes[sources[0]].operator
-    if not (
-        isinstance(picks, Selection) and isinstance(inner, SmoothActivation | Softmax | LogSoftmax)
-    ):
+    [picks], image, error = last.maps, _image(graph.nodes[sources[0]].operator), last.error
+    if not (isinstance(picks, Selection) and image):
+        return None
+    # Where the values have one sign, an error in proportion to them only changes their factors.
+    sign, largest = (image[0] >= 0) - (image[1] <= 0), max(-image[0], image[1])
+    with np.errstate(all="ignore"):
+        size = 0.0 if sign else scaled(largest, np.abs(picks.entries))
+        noise = np.broadcast_to(error.at(size, largest), last.size)
+    if not np.isfinite(noise).all():
         return None
     columns, scales = picks.columns.tolist(), picks.entries.tolist()
+    share = sign * Fraction(error.relative)
 
-    def restated(constraint: Constraint) -> Constraint:
+    def restated(constraint: Constraint) -> Choices:
         terms = constraint.outputs
-        outputs = collected((columns[i], factor * Fraction(scales[i])) for i, factor in terms)
-        shift = sum(factor * Fraction(last.bias[i]) for i, factor in terms)
-        return replace(constraint, outputs=outputs, bound=constraint.bound - shift)
+        factors = ((columns[i], factor * Fraction(scales[i])) for i, factor in terms)
+        outputs = collected((i, factor - share * abs(factor)) for i, factor in factors)
+        shift = sum(f * Fraction(last.bias[i]) - abs(f) * Fraction(noise[i]) for i, f in terms)
+        return [(replace(constraint, outputs=outputs, bound=constraint.bound - shift),)]
 
-    return _without_last_node(graph), _restated(case, restated)
+    return _restated(graph, case, restated)
+
+
+def _image(operator: Operator) -> tuple[float, float] | None:
+    """Bounds on the values of an operator that a later step may take off."""
+    if isinstance(operator, Softmax | LogSoftmax):
+        return (0, 1) if isinstance(operator, Softmax) else (-inf, 0)
+    return operator.image if isinstance(operator, SmoothActivation) else None
 
 
 def _before_activation(graph: Graph, case: Case) -> Question | None:
     """A strictly increasing function keeps order, and a threshold has one preimage."""
     last = graph.nodes[-1].operator
-    if not (isinstance(last, SmoothActivation) and last.image) or not all(
-        _is_threshold(each) or _is_comparison(each) for each in _on_outputs(case)
-    ):
+    if not (isinstance(last, SmoothActivation) and last.image):
         return None
     preimage = cache(last.preimage)
 
-    def restated(constraint: Constraint) -> Constraint | bool:
-        if not _is_threshold(constraint):
-            return constraint
+    def restated(constraint: Constraint) -> Choices | None:
+        if comparison := Comparison.of(constraint):
+            return [(constraint,)] if comparison.is_exact else through_saturating(last, comparison)
+        if len(constraint.outputs) > 1 or constraint.inputs:
+            return None
         [(index, factor)] = constraint.outputs
         side = 1 if factor > 0 else -1
         bound = side * preimage(constraint.bound / factor, side)
         if not isinstance(bound, Fraction):
-            return bound > 0
-        return replace(constraint, outputs=((index, Fraction(side)),), bound=bound)
+            return [()] if bound > 0 else []
+        return [(replace(constraint, outputs=((index, Fraction(side)),), bound=bound),)]
 
-    return _without_last_node(graph), _restated(case, restated)
+    return _restated(graph, case, restated)
 
 
 def _before_softmax(graph: Graph, case: Case) -> Question | None:
     """Softmax keeps the order within a row. LogSoftmax subtracts one number from all of it."""
     if not isinstance(last := graph.nodes[-1].operator, Softmax | LogSoftmax):
         return None
-    for each in _on_outputs(case):
-        rows = {index // last.length for index, _ in each.outputs}
-        cancels = not sum(factor for _, factor in each.outputs)
-        if len(rows) > 1 or not (cancels if isinstance(last, LogSoftmax) else _is_comparison(each)):
-            return None
-    return _without_last_node(graph), case
+
+    def is_kept(constraint: Constraint) -> bool:
+        if len({index // last.length for index, _ in constraint.outputs}) > 1:
+            return False
+        if isinstance(last, LogSoftmax):
+            return not sum(factor for _, factor in constraint.outputs)
+        return bool((comparison := Comparison.of(constraint)) and comparison.is_exact)
+
+    if all(map(is_kept, _on_outputs(case))):
+        return _without_last_node(graph), case
+    if (alternatives := through_softmax(last, case.alternatives)) is None:
+        return None
+    return _without_last_node(graph), Case(case.region, tuple(alternatives))
 
 
 def _through_pair(graph: Graph, case: Case) -> Question | None:
@@ -105,18 +140,19 @@ def _on_outputs(case: Case) -> list[Constraint]:
     return [constraint for constraint in distinct.values() if constraint.outputs]
 
 
-def _is_threshold(constraint: Constraint) -> bool:
-    return len(constraint.outputs) == 1 and not constraint.inputs
-
-
-def _is_comparison(constraint: Constraint) -> bool:
-    factors = [factor for _, factor in constraint.outputs]
-    return len(factors) == 2 and not (sum(factors) or constraint.bound or constraint.inputs)
-
-
-def _restated(case: Case, restate: Callable[[Constraint], Constraint | bool]) -> Case:
-    new = {id(constraint): restate(constraint) for constraint in _on_outputs(case)}
-    alternatives = ([new.get(id(each), each) for each in old] for old in case.alternatives)
-    possible = (parts for parts in alternatives if all(parts))
-    kept = (tuple(each for each in parts if isinstance(each, Constraint)) for parts in possible)
-    return Case(case.region, tuple(kept))
+def _restated(
+    graph: Graph, case: Case, restate: Callable[[Constraint], Choices | None]
+) -> Question | None:
+    """Without the last node. None if a constraint cannot pass it, or the choices would multiply."""
+    restated: dict[int, Choices] = {}
+    for constraint in _on_outputs(case):
+        if (found := restate(constraint)) is None:
+            return None
+        restated[id(constraint)] = found
+    alternatives = []
+    for old in case.alternatives:
+        choices = [restated.get(id(each), [(each,)]) for each in old]
+        if sum(len(each) > 1 for each in choices) > 1:
+            return None
+        alternatives += [tuple(chain(*chosen)) for chosen in product(*choices)]
+    return _without_last_node(graph), Case(case.region, tuple(alternatives))

@@ -13,11 +13,14 @@ from starverify.graph.property import Case, Constraint, collected
 from starverify.verification.presolve.equal_inputs import EqualInputs
 
 
-def merge_identical_networks(network: Network, case: Case) -> Case:
-    """The same question, in which the first of some identical networks stands for them all."""
+def merge_identical_networks(network: Network, case: Case, *, in_floats: bool = False) -> Case:
+    """The same question, in which the first of some identical networks stands for them all.
+
+    With `in_floats`, they must also run the same steps, and so round alike.
+    """
     if not network.parts:
         return case
-    originals = _original_outputs(network, EqualInputs(case.region).originals)
+    originals = _original_outputs(network, EqualInputs(case.region).originals, in_floats)
 
     def merged(constraint: Constraint) -> Constraint:
         outputs = collected((originals[i], factor) for i, factor in constraint.outputs)
@@ -31,22 +34,25 @@ def merge_identical_networks(network: Network, case: Case) -> Case:
     return replace(case, alternatives=tuple(alternatives))
 
 
-def _original_outputs(network: Network, inputs: list[int]) -> list[int]:
+def _original_outputs(network: Network, inputs: list[int], in_floats: bool) -> list[int]:
     """For each output, the first that is equal to it. `inputs` says the same of the inputs."""
     seen: list[tuple[Network, list[int], int]] = []
     originals: list[int] = []
     for part in network.parts:
         own, inputs = inputs[: part.input_size], inputs[part.input_size :]
         seen.append((part, own, len(originals)))
-        start = next(at for other, given, at in seen if given == own and _is_same(other, part))
+        start = next(
+            at for other, given, at in seen if given == own and _is_same(other, part, in_floats)
+        )
         originals += range(start, start + part.output_size)
     return originals
 
 
-def _is_same(first: Network, second: Network) -> bool:
-    """Whether they are one function over the real numbers."""
+def _is_same(first: Network, second: Network, in_floats: bool) -> bool:
     if first is second or (first.runtime is not None and first.runtime == second.runtime):
         return True
+    if in_floats and (first.runtime or second.runtime):
+        return False
     graphs = merge_linear(first.graph), merge_linear(second.graph)
     return len(graphs[0].nodes) == len(graphs[1].nodes) and all(
         map(_is_same_node, *(graph.nodes[1:] for graph in graphs))

@@ -50,7 +50,7 @@ def test_cancellation_is_no_disagreement(graph):
     graph.add("Sub", graph.add("Add", "t2", 2.0**30), 2.0**30)
     network = graph.read()
     assert network.evaluate(np.ones(3)).all()
-    assert not network.runtime.run(np.ones(3)).any()
+    assert not network.runtime.runs(np.ones(3))[-1].any()
 
 
 def test_a_run_that_gives_nan_for_no_reason_is_a_disagreement(graph):
@@ -65,4 +65,4 @@ def test_a_run_that_gives_nan_for_no_reason_is_a_disagreement(graph):
 def test_a_run_that_overflows_to_nan_is_no_disagreement(graph):
     huge = graph.add("Mul", graph.add("Mul", "t2", 1e30), 1e30)
     graph.add("Sub", huge, huge)
-    assert np.isnan(graph.read().runtime.run(np.ones(3))).all()
+    assert np.isnan(graph.read().runtime.runs(np.ones(3))[-1]).all()

@@ -117,6 +117,6 @@ def test_float64_convolutions_which_onnxruntime_lacks(new_graph, opset):
         graph.add("Softmax", residual_block(graph), axis=1)
         networks.append(graph.read())
     point = np.linspace(-1, 1, 32)
-    single, double = (network.runtime.run(point) for network in networks)
+    single, double = (network.runtime.runs(point)[-1] for network in networks)
     np.testing.assert_allclose(double, single, atol=1e-4)
     np.testing.assert_allclose(networks[1].evaluate(point), double, atol=1e-6)

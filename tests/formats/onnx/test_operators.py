@@ -187,4 +187,4 @@ def test_opsets_from_oldest_to_newest(new_graph, opset):
     graph = new_graph((1, 2), opset)
     graph.add("Relu", graph.add("Gemm", "x", [[1.0, -1.0], [2.0, 0.5]], [0.5, 0.0]))
     network, point = graph.read(), np.array([1.0, 1.0])
-    assert network.evaluate(point).tolist() == network.runtime.run(point).tolist() == [3.5, 0]
+    assert network.evaluate(point).tolist() == network.runtime.runs(point)[-1].tolist() == [3.5, 0]

@@ -99,7 +99,7 @@ def test_a_network_does_not_keep_its_file_s_zeros(new_graph, dtype, ir_version, 
     content = pickle.dumps(graph.read(model))
     assert len(content) < 1e5
     runtime = pickle.loads(content).runtime
-    assert runtime.run(np.arange(1.0, 1025)).tolist() == list(range(1024))
+    assert runtime.runs(np.arange(1.0, 1025))[-1].tolist() == list(range(1024))
     assert runtime.name.startswith(engine)
 
 
@@ -133,7 +133,7 @@ def test_the_runtime_keeps_the_model_and_its_external_data(graph, tmp_path):
     for file in tmp_path.iterdir():
         file.unlink()
     assert network.evaluate(point).tolist() == expected.tolist()
-    np.testing.assert_allclose(network.runtime.run(point), expected, rtol=1e-4)
+    np.testing.assert_allclose(network.runtime.runs(point)[-1], expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize(("dtype", "expected"), [(np.float32, 0.0), (np.float64, 1.0)])
@@ -145,22 +145,22 @@ def test_the_runtime_rounds_as_the_file_does(new_graph, capfd, dtype, expected, 
     model.ir_version = ir_version  # onnxruntime refuses one that it does not know
     network = graph.read(model)
     assert network.runtime.input_type == dtype
-    assert network.runtime.run(np.ones(1)).tolist() == [expected]
+    assert network.runtime.runs(np.ones(1))[-1].tolist() == [expected]
     assert network.evaluate(np.ones(1)).tolist() == [1.0]
     assert capfd.readouterr() == ("", "")
 
 
 def test_a_runtime_in_use_can_be_pickled(graph):
     network = graph.read()
-    expected = network.runtime.run(np.ones(3)).tolist()
-    assert pickle.loads(pickle.dumps(network)).runtime.run(np.ones(3)).tolist() == expected
+    expected = network.runtime.runs(np.ones(3))[-1].tolist()
+    assert pickle.loads(pickle.dumps(network)).runtime.runs(np.ones(3))[-1].tolist() == expected
 
 
 def test_nodes_that_nothing_needs_do_not_stop_the_runtime(new_graph):
     graph = new_graph((1,))
     graph.add("Unheard", "x")
     graph.add("Relu", "x")
-    assert graph.read().runtime.run(np.ones(1)).tolist() == [1]
+    assert graph.read().runtime.runs(np.ones(1))[-1].tolist() == [1]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
@@ -183,6 +183,6 @@ def test_shared_networks_agree_with_onnxruntime(shared_data, folder):
     for path in paths:
         network = read_onnx(path)
         point = random.random(network.input_size, np.float32).astype(np.float64)
-        expected = network.runtime.run(point)
+        expected = network.runtime.runs(point)[-1]
         np.testing.assert_allclose(network.evaluate(point), expected, rtol=1e-4, atol=1e-3)
         assert network.runtime.name == "onnxruntime"

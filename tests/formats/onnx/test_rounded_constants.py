@@ -12,7 +12,7 @@ def constant_value(graph, tensor):
     gate = graph.add("Relu", graph.add("Sub", "x", 100.0))
     graph.add("Mul", gate, graph.add("CastLike", tensor, "x"))
     network, point = graph.read(), np.full(graph.shape, 101.0)
-    assert network.evaluate(point).tolist() == network.runtime.run(point).tolist()
+    assert network.evaluate(point).tolist() == network.runtime.runs(point)[-1].tolist()
     return network.evaluate(point)[0]
 
 

@@ -1,0 +1,36 @@
+"""From a case of the user's property to the problem that is searched."""
+
+from typing import NamedTuple
+
+from starverify.graph.network import Network
+from starverify.graph.property import Case
+from starverify.methods.problem import Problem
+from starverify.options import Arithmetic
+from starverify.verification.presolve.equal_inputs import merge_equal_inputs
+from starverify.verification.presolve.final_activations import without_final_activations
+from starverify.verification.presolve.identical_networks import merge_identical_networks
+from starverify.verification.presolve.saturation import without_unreachable
+from starverify.verification.runs.question import covering
+
+
+class Presolved(NamedTuple):
+    """`problem` is `case` in float64. It has every counterexample of the user's case."""
+
+    problem: Problem
+    case: Case
+
+
+def presolve(
+    network: Network, case: Case, arithmetic: Arithmetic, *, keeps_graph: bool = False
+) -> Presolved:
+    """With `keeps_graph`, the network keeps its inputs and outputs, as in a reachable set.
+
+    Raises OverflowError, which is a RunOverflowError if only a run of the file may overflow.
+    """
+    in_floats = arithmetic != "real"
+    case = merge_identical_networks(network, case, in_floats=in_floats)
+    case = without_unreachable(network.graph, case, in_floats=in_floats)
+    graph, case = covering(network, case, arithmetic)
+    if not keeps_graph:
+        graph, case = merge_equal_inputs(*without_final_activations(graph, case))
+    return Presolved(Problem.from_case(graph, case), case)

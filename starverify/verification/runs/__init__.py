@@ -1,0 +1,1 @@
+"""What it takes to prove a property for every run of a file, in its own float types."""
