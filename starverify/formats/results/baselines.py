@@ -20,6 +20,7 @@ class Entry:
     seconds: float | None = None
     stars: int | None = None
     lps: int | None = None
+    arithmetic: str | None = None
 
 
 @frozen(eq=True)

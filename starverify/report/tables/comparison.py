@@ -91,7 +91,9 @@ def _entry(outcome: Result | InputError) -> Entry:
     if isinstance(outcome, InputError):
         return Entry(ERROR, str(outcome))
     seconds = outcome.seconds.total
-    return Entry(outcome.verdict, outcome.reason, seconds, outcome.stars, outcome.lps)
+    return Entry(
+        outcome.verdict, outcome.reason, seconds, outcome.stars, outcome.lps, outcome.arithmetic
+    )
 
 
 def _lines(labels: Sequence[str], columns: Sequence[Iterable[list[str]]]) -> list[list[str]]:

@@ -6,7 +6,7 @@ from starverify.errors import printable
 from starverify.formats.csv_rows import csv_line
 from starverify.report.tables.comparison import Comparison, improvement
 
-_HEADER = "network,property,method,verdict,reason,seconds,improvement,stars,lps"
+_HEADER = "network,property,method,verdict,reason,seconds,improvement,stars,lps,arithmetic"
 
 
 def csv_lines(comparisons: Iterable[Comparison]) -> Iterator[str]:
@@ -18,7 +18,7 @@ def csv_lines(comparisons: Iterable[Comparison]) -> Iterator[str]:
                     words = (network, comparison.title, method, entry.verdict, entry.reason or "")
                     ratio = improvement([entry], [comparison.base[index]])
                     numbers = (_decimal(entry.seconds), _decimal(ratio), entry.stars, entry.lps)
-                    yield csv_line([*map(printable, words), *numbers])
+                    yield csv_line([*map(printable, words), *numbers, entry.arithmetic])
 
 
 def _decimal(number: float | None) -> str:

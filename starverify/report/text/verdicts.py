@@ -1,19 +1,20 @@
 """Results as plain text. A line that gives a verdict starts with it, so that grep finds it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import inf
 
 from starverify.analysis.batch.tasks import Row, Task
 from starverify.errors import printable
 from starverify.formats.results.verdict_tables import ERROR
 from starverify.report.wording import (
+    MOST_VALUES_SHOWN,
     outcome_line,
     seconds_text,
     share_text,
     verdict_word,
 )
-from starverify.verification.result import Reason, Result, Verdict
+from starverify.verification.result import Reason, Result, Rounding, Verdict
 
 _EXPLANATIONS = {
     Reason.TIMEOUT: "the time ran out with {settled} of the search settled",
@@ -64,3 +65,22 @@ def _details(result: Result) -> Iterator[str]:
     yield ", ".join(f"{name} {seconds_text(time)} s" for name, time in times.items())
     effort = f"stars {result.stars}, LPs {result.lps}"
     yield f"method {result.method}, {effort}, arithmetic {result.arithmetic}"
+    if result.only_in_run:
+        yield "only the run fails: over the real numbers, the property holds at this input"
+    if result.counterexample:
+        yield "counterexample"
+        yield from _assignments("X", result.counterexample.input)
+        yield from _assignments("Y", result.counterexample.output)
+
+
+def _rounding_text(rounding: Rounding | None) -> str:
+    if rounding and rounding.error == inf:
+        return "a run may overflow; narrow the region, or give --arithmetic real"
+    return "by less than a run may round; move its threshold, or give --arithmetic real"
+
+
+def _assignments(name: str, values: Sequence[float]) -> Iterator[str]:
+    for index, value in enumerate(values[:MOST_VALUES_SHOWN]):
+        yield f"  {name}_{index} = {value}"
+    if len(values) > MOST_VALUES_SHOWN:
+        yield f"  ... --json and --result-file give all {len(values)} values of {name}"
