@@ -59,7 +59,7 @@ class Workspace:
 
 
 def starverify(*arguments: object) -> str:
-    """Show a command, run it and return its output. Like the paper, it is about the real numbers."""
+    """Show a command, run it over the real numbers, as the paper does, and return its output."""
     words = [*map(str, arguments), "--arithmetic", "real"]
     shown = words if len(words) < 30 else [*words[:2], "...", *words[-12:]]
     print(f"$ starverify {shlex.join(shown)}", flush=True)

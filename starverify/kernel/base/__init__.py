@@ -1,7 +1,7 @@
 """What all the kernel shares: vector arithmetic, and its own copy of a network's layers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Protocol
 
 import numpy as np

@@ -25,7 +25,7 @@ cdef class Walk:
     cdef InputPolytope polytope
     cdef UnsafeSet unsafe
     cdef Py_ssize_t last
-    cdef bint prefilter
+    cdef bint prefilter, always_tightens
 
     # The current node.
     cdef Py_ssize_t index

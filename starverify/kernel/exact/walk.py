@@ -68,11 +68,10 @@ class Walk:
         """
         outputs: Layer = self.forms.layers[self.last - 1]
         simplex, variables = self.polytope.simplex, self.polytope.variables
+        # No property says which stars need tight errors, so all of them get those.
+        self.always_tightens = self.backsubstitution.has_run_noise
         forms, boxes, counts, rows = Buffer(), Buffer(), Buffer(), Buffer()
         while self.run(nodes, until, deadline, Pause.AT_STAR):
-            if self.backsubstitution.has_run_noise:
-                self.backsubstitution.tighten(self.last - 1)
-                self.forms.activate(self.last - 1)
             self.forms.read_activated(outputs, forms.grow(outputs.width * (variables + 2)))
             boxes.add(simplex.lower, variables)
             boxes.add(simplex.upper, variables)
@@ -257,7 +256,7 @@ class Walk:
     def enter(self, index: Index) -> None:
         self.forms.activate(index - 1)
         self.forms.propagate(index)
-        if self.backsubstitution.has_grown(index):
+        if self.always_tightens or self.backsubstitution.has_grown(index):
             self.backsubstitution.tighten(index)
         self.ready = index + 1
 
