@@ -145,7 +145,7 @@ class CaseProof:
 
     def _falsifier(self) -> RunFalsifier:
         box = Box(*np.array([self._case.region.lower, self._case.region.upper], np.float64))
-        return RunFalsifier(self.replay, box, tuple(reversed(self._candidates)), self._options.seed)
+        return RunFalsifier(self.replay, box, tuple(reversed(self._candidates)), self._options)
 
 
 @frozen

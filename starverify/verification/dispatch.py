@@ -31,6 +31,7 @@ _MOST_UNROLLED = 20_000_000
 
 
 def search_for(problem: Problem, method: Method, options: Options, *, whole_set: bool) -> Search:
+    """With `whole_set`, a star that may meet the unsafe set does not end or pause the search."""
     match method:
         case Method.AUTO if is_large(problem):
             has_fallback = unrolled_size(problem.graph) <= _MOST_UNROLLED

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,13 +13,13 @@ from starverify.graph.property import Property, Region
 from starverify.methods.batches import BatchSearch, ReachableSet
 from starverify.methods.problem import Findings
 from starverify.methods.safety_check import SafetyCheck
-from starverify.options import Method, Options
+from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.sets.stars import Stars
 from starverify.verification.cases import CaseProof
 from starverify.verification.coordinator import Assignment, Coordinator
 from starverify.verification.presolved import presolve
 from starverify.verification.result import Progress, Result
-from starverify.verification.runs.question import RunOverflowError, stated_cases
+from starverify.verification.runs.question import RunOverflowError, arithmetic_of, stated_cases
 from starverify.verification.verdict import Evidence
 
 
@@ -36,10 +37,12 @@ class JointVerification:
         method: Method,
         set_over: Callable[[Region], ReachableSet],
         *,
-        options: Options,
+        options: Options = DEFAULT_OPTIONS,
         timeout: float | None = None,
         on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
+        if any(arithmetic_of(network, each, options.arithmetic) == "real" for each in properties):
+            options = replace(options, arithmetic="real")
         self._evidence = [Evidence(unsafe.tensors, options.arithmetic) for unsafe in properties]
         users: dict[ReachableSet, list[tuple[SafetyCheck, Evidence, CaseProof]]] = defaultdict(list)
         alone = []

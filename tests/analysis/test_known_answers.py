@@ -1,9 +1,11 @@
 import csv
+from functools import partial
 
 import pytest
 
 from starverify.analysis.batch.tasks import Task, verify_all
 from starverify.errors import InputError
+from starverify.methods.approximate import ApproximateStar
 from starverify.options import Method, Options
 from starverify.verification.result import Verdict
 
@@ -81,7 +83,8 @@ def test_tables_1_and_2_of_the_paper(shared_data, method):
 
 
 def test_the_shortcuts_of_the_approximate_star_keep_tables_1_and_2(shared_data, monkeypatch):
-    monkeypatch.setattr("starverify.methods.approximate._COSTLY_LP", 1)
+    eager = partial(ApproximateStar, costly_lp=1)
+    monkeypatch.setattr("starverify.verification.dispatch.ApproximateStar", eager)
     rows, results = tables_1_and_2(shared_data, Method.APPROX, whole_sets=False)
     assert [result.verdict for result in results] == [row["approx"] for row in rows]
 

@@ -39,7 +39,9 @@ def test_figure_6_of_the_paper(cli, shared_data, tmp_path):
         shared_data / "acasxu/onnx/ACASXU_run2a_2_8_batch_2000.onnx",
         shared_data / "paper/prop_4_prime.vnnlib",
     )
-    run = cli("counterset --json --sample 100 --save", tmp_path / "set.zip", *files)
+    run = cli(
+        "counterset --arithmetic real --json --sample 100 --save", tmp_path / "set.zip", *files
+    )
     found = json.loads(run.stdout)
     assert (found["stars"], found["unsafe_stars"]) == (421, 60)
     assert found["volume_fraction"] == pytest.approx(0.0026, abs=0.0001)

@@ -176,13 +176,24 @@ def test_rows_of_the_first_release_are_kept_unless_their_files_now_read_otherwis
     Path("exit.vnnlib").write_text(Path("holds.vnnlib").read_text() + "(exit)")
     with Path("instances.csv").open("a") as file:
         file.write("net.onnx,vacuous.vnnlib\nnet.onnx,exit.vnnlib\nnet.nnet,units.vnnlib\n")
-    cli(RESUME, "--allow-vacuous", "--units", "raw")
+    resume = f"{RESUME} --arithmetic real"
+    cli(resume, "--allow-vacuous", "--units", "raw")
     as_the_first_release_wrote_it()
-    cli(RESUME, "--allow-vacuous", "--units", "raw")
+    cli(resume, "--allow-vacuous", "--units", "raw")
     assert worked_on == ["exit.vnnlib", "units.vnnlib"]
     as_the_first_release_wrote_it()
-    assert cli(RESUME).exit_code == 2
+    assert cli(resume).exit_code == 2
     assert worked_on == ["vacuous.vnnlib", "exit.vnnlib", "units.vnnlib"]
+
+
+@pytest.mark.parametrize(("then", "now"), [("real", "float"), ("float", "real"), (None, "float")])
+def test_one_arithmetic_is_not_taken_for_the_other(cli, worked_on, then, now):
+    cli(RESUME, "--arithmetic", then or "real")
+    everything = list(worked_on)
+    if then is None:
+        as_the_first_release_wrote_it()
+    assert f"arithmetic {now}" in cli(RESUME, "--arithmetic", now).stdout
+    assert worked_on == everything != []
 
 
 def test_external_data_is_part_of_the_network(cli):

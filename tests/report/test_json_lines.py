@@ -23,6 +23,9 @@ def test_a_result():
         "counterexample": {"input": [0.1 + 0.2, -1.0], "output": [1e-30]},
         "settled": 1.0,
         "bound": None,
+        "arithmetic": "real",
+        "only_in_run": False,
+        "rounding": None,
         "warnings": [],
         "options": {
             "prefilter": True,
@@ -31,6 +34,7 @@ def test_a_result():
             "seed": 0,
             "units": None,
             "allow_vacuous": False,
+            "arithmetic": "float",
         },
         "timeout": None,
         "version": __version__,

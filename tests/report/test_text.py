@@ -16,7 +16,7 @@ def test_a_counterexample_has_all_its_digits():
     assert paragraph(UNSAFE).splitlines() == [
         "UNSAFE  n.onnx  p.vnnlib",
         "  RT 1.500 s, ST 0.500 s, VT 2.000 s",
-        "  method exact, stars 502, LPs 9130",
+        "  method exact, stars 502, LPs 9130, arithmetic real",
         "  counterexample",
         "    X_0 = 0.30000000000000004",
         "    X_1 = -1.0",
@@ -46,5 +46,5 @@ def test_a_batch_has_a_line_a_row_and_a_summary():
         "SAFE       2.000 s  n.onnx  p.vnnlib",
         "UNKNOWN    2.000 s  n.onnx  p.vnnlib  (timeout)",
         "ERROR               n.onnx  p.vnnlib",
-        "\nTotal 4: 2 SAFE, 0 UNSAFE, 1 UNKNOWN, 1 ERROR; VT 6.000 s",
+        "\nTotal 4: 2 SAFE, 0 UNSAFE, 1 UNKNOWN, 1 ERROR; VT 6.000 s; arithmetic real",
     ]

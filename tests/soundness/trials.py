@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +22,8 @@ from tests.soundness.puzzles import ConvolutionalPuzzle, Puzzle, Question
 
 def batched(problem, method, options, whole_set, **changes):
     """The search that `auto` keeps for large networks."""
+    if not all(map(len, problem.alternatives)):
+        return search_for(problem, method, options, whole_set=whole_set)
     return BetaCrown(problem, options.falsify, **changes)
 
 
@@ -70,17 +73,22 @@ def trials(seeds, folder, settings=SETTINGS):
         for question in puzzle.questions():
             unsafe = property_of(puzzle, question, network, folder)
             for setting in settings:
-                result = _verify(network, unsafe, *SETTINGS[setting])
+                result = verify_with(network, unsafe, "real", *SETTINGS[setting])
                 yield Trial(seed, setting, question, is_merged, result)
 
 
-def _verify(network, unsafe, method, options, dispatch=search_for):
-    if options:
+def verify_with(network, unsafe, arithmetic, method, options, dispatch=search_for):
+    """With no `options`, the property is checked against a reachable set."""
+    is_shared, options = (
+        not options,
+        replace(options or Options(falsify=False), arithmetic=arithmetic),
+    )
+    if not is_shared:
         return Verification(
             network, unsafe, method, options=options, timeout=_TIMEOUT, dispatch=dispatch
         ).run()
-    sets = reachable_sets(network, method, Options())
-    joint = JointVerification(network, [unsafe], method, sets, timeout=_TIMEOUT)
+    sets = reachable_sets(network, method, options)
+    joint = JointVerification(network, [unsafe], method, sets, options=options, timeout=_TIMEOUT)
     list(run_jobs([joint.job], 1))
     return joint.result(0)
 

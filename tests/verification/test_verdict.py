@@ -2,11 +2,11 @@ import pytest
 
 from starverify.errors import InputError
 from starverify.graph.network import Network
-from starverify.methods.problem import Findings, Problem
-from starverify.options import Method
+from starverify.methods.problem import Findings
+from starverify.options import Method, Options
 from starverify.parallel.job import Ending
 from starverify.verification.cases import CaseProof
-from starverify.verification.counterexample.replay import Replay
+from starverify.verification.counterexample.replay import Violation
 from starverify.verification.result import Counterexample, Reason, Verdict
 from starverify.verification.verdict import Evidence
 from tests.small_networks import constraint, unsafe_set
@@ -17,9 +17,8 @@ SAFE = Verdict.SAFE, None
 def one_case(method=Method.EXACT):
     network = Network.from_arrays([[[1.0]]], [[0.0]])
     (case,) = unsafe_set(network, [constraint([1], -2)]).cases
-    problem = Problem.from_case(network.graph, case)
-    proof = CaseProof(problem, case, Replay(network, case, problem), method)
-    return Evidence((), [proof]), proof
+    proof = CaseProof(network, case, method, Options(arithmetic="real"))
+    return Evidence((), "real", [proof]), proof
 
 
 @pytest.mark.parametrize("ending", [*Ending, None])
@@ -30,7 +29,9 @@ def test_only_an_exhausted_job_is_safe(ending):
 
 @pytest.mark.parametrize("ending", Ending)
 def test_a_counterexample_outweighs_any_doubt(ending):
-    evidence = Evidence((), counterexample=Counterexample((0.0,), (0.0,)), gap=Reason.MEMORY)
+    evidence = Evidence(
+        (), "real", violation=Violation(Counterexample((0.0,), (0.0,)), False), gap=Reason.MEMORY
+    )
     assert evidence.verdict(ending) == (Verdict.UNSAFE, None)
 
 
@@ -47,7 +48,7 @@ def test_work_that_was_skipped_rules_out_safe(error, reason):
 
 def test_a_file_that_cannot_be_run_gives_no_verdict():
     with pytest.raises(InputError):
-        Evidence((), error=InputError("cannot be run")).verdict(Ending.EXHAUSTED)
+        Evidence((), "real", error=InputError("cannot be run")).verdict(Ending.EXHAUSTED)
 
 
 def test_a_later_stage_takes_over_the_doubt_and_the_last_one_keeps_it():

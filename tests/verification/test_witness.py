@@ -19,14 +19,14 @@ SUM = from_layers(2, (Layer.exact({0: np.ones((1, 2))}, np.zeros(1)),))
 AT_THE_CORNER = [constraint([-1], -2)]
 
 
-def replay_of(*alternatives, offset=0.0, **region):
+def replay_of(*alternatives, offset=0.0, arithmetic="real", **region):
     network = replace(SUM, runtime=Float32Sum(offset))
     [case] = unsafe_set(network, *alternatives, **region).cases
-    return Replay(network, case, Problem.from_case(network.graph, case))
+    return Replay(network, case, Problem.from_case(network.graph, case), arithmetic)
 
 
 def test_a_violation_with_no_margin_is_confirmed():
-    found = replay_of(AT_THE_CORNER).confirm(np.array([1 - 3e-7, 1 + 1e-9]))
+    found = replay_of(AT_THE_CORNER).confirm(np.array([1 - 3e-7, 1 + 1e-9])).counterexample
     assert (found.input, found.output) == ((1, 1), (2,))
 
 
@@ -51,7 +51,9 @@ def test_a_point_that_is_no_float_is_replayed_at_the_nearest_one():
         replay_of([constraint([-1], -2 * tenth - gap)], lower=tenth, upper=tenth)
         for gap in (0, Fraction(1, 10**30))
     )
-    assert reached.confirm(np.zeros(2)) == Counterexample((0.1, 0.1), (2 * float(np.float32(0.1)),))
+    assert reached.confirm(np.zeros(2)).counterexample == Counterexample(
+        (0.1, 0.1), (2 * float(np.float32(0.1)),)
+    )
     assert missed.confirm(np.zeros(2)) is None
 
 
@@ -59,7 +61,7 @@ def test_a_point_that_is_no_float_is_replayed_at_the_nearest_one():
 def test_a_bound_just_short_of_a_float_keeps_it_out(nudge):
     replay = replay_of([], lower=-1 + nudge, upper=1 - nudge)
     inside = 1 - 2.0**-24
-    assert replay.confirm(np.array([-1.0, 1.0])).input == (-inside, inside)
+    assert replay.confirm(np.array([-1.0, 1.0])).counterexample.input == (-inside, inside)
 
 
 @pytest.mark.parametrize("readings", range(3))
@@ -77,7 +79,7 @@ def test_a_replay_that_runs_out_of_time_is_a_timeout(monkeypatch):
 
 def test_a_file_that_cannot_be_replayed_spoils_only_its_own_row():
     class Broken(Float32Sum):
-        def run(self, point):
+        def runs(self, point):
             raise InputError("cannot be run")
 
     unsafe = unsafe_set(SUM, AT_THE_CORNER)

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from starverify.analysis.reach.projections import Plane, project
-from starverify.analysis.reach.reach_analysis import ReachAnalysis, ReachSettings
+from starverify.analysis.reach.reach_analysis import ReachAnalysis, ReachSettings, RegionProblem
 from starverify.arithmetic import Matrix
 from starverify.formats.sets.saved_sets import SetWriter
 from starverify.frozen import frozen
+from starverify.graph.graph import bound_node
 from starverify.graph.network import Network
+from starverify.graph.operators.operator import Interval
 from starverify.graph.property import Property
 from starverify.kernel.geometry import Polygons
 from starverify.options import Arithmetic
@@ -75,7 +77,7 @@ def reach(
 
     ranges = lowest_at = highest_at = None
     if extremes and not extremes.ranges.is_empty():
-        ranges = extremes.ranges
+        ranges = _within_limits(extremes.ranges, analysis.regions)
         if settings.method.is_complete and np.isfinite(extremes.values).all():
             lowest_at, highest_at = np.split(extremes.points, 2)
     kept = tuple(stars) if keep_stars else None
@@ -89,6 +91,17 @@ def reach(
         analysis.arithmetic,
         kept,
     )
+
+
+def _within_limits(ranges: Box, regions: Sequence[RegionProblem]) -> Box:
+    """A star's error reaches past the limit of a last ReLU or Clip, and an interval does not."""
+    boxes = []
+    for problem in (region.problem for region in regions):
+        ends = np.nextafter([problem.box.lower, problem.box.upper], [[-np.inf], [np.inf]])
+        with np.errstate(all="ignore"):
+            boxes.append(Box(*problem.body.output(Interval(*ends), bound_node)))
+    outer = Box.around(boxes)
+    return Box(np.fmax(ranges.lower, outer.lower), np.fmin(ranges.upper, outer.upper))
 
 
 class _BatchSummary(NamedTuple):

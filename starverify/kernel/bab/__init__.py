@@ -43,6 +43,7 @@ class BranchingHeuristic(Protocol):
 class RelaxedStar(Protocol):
     whole: bytes
     count: int
+    noise: float
 
     def solve(self, node: bytes, deadline: float) -> float: ...
     def resolution(self) -> float: ...

@@ -33,6 +33,8 @@ cdef class RelaxedStar:
     cdef double* forms
     cdef double* objective
     cdef double offset
+    # The part of `offset` that pays for rounding, that of a run included.
+    cdef readonly double noise
     cdef double* row
     # Two for each neuron: the ends of the range that its rows now stand for.
     cdef double* ends

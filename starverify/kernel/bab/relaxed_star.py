@@ -168,7 +168,7 @@ class RelaxedStar:
                 self.simplex.add_row(form, -least)
                 most = max(most, 2 * (absolute_sum(form, self.stride) + fabs(least)))
             else:
-                self.offset = least
+                self.offset, self.noise = least, crown.error[0]
         self.objective[excess], self.simplex.lower[excess] = most, 0
         for r in range(first_row, self.simplex.rows):
             self.simplex.matrix[r * self.stride + excess] = -most

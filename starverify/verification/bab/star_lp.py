@@ -29,6 +29,10 @@ _MOST_SPLITS = 6
 _LONGEST_DESCENT = 2.0
 # A point whose margin is this many times the LP's resolution is safe by more than rounding.
 _CLEARLY_SAFE = 1000
+# The LP's rows carry rounding too, so a bound pays for about this many times the objective's.
+_NOISE_FACTOR = 2
+# The rounding is in proportion to the neurons' values, which shrink little after this many splits.
+_SMALL_SHARE = 2.0**-12
 
 
 class StarBounder:
@@ -79,8 +83,10 @@ class StarBounder:
         if self._tries_points and not node.task:
             self.latest_point = star.point()
             self._scaled.offer(self.latest_point, tally)
+        if self._is_within_noise(star, node):
+            return self._give_up(star, node, tally)
         # At a bound of zero, only an infeasible LP closes a node, so clause learning takes over.
-        if bound > -star.resolution():
+        if bound > -star.resolution() - _NOISE_FACTOR * star.noise:
             return [node._replace(task=DecisionPath(ranges, node.share))]
         if splits == 0 or (ranges != star.whole and monotonic() > self._descend_until):
             return [self._as_subdomain(star, node)]
@@ -93,6 +99,12 @@ class StarBounder:
             return children
         below = [self._descend(star, child, splits - 1, tally) for child in children]
         return sorted((each for nodes in below for each in nodes), key=lambda each: -each.bound)
+
+    def _is_within_noise(self, star: RelaxedStar, node: Node) -> bool:
+        """A smooth neuron can be split without end, but no split removes the rounding of a run."""
+        if not (self._has_smooth_neurons and node.share < _SMALL_SHARE):
+            return False
+        return self._scaled.margin_at(star.point()) <= _NOISE_FACTOR * star.noise
 
     def _follow(
         self, star: RelaxedStar, node: Node, path: DecisionPath, tally: Tally

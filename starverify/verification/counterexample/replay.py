@@ -146,7 +146,7 @@ class Replay:
                 point,
                 *real_outputs.in_fractions(self._network.graph, point, check_clock),
             )
-        except OverflowError:
+        except (OverflowError, ValueError):  # A bound is infinite, or NaN.
             return False
 
     @cached_property

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache, partial
+from math import prod
 from typing import Any
 
 import numpy as np
 
+from starverify.graph.building.builder import ElementType
 from starverify.graph.graph import Graph, Node
 from starverify.graph.operators.convolution import Convolution
 from starverify.graph.operators.linear import Linear
@@ -32,7 +34,7 @@ def without_unreachable(graph: Graph, case: Case, *, in_floats: bool = False) ->
     def is_unreachable(constraint: Constraint) -> bool:
         if constraint.inputs:
             return False
-        terms = [least(factor, len(nodes) - 1, i) for i, factor in constraint.outputs]
+        terms = [least(factor, i) for i, factor in constraint.outputs]
         if None in terms:
             return False
         total = sum(filter(None, terms))
@@ -43,31 +45,37 @@ def without_unreachable(graph: Graph, case: Case, *, in_floats: bool = False) ->
 
 
 def _least_multiple(
-    nodes: Sequence[Node],
-    in_floats: bool,
-    factor: Fraction,
-    index: int,
-    element: int,
-    steps: str = "",
+    nodes: Sequence[Node], in_floats: bool, factor: Fraction, element: int
 ) -> Fraction | None:
-    """The least of this multiple of an element. `steps` are the roundings after it."""
-    node = nodes[index]
-    if isinstance(operator := node.operator, PiecewiseLinear):
-        is_rounded = in_floats and not set(operator.slopes) <= {-1, 0, 1}
-        return None if is_rounded else _least(factor, operator)
-    if not (isinstance(operator, Linear) and (term := _single_terms(operator).get(element))):
-        return None
-    place, source, scale = term
-    bias = Fraction(operator.bias[element])
-    if is_rounded := in_floats and operator.roundings > 0 and node.element_type is not None:
-        steps = ("+" if bias else "*") + steps
-        # Rounding is monotonic, but other steps could be folded or reordered.
-        if steps not in ("+", "*", "*+") or operator.folding:
+    """The least of this multiple of an output, if that only scales and shifts a clipped value."""
+    node, roundings = nodes[-1], ""
+    # From the output backward: each step's scale, its bias, and the type that it rounds to.
+    steps: list[tuple[Fraction, Fraction, ElementType]] = []
+    while isinstance(operator := node.operator, Linear):
+        if not (term := _single_terms(operator).get(element)):
             return None
-    rest = _least_multiple(nodes, in_floats, factor * scale, node.inputs[place], source, steps)
-    if rest is None or (is_rounded and not _is_normal(bias + rest / factor, node.element_type)):
+        bias = Fraction(operator.bias[element])
+        kind = node.element_type if in_floats and operator.roundings else None
+        roundings = ("+" if bias else "*") * (kind is not None) + roundings
+        # Rounding is monotonic, but other steps could be folded or reordered.
+        if roundings not in ("", "+", "*", "*+") or (in_floats and operator.folding):
+            return None
+        place, element, scale = term
+        steps.append((scale, bias, kind))
+        node = nodes[node.inputs[place]]
+    if not isinstance(operator, PiecewiseLinear):
         return None
-    return factor * bias + rest
+    if in_floats and not set(operator.slopes) <= {-1, 0, 1}:
+        return None
+    direction = factor * prod(scale for scale, _, _ in steps)
+    if (least := _least(direction, operator)) is None:
+        return None
+    value = least / direction
+    for scale, bias, kind in reversed(steps):
+        value = scale * value + bias
+        if kind is not None and not _is_normal(value, kind):
+            return None
+    return factor * value
 
 
 @lru_cache(4)

@@ -15,6 +15,7 @@ import numpy as np
 from starverify.arithmetic import Vector
 from starverify.frozen import frozen
 from starverify.methods.problem import Findings
+from starverify.options import Options
 from starverify.parallel.work import Budget
 from starverify.sets.convex import Box
 from starverify.verification.counterexample.replay import Replay
@@ -35,19 +36,22 @@ class _Progress(NamedTuple):
 
 @frozen
 class RunFalsifier:
-    """It proves nothing, so it ends undecided, with its best point as a candidate."""
+    """It proves nothing, so it ends undecided, with its best point as a candidate.
+
+    Without `options.falsify` it tries only `starts` and two corners.
+    """
 
     replay: Replay
     box: Box
     starts: tuple[Vector, ...]
-    seed: int
+    options: Options
 
     def roots(self) -> list[_Progress]:
         return [_Progress()]
 
     def advance(self, nodes: list[_Progress], budget: Budget) -> tuple[Findings, list[_Progress]]:
         [(rounds, seconds, least, best)], start = nodes, monotonic()
-        random = np.random.default_rng([self.seed, rounds])
+        random = np.random.default_rng([self.options.seed, rounds])
         candidates: list[Vector] = []
         for point in islice(self._points(rounds, best, random), _POINTS_A_ROUND):
             if (margin := self.replay.margin_in_runs(point)) <= least:
@@ -56,7 +60,7 @@ class RunFalsifier:
             if margin < 0 or monotonic() > min(budget.deadline, start + _MOST_SECONDS - seconds):
                 break
         spent = monotonic() - start
-        if rounds + 1 < _ROUNDS and seconds + spent < _MOST_SECONDS:
+        if self.options.falsify and rounds + 1 < _ROUNDS and seconds + spent < _MOST_SECONDS:
             rest = [_Progress(rounds + 1, seconds + spent, least, best)]
             return Findings(seconds=spent, candidates=tuple(candidates)), rest
         closest = () if best is None else (best,)
@@ -68,7 +72,7 @@ class RunFalsifier:
         lower, upper = self.box.lower, self.box.upper
         if not rounds:
             yield from (*self.starts, lower, upper)
-        while True:
+        while self.options.falsify:
             # Stretching puts some coordinates on the faces, where extremes tend to lie.
             center, step = self.box.center, random.choice([1, 2, 1e9])
             if best is not None and rounds % 4:

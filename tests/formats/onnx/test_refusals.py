@@ -112,7 +112,7 @@ def test_all_unknown_operators_are_listed_by_their_nodes_names(graph):
     ("options", "cause"),
     [
         ({"shape": (3,), "dtype": np.int64}, "has type int64"),
-        ({"shape": (3,), "dtype": np.float16}, "has type float16"),
+        ({"shape": (3,), "dtype": np.int32}, "has type int32"),
         ({"shape": None}, "no declared shape"),
         ({"shape": (1, "width")}, "axis 1 of the input 'x' has no fixed length"),
         ({"shape": (10**6, 10**6)}, "the limit is"),
