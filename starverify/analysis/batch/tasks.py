@@ -161,7 +161,7 @@ def _groups(
 
 
 def _options_for(
-    network: Network, unsafe: Property, asked: Options, saved: SavedReachableSets | None = None
+    network: Network, unsafe: Property, asked: Options, saved: "SavedReachableSets | None" = None
 ) -> Options:
     """With the arithmetic that can be proved. A set over the real numbers says nothing of runs."""
     is_real = saved is not None and saved.arithmetic == "real"
