@@ -6,7 +6,7 @@ A bound that is zero stays exactly zero, so that an exact operator is known to b
 from functools import cache, reduce
 from math import expm1, log1p
 from operator import add
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -81,7 +81,8 @@ def total(*bounds: Bound) -> Bound:
     present = list(filter(is_present, bounds))
     if len(present) <= 1:
         return present[0] if present else 0.0
-    return cast(Bound, rounded_up(reduce(add, present), len(present)))
+    bound: Bound = rounded_up(reduce(add, present), len(present))
+    return bound
 
 
 def scaled(factor: Bound, bound: Bound) -> Bound:
