@@ -55,8 +55,8 @@ def test_a_name_stays_text_in_latex():
 def test_csv_has_one_header_for_all_properties():
     rows = [
         "a,p_1,peer,UNKNOWN,timeout,60.000000,1.000000,,,",
-        "a,p_1,approx,SAFE,,0.500000,120.000000,1,20,real",
-        "b,p_1,approx,SAFE,,0.500000,,1,20,real",
+        "a,p_1,approx,SAFE,,0.500000,120.000000,1,20,",
+        "b,p_1,approx,SAFE,,0.500000,,1,20,",
     ]
     header = "network,property,method,verdict,reason,seconds,improvement,stars,lps,arithmetic"
     assert written("csv", TABLE, TABLE).splitlines() == [header, *rows, *rows]
