@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from typing import Protocol, TypeAlias, cast
 
 from starverify.arithmetic import Matrix, Vector
-from starverify.kernel.bab import branching_heuristic, relaxed_star, strong_branching, subdomain
+from starverify.kernel.bab import (
+    branching_heuristic,
+    pgd,
+    relaxed_star,
+    strong_branching,
+    subdomain,
+)
 from starverify.kernel.base import Layer, compile_layers
 
 # The places in the last layer of the margins that must all be at most zero.
@@ -56,6 +62,12 @@ class StrongBranching(Protocol):
     def give_credit(self, star: RelaxedStar, neurons: list[int]) -> None: ...
 
 
+class PGD(Protocol):
+    def attack(
+        self, alternatives: Alternatives, hint: Vector | None, seed: int
+    ) -> Vector | None: ...
+
+
 def new_subdomain(layers: Sequence[Layer], variables: int) -> Subdomain:
     """The last of `layers` gives the margins."""
     return cast(Subdomain, subdomain.Subdomain(compile_layers(layers, variables)))
@@ -63,6 +75,10 @@ def new_subdomain(layers: Sequence[Layer], variables: int) -> Subdomain:
 
 def new_heuristic(of: Subdomain) -> BranchingHeuristic:
     return cast(BranchingHeuristic, branching_heuristic.BranchingHeuristic(of))
+
+
+def new_pgd(of: Subdomain) -> PGD:
+    return cast(PGD, pgd.PGD(of))
 
 
 def new_strong_branching(of: Subdomain) -> StrongBranching:

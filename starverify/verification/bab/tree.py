@@ -6,21 +6,18 @@ from time import monotonic
 from typing import Any
 from zlib import crc32
 
-import numpy as np
-
 from starverify.frozen import frozen
-from starverify.kernel.bab import new_subdomain
+from starverify.kernel.bab import PGD, new_pgd, new_subdomain
 from starverify.methods.problem import Findings, Problem
 from starverify.parallel.work import Budget
 from starverify.sets.convex import Box
-from starverify.verification.attack.pgd import PGD
 from starverify.verification.bab.nodes import QUICK, Effort, Node, Tally
 from starverify.verification.bab.star_lp import StarBounder
 from starverify.verification.bab.subdomains import SubdomainBounder
 from starverify.verification.bab.variables import ScaledProblem
 
-# The falsifier's time as a share of the proof's: much at first, since most violations are easy.
-_EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.3, 5.0, 0.1
+# The falsifier's time as a share of the proof's: more at first, since most violations are easy.
+_EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.05, 5.0, 0.05
 
 
 @frozen
@@ -115,15 +112,16 @@ class _Explorer:
         return _LATE_SHARE * proof + _EARLY_SHARE * min(proof, _EARLY_SECONDS)
 
     def _attack(self, node: Node, tally: Tally) -> None:
-        """Run PGD, alternately in the whole region and in the next node's box."""
+        """Run PGD, alternately in the whole region and in the next node's subdomain."""
         self._rounds += 1
-        self._subdomain.load(self.root.state if self._rounds % 2 else node.state)
+        target = self.root if self._rounds % 2 else node
+        self._subdomain.load(target.state)
         # The node's checksum gives each process a different stream.
-        random = np.random.default_rng([self._seed, self._rounds, crc32(node.state)])
-        found = self._falsifier.attack(*self._subdomain.box(), self._stars.latest_point, random)
+        seed = hash((self._seed, self._rounds, crc32(node.state)))
+        found = self._falsifier.attack(target.alternatives, self._stars.latest_point, seed)
         if found is not None:
             tally.candidates.append(found)
 
     @cached_property
     def _falsifier(self) -> PGD:
-        return PGD(self.scaled.network, self.scaled.predicate, self.scaled.alternatives)
+        return new_pgd(self._subdomain)

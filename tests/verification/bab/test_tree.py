@@ -3,11 +3,11 @@ import pytest
 
 from starverify.graph.layers import Layer
 from starverify.graph.network import Network
-from starverify.graph.operators.piecewise_linear import RELU
+from starverify.graph.operators.piecewise_linear import RELU, SATLIN
 from starverify.graph.operators.smooth import SIGMOID, TANH
+from starverify.kernel.bab import new_pgd, new_subdomain
 from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
-from starverify.verification.attack.pgd import PGD
 from starverify.verification.bab.variables import ScaledProblem
 from starverify.verification.result import Reason, Verdict
 from starverify.verification.single import Verification
@@ -174,7 +174,21 @@ def test_the_falsifier_crosses_a_flat_margin():
     """The only neuron is off, and so has no slope, but in a corner that no sample hits."""
     network = Network.from_arrays([np.ones((1, 200)), [[-1]]], [[-55], [0]], RELU)
     problem = problem_of(network, [constraint([1], -1)])
-    scaled, random = ScaledProblem.of(problem), np.random.default_rng(0)
-    falsifier = PGD(scaled.network, scaled.predicate, scaled.alternatives)
-    found = [falsifier.attack(-np.ones(200), np.ones(200), None, random) for _ in range(8)]
-    assert any(point is not None for point in found)
+    scaled = ScaledProblem.of(problem)
+    falsifier = new_pgd(new_subdomain(scaled.network.layers, 200))
+    found = [falsifier.attack(scaled.alternatives, None, seed) for seed in range(8)]
+    assert any(point is not None and scaled.margin_at(point) <= 0 for point in found)
+
+
+@pytest.mark.parametrize("activation", [RELU, SATLIN, TANH], ids=lambda each: each.name)
+def test_the_falsifier_descends_to_a_thin_unsafe_part_within_the_cuts(activation):
+    """The sum of ten inputs must be above 9, and the first of them below 0.5."""
+    network = Network.from_arrays([np.full((1, 10), 0.1), [[-1]]], [[0], [0]], activation)
+    limit = float(activation.evaluate(np.array([0.9]))[0])
+    scaled = ScaledProblem.of(problem_of(network, [constraint([1], -limit)]))
+    subdomain = new_subdomain(scaled.network.layers, 10)
+    subdomain.polytope.assign(np.eye(1, 10), np.array([0.5]), -np.ones(10), np.ones(10))
+    point = new_pgd(subdomain).attack(scaled.alternatives, None, 0)
+    assert point.sum() > 9 - 1e-9
+    assert point[0] <= 0.5
+    assert np.abs(point).max() <= 1
