@@ -16,6 +16,13 @@ cdef extern from *:
     #define STARVERIFY_LESSER(a, b) STARVERIFY_PICK((a) < (b), a, b)
     #define STARVERIFY_ABSOLUTE(a) ((starverify_half)((starverify_mask)(a) & 0x7fffffffffffffff))
     #define STARVERIFY_LANE_SUM(a) (((a)[0] + (a)[2]) + ((a)[1] + (a)[3]))
+    #define STARVERIFY_LANE_NUMBERS() ((starverify_half){0, 1, 2, 3})
+    #define STARVERIFY_AT_LEAST_LANE(keys, values) ({ \
+        starverify_half k = (keys), v = (values), other = {k[2], k[3], k[0], k[1]}; \
+        v = STARVERIFY_PICK(other < k, ((starverify_half){v[2], v[3], v[0], v[1]}), v); \
+        k = STARVERIFY_LESSER(other, k); \
+        other = (starverify_half){k[1], k[0], k[3], k[2]}; \
+        STARVERIFY_PICK(other < k, ((starverify_half){v[1], v[0], v[3], v[2]}), v)[0]; })
     #ifdef __x86_64__
     #define STARVERIFY_HAS_WIDE_REGISTERS() (__builtin_cpu_supports("avx512f") != 0)
     #else
@@ -31,6 +38,9 @@ cdef extern from *:
     Half lesser "STARVERIFY_LESSER"(double a, double b) noexcept
     Half absolute "STARVERIFY_ABSOLUTE"(double a) noexcept
     double lane_sum "STARVERIFY_LANE_SUM"(double a) noexcept
+    Half lane_numbers "STARVERIFY_LANE_NUMBERS"() noexcept
+    # The value in the lane that has the least key.
+    double at_least_lane "STARVERIFY_AT_LEAST_LANE"(double keys, double values) noexcept
 
 cdef enum:
     HALVES = 2

@@ -31,6 +31,10 @@ cdef class Simplex:
     cdef double* tableau
     cdef double* value
     cdef Py_ssize_t* basic
+    # The basic variable's bounds and `1 / size`, side by side for `worst_row`.
+    cdef double* least
+    cdef double* most
+    cdef double* weight
 
     # By column of the tableau.
     cdef Py_ssize_t* nonbasic
@@ -53,7 +57,12 @@ cdef class Simplex:
     cdef tiled_void start(self, const double* objective) noexcept
     cdef tiled_void resume(self) noexcept
     cdef tiled_void solve(self, double enough) noexcept
+    cdef inline void set_basic(self, Py_ssize_t row, Py_ssize_t variable) noexcept
+    cdef inline void evaluate_rows(self) noexcept
     cdef inline Py_ssize_t choose_row(self) noexcept
+    cdef inline Py_ssize_t worst_row(self) noexcept
+    cdef inline Py_ssize_t choose_among_few(self, Py_ssize_t row, double shortfall) noexcept
+    cdef inline void eliminate_narrow(self, Py_ssize_t row, Py_ssize_t column, double step) noexcept
     cdef inline Py_ssize_t choose_column(self, Py_ssize_t row, double shortfall) noexcept
     cdef double gain(self, Py_ssize_t row, double shortfall) noexcept
     cdef inline void pivot(self, Py_ssize_t row, Py_ssize_t column, double target) noexcept

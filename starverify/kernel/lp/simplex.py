@@ -11,7 +11,7 @@ import cython
 from cython import Py_ssize_t as Index
 from cython import double, p_const_double, p_double
 from cython.cimports.cpython.time import monotonic
-from cython.cimports.libc.math import INFINITY, fabs, isfinite, sqrt
+from cython.cimports.libc.math import INFINITY, fabs, isfinite
 
 # A violation below this share of a row's size is rounding noise, not worth a pivot.
 FEASIBLE = cython.declare(double, 1e-11)
@@ -55,6 +55,9 @@ class Simplex:
         self.tableau = self.arena.doubles((capacity + 1) * self.stride)
         self.value = self.arena.doubles(capacity + 1)
         self.basic = self.arena.indices(capacity)
+        self.least = self.arena.doubles(capacity)
+        self.most = self.arena.doubles(capacity)
+        self.weight = self.arena.doubles(capacity + BLOCK)
         if self.capacity:
             copy(self.matrix, matrix, self.rows * self.stride)
             for v in range(self.columns + self.rows):
@@ -109,10 +112,9 @@ class Simplex:
             self.position[j] = near
             self.move[j] = far - near
         self.objective_size = size
-        for i in range(self.rows + 1):
-            self.value[i] = dot(self.tableau + i * self.stride, self.position, self.stride)
         for i in range(self.rows):
-            self.basic[i] = self.columns + i
+            self.set_basic(i, self.columns + i)
+        self.evaluate_rows()
 
     def resume(self) -> None:
         """Take up changed bounds in the present basis, which stays dual feasible."""
@@ -123,8 +125,21 @@ class Simplex:
             at_lower = cost[j] > 0 if fabs(cost[j]) > tie else self.move[j] >= 0
             self.position[j] = lower if at_lower else upper
             self.move[j] = upper - lower if at_lower else lower - upper
+        for i in range(self.rows):
+            self.set_basic(i, self.basic[i])
+        self.evaluate_rows()
+
+    def set_basic(self, row: Index, variable: Index) -> None:
+        self.basic[row], self.weight[row] = variable, 1 / self.size[variable]
+        self.least[row], self.most[row] = self.lower[variable], self.upper[variable]
+
+    def evaluate_rows(self) -> None:
+        fill(self.weight + self.rows, 0, BLOCK)
         for i in range(self.rows + 1):
-            self.value[i] = dot(self.tableau + i * self.stride, self.position, self.stride)
+            if self.stride == BLOCK:
+                self.value[i] = dot(self.tableau + i * BLOCK, self.position, BLOCK)
+            else:
+                self.value[i] = dot(self.tableau + i * self.stride, self.position, self.stride)
 
     def solve(self, enough: double) -> None:
         """Pivot from the present basis, and set `outcome`, `bound` and, if optimal, `point`."""
@@ -161,19 +176,33 @@ class Simplex:
 
     def choose_row(self) -> Index:
         """The row that is furthest out of bounds for its length, or -1."""
+        # True lengths save pivots, but in a narrow tableau they cost more than they save.
+        if self.stride == BLOCK:
+            return self.worst_row()
         best: Index = -1
-        best_score = FEASIBLE
+        best_score: double = -1
         for i in range(self.rows):
-            variable = self.basic[i]
-            excess = max(self.lower[variable] - self.value[i], self.value[i] - self.upper[variable])
-            score = excess / self.size[variable]
-            # True lengths save pivots, but in a narrow tableau they cost more than they save.
-            if self.stride > BLOCK and score > FEASIBLE:
+            excess = max(self.least[i] - self.value[i], self.value[i] - self.most[i])
+            if excess * self.weight[i] > FEASIBLE:
                 row = self.tableau + i * self.stride
-                score = FEASIBLE + excess / sqrt(dot(row, row, self.stride) + underflow())
-            best = i if score > best_score else best
-            best_score = max(score, best_score)
+                score = excess * excess / (dot(row, row, self.stride) + underflow())
+                best = i if score > best_score else best
+                best_score = max(score, best_score)
         return best
+
+    def worst_row(self) -> Index:
+        """The row that is furthest out of bounds for its size, or -1."""
+        least, most, value = halves_of(self.least), halves_of(self.most), halves_of(self.value)
+        rows: Half = lane_numbers()
+        best: Half = each(-1.0)
+        best_slack: Half = each(-FEASIBLE)
+        for k in range(HALVES * padded(self.rows) // BLOCK):
+            slack: Half = lesser(value[k] - least[k], most[k] - value[k])
+            slack *= halves_of(self.weight)[k]
+            best = by_sign(best_slack - slack, rows, best)
+            best_slack = lesser(slack, best_slack)
+            rows += BLOCK // HALVES
+        return cython.cast(Index, at_least_lane(best_slack, best))
 
     def choose_column(self, row: Index, shortfall: double) -> Index:
         """The long-step ratio test: list the columns to flip, and return the one to enter, or -1.
@@ -181,6 +210,8 @@ class Simplex:
         Columns repair the row in order of their price. One that cannot repair all that is left
         goes to its other bound and stays out of the basis.
         """
+        if self.stride == BLOCK:
+            return self.choose_among_few(row, shortfall)
         entries = self.tableau + row * self.stride
         cost = self.tableau + self.rows * self.stride
         heap = self.candidates
@@ -208,6 +239,39 @@ class Simplex:
             count -= 1
             heap[0] = heap[count]
             sift_down(heap, 0, count)
+        return -1
+
+    def choose_among_few(self, row: Index, shortfall: double) -> Index:
+        """`choose_column` for one block of columns, in which a search is faster than a heap."""
+        entries, move = self.tableau + row * BLOCK, halves_of(self.move)
+        cost = halves_of(self.tableau + self.rows * BLOCK)
+        direction = 1.0 if shortfall > 0 else -1.0
+        left = fabs(shortfall)
+        tie_break = TIE_BREAK * self.objective_size + underflow()
+        ratios = cython.declare(Lanes)
+        for half in range(HALVES):
+            price: Half = cost[half] * move[half]
+            price = by_sign(price, price, 0.0) + tie_break * absolute(move[half])
+            repair: Half = direction * halves_of(entries)[half] * move[half]
+            ratios[half] = by_sign(repair - NEGLIGIBLE * left, price / repair, INFINITY)
+        front: Half = lane_numbers()
+        back: Half = front + BLOCK // HALVES
+        self.flips = 0
+        tolerance = FEASIBLE * self.size[self.basic[row]]
+        while self.flips < self.columns:
+            cheaper: Half = lesser(ratios[1], ratios[0])
+            places: Half = by_sign(ratios[0] - ratios[1], back, front)
+            place = at_least_lane(cheaper, by_sign(INFINITY - cheaper, places, -1.0))
+            if place < 0:
+                break
+            column = cython.cast(Index, place)
+            left -= fabs(entries[column] * self.move[column])
+            if left <= tolerance:
+                return column
+            self.flipped[self.flips] = column
+            self.flips += 1
+            ratios[0] = by_sign(absolute(front - place), ratios[0], INFINITY)
+            ratios[1] = by_sign(absolute(back - place), ratios[1], INFINITY)
         return -1
 
     def gain(self, row: Index, shortfall: double) -> double:
@@ -238,21 +302,44 @@ class Simplex:
         entries = tableau + row * stride
         inverse = 1 / entries[column]
         step = (target - value[row]) * inverse
-        for i in range(self.rows + 1):
-            other = tableau + i * stride
-            factor = other[column]
-            if i != row and factor != 0:
-                value[i] += factor * step
-                add_scaled(other, -factor * inverse, entries, stride)
-                other[column] = factor * inverse
-        scale(entries, -inverse, stride)
-        entries[column] = inverse
+        if stride == BLOCK:
+            self.eliminate_narrow(row, column, step)
+        else:
+            for i in range(self.rows + 1):
+                other = tableau + i * stride
+                factor = other[column]
+                if i != row and factor != 0:
+                    value[i] += factor * step
+                    add_scaled(other, -factor * inverse, entries, stride)
+                    other[column] = factor * inverse
+            scale(entries, -inverse, stride)
+            entries[column] = inverse
         leaving = self.basic[row]
-        self.basic[row], self.nonbasic[column] = self.nonbasic[column], leaving
+        self.set_basic(row, self.nonbasic[column])
+        self.nonbasic[column] = leaving
         value[row] = self.position[column] + step
         self.position[column] = target
         far = self.upper[leaving] if target == self.lower[leaving] else self.lower[leaving]
         self.move[column] = far - target
+
+    def eliminate_narrow(self, row: Index, column: Index, step: double) -> None:
+        """The pivot's row operations on rows of one block, with no branch and no single stores."""
+        tableau, value = cython.cast(cython.pointer[Lanes], self.tableau), self.value
+        inverse = 1 / lanes_of(tableau + row)[column]
+        kept = cython.declare(Lanes)
+        entries = cython.declare(Lanes)
+        for half in range(HALVES):
+            first: double = half * (BLOCK // HALVES) - column
+            distance: Half = absolute(first + lane_numbers())
+            kept[half] = by_sign(distance, 1.0, 0.0)
+            entries[half] = by_sign(distance, -inverse * tableau[row][half], inverse)
+        for i in range(self.rows + 1):
+            factor = lanes_of(tableau + i)[column]
+            value[i] += factor * step
+            for half in range(HALVES):
+                tableau[i][half] = kept[half] * tableau[i][half] + factor * entries[half]
+        for half in range(HALVES):
+            tableau[row][half] = entries[half]
 
     def read_point(self) -> None:
         for j in range(self.columns):
