@@ -24,7 +24,6 @@ cdef extern from *:
 cdef enum:
     BLOCK = 8
     TILE = 4
-    TILE_SIZE = TILE * BLOCK
     # The rows of a product with lanes, which is as many sums as narrow vector registers can hold.
     BUNDLE = 6
 

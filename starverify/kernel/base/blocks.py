@@ -95,29 +95,62 @@ def add_products(
 
     The rows come by address, so that a caller can leave out those of inactive neurons.
     """
-    sums = cython.declare(double[TILE_SIZE])
     for block in range(width // BLOCK):
-        for tile in range((height + TILE - 1) // TILE):
-            start: Index = block * BLOCK
-            top: Index = tile * TILE
-            corner = target + top * target_stride + start
-            for r in range(TILE):
-                for lane in range(BLOCK):
-                    sums[r * BLOCK + lane] = corner[r * target_stride + lane]
-            for k in range(count):
-                row = rows[k] + start
-                for r in range(TILE):
-                    factor = factors[k * factor_stride + top + r]
-                    for lane in range(BLOCK):
-                        sums[r * BLOCK + lane] += factor * row[lane]
-            for r in range(TILE):
-                for lane in range(BLOCK):
-                    corner[r * target_stride + lane] = sums[r * BLOCK + lane]
+        start: Index = block * BLOCK
+        top: Index = 0
+        while top < height:
+            corner, left = target + top * target_stride + start, height - top
+            column = factors + top
+            # A constant height lets the compiler keep the tile in registers.
+            if left == 1:
+                add_tile(corner, target_stride, 1, column, factor_stride, rows, start, count)
+            elif TILE < left <= BUNDLE:
+                add_tile(corner, target_stride, BUNDLE, column, factor_stride, rows, start, count)
+                break
+            else:
+                add_tile(corner, target_stride, TILE, column, factor_stride, rows, start, count)
+            top += TILE
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def add_tile(
+    corner: p_double,
+    stride: Index,
+    height: Index,
+    factors: p_double,
+    factor_stride: Index,
+    rows: pp_double,
+    start: Index,
+    count: Index,
+) -> cython.void:
+    """`add_products` for the block of columns from `start` on."""
+    sums = cython.declare(Lanes[BUNDLE])
+    for r in range(height):
+        for half in range(HALVES):
+            sums[r][half] = halves_of(corner + r * stride)[half]
+    for k in range(count):
+        row = halves_of(rows[k] + start)
+        for r in range(height):
+            for half in range(HALVES):
+                sums[r][half] += factors[k * factor_stride + r] * row[half]
+    for r in range(height):
+        for half in range(HALVES):
+            halves_of(corner + r * stride)[half] = sums[r][half]
 
 
 def add_absolute_rows(
     target: p_double, width: Index, factors: p_double, rows: pp_double, count: Index
 ) -> None:
     """`target += sum(factors[k] * abs(rows[k]))`."""
-    for k in range(count):
+    sums = halves_of(target)
+    for tile in range(count // TILE):
+        scales, sources = factors + tile * TILE, rows + tile * TILE
+        for at in range(width // BLOCK * HALVES):
+            total: Half = sums[at]
+            for k in range(TILE):
+                total += scales[k] * absolute(halves_of(sources[k])[at])
+            sums[at] = total
+    for k in range(count // TILE * TILE, count):
         add_absolute(target, factors[k], rows[k], width)

@@ -14,6 +14,7 @@ cdef extern from *:
         (~(mask) & (starverify_mask)STARVERIFY_EACH(no))))
     #define STARVERIFY_BY_SIGN(test, yes, no) STARVERIFY_PICK((test) > 0.0, yes, no)
     #define STARVERIFY_LESSER(a, b) STARVERIFY_PICK((a) < (b), a, b)
+    #define STARVERIFY_GREATER(a, b) STARVERIFY_PICK((a) > (b), a, b)
     #define STARVERIFY_ABSOLUTE(a) ((starverify_half)((starverify_mask)(a) & 0x7fffffffffffffff))
     #define STARVERIFY_LANE_SUM(a) (((a)[0] + (a)[2]) + ((a)[1] + (a)[3]))
     #define STARVERIFY_LANE_NUMBERS() ((starverify_half){0, 1, 2, 3})
@@ -36,6 +37,7 @@ cdef extern from *:
     # `yes` where `test` is above zero, and `no` elsewhere, NaN included.
     Half by_sign "STARVERIFY_BY_SIGN"(double test, double yes, double no) noexcept
     Half lesser "STARVERIFY_LESSER"(double a, double b) noexcept
+    Half greater "STARVERIFY_GREATER"(double a, double b) noexcept
     Half absolute "STARVERIFY_ABSOLUTE"(double a) noexcept
     double lane_sum "STARVERIFY_LANE_SUM"(double a) noexcept
     Half lane_numbers "STARVERIFY_LANE_NUMBERS"() noexcept

@@ -36,9 +36,10 @@ cdef class AffineForms:
     cdef Py_ssize_t* live
     cdef double* factors
     cdef double* spread
+    cdef double* box
 
     cdef void assign(self, Py_ssize_t index, const double* forms) noexcept
-    cdef wide_void activate(self, Py_ssize_t index) noexcept
+    cdef tiled_void activate(self, Py_ssize_t index) noexcept
     cdef wide_void propagate(self, Py_ssize_t index) noexcept
     cdef tiled_void measure(self, Layer layer) noexcept
     cdef tiled_void bound_over_box(self, Layer layer, double* lower, double* upper) noexcept

@@ -37,7 +37,8 @@ class AffineForms:
         widest: Index = max([layer.end - layer.first for layer in layers])
         self.live = self.arena.indices(widest)
         self.factors = self.arena.doubles(widest * self.height)
-        self.spread = self.arena.doubles(2 * widest)
+        self.spread = self.arena.doubles(widest)
+        self.box = self.arena.doubles(2 * self.variables)
 
         given: double[::1] = np.column_stack([basis, center, error]).ravel()
         self.assign(0, cython.address(given[0]))
@@ -55,31 +56,34 @@ class AffineForms:
     def activate(self, index: Index) -> None:
         """Fix each neuron on one piece. Any overlap with a breakpoint becomes error."""
         layer: Layer = self.layers[index]
-        low, high, error, size = self.low, self.high, self.error, self.size
-        slope, intercept, carried = self.slope, self.intercept, self.carried
         rounding, slope_jump = self.rounding, layer.slope_jump
-        first, end = layer.first, layer.end
-        for i in range(first, end):
-            slope[i], intercept[i], carried[i] = layer.slopes[0], layer.intercepts[0], 0
-        for b in range(layer.breakpoint_count):
-            point = layer.breakpoints[b]
-            next_slope, next_intercept = layer.slopes[b + 1], layer.intercepts[b + 1]
-            for i in range(first, end):
-                below, above = point - low[i], high[i] - point
-                slope[i] = next_slope if above > below else slope[i]
-                intercept[i] = next_intercept if above > below else intercept[i]
-                carried[i] += slope_jump * max(min(below, above) + error[i], 0.0)
-        magnitudes, magnitude = self.spread, self.magnitude
-        for i in range(first, end):
-            spill = carried[i] + fabs(slope[i]) * error[i]
-            magnitudes[i - first] = fabs(slope[i]) * size[i] + fabs(intercept[i]) + spill
-            carried[i] = spill + rounding * magnitudes[i - first]
-            reach = min(size[i], max(-low[i], high[i]))
-            magnitude[i] = fabs(slope[i]) * reach + fabs(intercept[i]) + carried[i]
-        largest: double = 0
-        for i in range(layer.width):
-            largest = max(largest, magnitudes[i])
-        self.largest[first] = largest
+        largest: Half = each(0.0)
+        # Above zero in the lanes that hold a neuron.
+        unpadded: Half = cython.cast(double, layer.width) - lane_numbers()
+        for at in range(layer.first * HALVES // BLOCK, layer.end * HALVES // BLOCK):
+            low: Half = halves_of(self.low)[at]
+            high: Half = halves_of(self.high)[at]
+            error: Half = halves_of(self.error)[at]
+            size: Half = halves_of(self.size)[at]
+            slope: Half = each(layer.slopes[0])
+            intercept: Half = each(layer.intercepts[0])
+            spill: Half = each(0.0)
+            for b in range(layer.breakpoint_count):
+                below: Half = layer.breakpoints[b] - low
+                above: Half = high - layer.breakpoints[b]
+                slope = by_sign(above - below, layer.slopes[b + 1], slope)
+                intercept = by_sign(above - below, layer.intercepts[b + 1], intercept)
+                spill += slope_jump * greater(lesser(below, above) + error, 0.0)
+            spill += absolute(slope) * error
+            whole: Half = absolute(slope) * size + absolute(intercept) + spill
+            carried: Half = spill + rounding * whole
+            reach: Half = lesser(greater(-low, high), size)
+            halves_of(self.slope)[at], halves_of(self.intercept)[at] = slope, intercept
+            halves_of(self.carried)[at] = carried
+            halves_of(self.magnitude)[at] = absolute(slope) * reach + absolute(intercept) + carried
+            largest = greater(by_sign(unpadded, whole, 0.0), largest)
+            unpadded -= BLOCK // HALVES
+        self.largest[layer.first] = at_least_lane(-largest, largest)
 
     def propagate(self, index: Index) -> None:
         """Compute this layer's forms from the activated layers before it."""
@@ -98,14 +102,16 @@ class AffineForms:
             offset = link.source.first
             largest = max(largest, self.largest[offset])
             count: Index = 0
+            carried, variables = self.carried + offset, self.variables
             for j in range(link.source.width):
                 live[count] = j
-                count += self.carried[offset + j] != 0
+                count += carried[j] != 0
             for k in range(count):
                 j = offset + live[k]
-                for r in range(self.variables + 1):
-                    factors[k * height + r] = self.slope[j] * basis[r * stride + j]
-                factors[k * height + self.variables] += self.intercept[j]
+                slope, form = self.slope[j], factors + k * height
+                for r in range(variables):
+                    form[r] = slope * basis[r * stride + j]
+                form[variables] = slope * self.center[j] + self.intercept[j]
                 self.spread[k] = self.carried[j] + relative * self.magnitude[j]
             link.by_source.add_products(
                 basis + first, stride, self.variables + 1, factors, height, live, count
@@ -123,27 +129,41 @@ class AffineForms:
 
     def measure(self, layer: Layer) -> None:
         """Bound the magnitudes of the layer's forms over the unit box, and reset its ranges."""
-        size, width = self.size + layer.first, layer.end - layer.first
-        fill(size, 0, width)
-        for r in range(self.variables + 1):
-            add_absolute(size, 1, self.basis + r * self.stride + layer.first, width)
-        fill(self.low + layer.first, -INFINITY, width)
-        fill(self.high + layer.first, INFINITY, width)
+        basis, stride, rows = self.basis, self.stride, self.variables + 1
+        size, low, high = self.size, self.low, self.high
+        for block in range(layer.first // BLOCK, layer.end // BLOCK):
+            start: Index = block * BLOCK
+            front: Half = each(0.0)
+            back: Half = each(0.0)
+            for r in range(rows):
+                row = halves_of(basis + r * stride + start)
+                front += absolute(row[0])
+                back += absolute(row[1])
+            halves_of(size + start)[0], halves_of(size + start)[1] = front, back
+            set_lanes(halves_of(low + start), -INFINITY)
+            set_lanes(halves_of(high + start), INFINITY)
 
     def bound_over_box(self, layer: Layer, lower: p_double, upper: p_double) -> None:
         """The pre-filter: tighten each range to that of the outer zonotope."""
-        first, width = layer.first, layer.end - layer.first
-        middle, radius = self.spread, self.spread + width
-        fill(middle, 0, 2 * width)
-        add_scaled(middle, 1, self.center + first, width)
-        for r in range(self.variables):
-            row = self.basis + r * self.stride + first
-            add_scaled(middle, (upper[r] + lower[r]) / 2, row, width)
-            add_absolute(radius, (upper[r] - lower[r]) / 2, row, width)
-        low, high = self.low + first, self.high + first
-        for i in range(width):
-            low[i] = max(low[i], middle[i] - radius[i])
-            high[i] = min(high[i], middle[i] + radius[i])
+        basis, stride, variables = self.basis, self.stride, self.variables
+        centers, radii = self.box, self.box + variables
+        for r in range(variables):
+            centers[r], radii[r] = (upper[r] + lower[r]) / 2, (upper[r] - lower[r]) / 2
+        middle = cython.declare(Lanes)
+        reach = cython.declare(Lanes)
+        for block in range(layer.first // BLOCK, layer.end // BLOCK):
+            start: Index = block * BLOCK
+            for half in range(HALVES):
+                middle[half], reach[half] = halves_of(self.center + start)[half], each(0.0)
+            for r in range(variables):
+                row = halves_of(basis + r * stride + start)
+                for half in range(HALVES):
+                    middle[half] += centers[r] * row[half]
+                    reach[half] += radii[r] * absolute(row[half])
+            low, high = halves_of(self.low + start), halves_of(self.high + start)
+            for half in range(HALVES):
+                low[half] = greater(middle[half] - reach[half], low[half])
+                high[half] = lesser(middle[half] + reach[half], high[half])
 
     def read(self, neuron: Index, sign: double, target: p_double) -> None:
         """Copy out one neuron's coefficients."""

@@ -33,7 +33,9 @@ cdef class Walk:
     # The number of layers whose forms agree with the ranges before them.
     cdef Py_ssize_t ready
 
+    # The neurons of the current layer whose range may still cross a breakpoint.
     cdef Py_ssize_t* undecided
+    cdef Py_ssize_t undecided_count
     cdef double* form
     cdef Py_ssize_t split_neuron
     cdef double split_point
@@ -47,7 +49,9 @@ cdef class Walk:
     cdef int load(self, bytes node) except -1
     cdef Step descend(self, list nodes, double until) except? EMPTY
     cdef Step settle(self, Layer layer) noexcept
-    cdef Py_ssize_t list_undecided(self, Layer layer) noexcept
+    cdef void bound_over_box(self, Layer layer) noexcept
+    cdef void list_undecided(self, Layer layer) noexcept
+    cdef void drop_decided(self, Layer layer) noexcept
     cdef inline double overlap(self, Py_ssize_t neuron) noexcept
     cdef inline double crossed(self, Layer layer, Py_ssize_t neuron) noexcept
     cdef double tighten(self, Layer layer, Py_ssize_t neuron) noexcept

@@ -85,8 +85,9 @@ class Walk:
 
     def descend(self, nodes: list, until: double) -> Step:
         """Follow one child of each split down to a star, unless time runs out first."""
+        layer: Layer = self.forms.layers[self.index]
+        self.list_undecided(layer)
         while True:
-            layer: Layer = self.forms.layers[self.index]
             step = self.settle(layer)
             if step == Step.SPLIT:
                 self.share /= 2
@@ -100,20 +101,23 @@ class Walk:
             else:
                 self.index += 1
                 self.enter(self.index)
+                layer = self.forms.layers[self.index]
+                self.bound_over_box(layer)
+                self.list_undecided(layer)
 
     def settle(self, layer: Layer) -> Step:
         """Put each neuron of the layer on one piece, or choose one that has to be split."""
-        if layer.breakpoint_count == 0:
-            return Step.SETTLED
-        count = self.list_undecided(layer)
+        self.drop_decided(layer)
         # Shrinking costs about one LP a variable, and can spare one for each undecided neuron.
-        if self.prefilter and count > self.polytope.variables and self.polytope.simplex.rows:
+        is_worth_it: cython.bint = self.undecided_count > self.polytope.variables
+        if self.prefilter and is_worth_it and self.polytope.simplex.rows:
             if not self.polytope.shrink():
                 return Step.EMPTY
-            count = self.list_undecided(layer)
+            self.bound_over_box(layer)
+            self.drop_decided(layer)
         step = Step.SETTLED
         best = -INFINITY
-        for k in range(count):
+        for k in range(self.undecided_count):
             neuron = self.undecided[k]
             balance = self.tighten(layer, neuron)
             if self.forms.low[neuron] == INFINITY or self.forms.high[neuron] == -INFINITY:
@@ -123,16 +127,28 @@ class Walk:
                 self.split_neuron, self.split_point = neuron, self.crossed(layer, neuron)
         return step
 
-    def list_undecided(self, layer: Layer) -> Index:
-        if self.prefilter:
-            self.forms.bound_over_box(
-                layer, self.polytope.simplex.lower, self.polytope.simplex.upper
-            )
+    def bound_over_box(self, layer: Layer) -> None:
+        if self.prefilter and layer.breakpoint_count:
+            simplex = self.polytope.simplex
+            self.forms.bound_over_box(layer, simplex.lower, simplex.upper)
+
+    def list_undecided(self, layer: Layer) -> None:
+        """A first, rough list: the neurons that are not beyond the outermost breakpoints."""
         count: Index = 0
-        for neuron in range(layer.first, layer.first + layer.width):
-            self.undecided[count] = neuron
+        if layer.breakpoint_count:
+            first, last = layer.breakpoints[0], layer.breakpoints[layer.breakpoint_count - 1]
+            low, high, undecided = self.forms.low, self.forms.high, self.undecided
+            for neuron in range(layer.first, layer.first + layer.width):
+                undecided[count] = neuron
+                count += min(last - low[neuron], high[neuron] - first) > 0
+        self.undecided_count = count
+
+    def drop_decided(self, layer: Layer) -> None:
+        count: Index = 0
+        for k in range(self.undecided_count):
+            neuron = self.undecided[count] = self.undecided[k]
             count += not isnan(self.crossed(layer, neuron))
-        return count
+        self.undecided_count = count
 
     def overlap(self, neuron: Index) -> double:
         """The rounding of a run is far larger than the LP's noise, and spares no split."""
