@@ -113,10 +113,11 @@ def pre_activation(layer: Layer, values: Sequence[Zonotope]) -> Zonotope:
     for source, matrix in layer.weights.items() if layer.relative_error else ():
         noise = noise + layer.relative_error * (abs(matrix) @ magnitudes[source])
     noise = noise + rounding_error(noise, layer.fan_in + 2)
-    total = Zonotope(layer.bias, np.empty((layer.width, 0)), noise)
+    total = None
     for source, matrix in layer.weights.items():
-        total += values[source].affine_map(matrix, np.zeros(layer.width))
-    return total
+        image = values[source].affine_map(matrix, np.zeros(layer.width) if total else layer.bias)
+        total = total + image if total else image
+    return (total or Zonotope(layer.bias, np.empty((layer.width, 0)))).widen(noise)
 
 
 def _nearest_box(region: Region) -> Box:

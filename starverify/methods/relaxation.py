@@ -4,7 +4,7 @@ import numpy as np
 
 from starverify.arithmetic import Indices, Vector, rounding_error
 from starverify.frozen import frozen
-from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.activation import Activation, Edges
 from starverify.sets.convex import Box, Polytope, Star, Zonotope
 
 # Even around a single point, a smooth function's band is some tens of ulps wide.
@@ -29,11 +29,20 @@ class Relaxation:
         edges = self.activation.edges(
             self.ranges.lower[self.unstable], self.ranges.upper[self.unstable], positions
         )
-        neurons = self.unstable[edges.neuron]
-        margins = self.value.select(neurons).scale(edges.side, -edges.offset)
-        margins += self.argument.select(neurons).scale(-edges.side * edges.slope, 0 * edges.offset)
         star = Star(self.value, predicate.with_variables(self.value.variables))
-        return star.where_nonpositive(margins).predicate
+        return star.where_nonpositive(self._margins(edges)).predicate
+
+    def _margins(self, edges: Edges) -> Zonotope:
+        """`side * (value - slope * argument) - offset` for each edge."""
+        value, argument, neurons = self.value, self.argument, self.unstable[edges.neuron]
+        center = value.center[neurons] - edges.slope * argument.center[neurons]
+        basis = value.basis[neurons]
+        basis[:, : argument.variables] -= edges.slope[:, None] * argument.basis[neurons]
+        steepness = np.abs(edges.slope)
+        error = value.error[neurons] + steepness * argument.error[neurons]
+        size = value.magnitude[neurons] + steepness * argument.magnitude[neurons]
+        error += rounding_error(size + np.abs(edges.offset), terms=3)
+        return Zonotope(edges.side * center - edges.offset, edges.side[:, None] * basis, error)
 
 
 def relax(activation: Activation, argument: Zonotope, ranges: Box) -> Relaxation:
@@ -45,22 +54,16 @@ def relax(activation: Activation, argument: Zonotope, ranges: Box) -> Relaxation
     if np.isinf(band.upper).any():
         raise OverflowError
     offsets = Box(band.lower, band.upper)
-    radius = offsets.radius + rounding_error(offsets.magnitude, terms=1)
+    half_width, size = offsets.radius, offsets.magnitude
+    radius = half_width + rounding_error(size, terms=1)
     line = argument.scale(band.slope, offsets.center)
-    noise = 4 * argument.slack + rounding_error(offsets.magnitude, _BAND_ULPS)
-    is_unstable = offsets.radius > noise
+    is_unstable = half_width > 4 * argument.slack + rounding_error(size, _BAND_ULPS)
     unstable = np.flatnonzero(is_unstable)
-    spread = np.zeros((line.dimension, len(unstable)))
-    spread[unstable, np.arange(len(unstable))] = radius[unstable]
-    value = Zonotope(line.center, np.hstack([line.basis, spread]), line.error)
-    return Relaxation(
-        activation,
-        argument,
-        ranges,
-        band.slope,
-        unstable,
-        value.widen(np.where(is_unstable, 0, radius)),
-    )
+    basis = np.zeros((line.dimension, line.variables + len(unstable)))
+    basis[:, : line.variables] = line.basis
+    basis[unstable, np.arange(line.variables, basis.shape[1])] = radius[unstable]
+    value = Zonotope(line.center, basis, line.error).widen(np.where(is_unstable, 0, radius))
+    return Relaxation(activation, argument, ranges, band.slope, unstable, value)
 
 
 def enclose(activation: Activation, argument: Zonotope) -> Zonotope:

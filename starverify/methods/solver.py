@@ -1,7 +1,6 @@
 """The LPs of the approximate methods: the ranges of neurons, and the safety check."""
 
 from dataclasses import dataclass
-from time import monotonic
 
 import numpy as np
 
@@ -22,31 +21,16 @@ class Solver:
         if known and not star.predicate.bound.size:
             return known
         outer = known or star.zonotope.ranges()
-        lower, upper = outer.lower.copy(), outer.upper.copy()
+        lower, upper = outer.lower, outer.upper
         neurons = activation.unstable(lower, upper) if known else np.arange(star.dimension)
         if not neurons.size:
             return outer
-        program = star.predicate.program(self.deadline)
-        first, last = (-np.inf, np.inf)
-        if activation.breakpoints:
-            first, last = activation.breakpoints[0], activation.breakpoints[-1]
-        slack = star.zonotope.slack
-        for neuron in neurons:
-            if monotonic() > self.deadline:
-                break
-            row, center, error = star.basis[neuron], star.center[neuron], slack[neuron]
-            # First the side that is likelier to prove the neuron stable.
-            for sign in (1, -1) if center > last else (-1, 1):
-                if sign > 0:
-                    bound = program.minimize(row, last - center + error).bound
-                    lower[neuron] = min(max(lower[neuron], center + bound - error), upper[neuron])
-                else:
-                    bound = program.minimize(-row, center - first + error).bound
-                    upper[neuron] = max(min(upper[neuron], center - bound + error), lower[neuron])
-                if upper[neuron] <= first or lower[neuron] >= last:
-                    break
+        program, points = star.predicate.program(self.deadline), activation.breakpoints
+        forms = star.center, star.basis, star.zonotope.slack
+        between = (points[0], points[-1]) if points else (-np.inf, np.inf)
+        ends = program.ranges(*forms, np.array([lower, upper]), neurons, between)
         self.lps += program.solves
-        return Box(lower, upper)
+        return Box(*ends)
 
     def least(self, star: Star) -> Vector:
         """A lower bound on each coordinate, which is exact but for rounding."""

@@ -5,7 +5,7 @@ from math import inf
 
 import numpy as np
 
-from starverify.arithmetic import Matrix, Vector
+from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.frozen import frozen
 from starverify.kernel.lp.program import Program
 
@@ -39,7 +39,7 @@ class LinearProgram:
     ) -> None:
         if matrix.shape != (len(bound), len(lower)) or len(upper) != len(lower):
             raise ValueError("the rows and the box do not fit together")
-        if not np.all((lower >= -1) & (lower <= upper) & (upper <= 1)):
+        if not ((lower >= -1) & (lower <= upper) & (upper <= 1)).all():
             raise ValueError("the box must be a part of the unit box")
         self._variables = len(lower)
         self._matrix, self._bound = matrix, bound
@@ -56,6 +56,30 @@ class LinearProgram:
             raise ValueError("the objective needs one entry for each variable")
         outcome, bound, point = self._program.minimize(_contiguous(objective), enough)
         return Solution(Outcome(outcome), bound, point)
+
+    def ranges(
+        self,
+        center: Vector,
+        basis: Matrix,
+        slack: Vector,
+        known: Matrix,
+        rows: Indices,
+        between: tuple[float, float],
+    ) -> Matrix:
+        """Tighten the `known` lower and upper ends of these rows of `center + basis @ x`.
+
+        `slack` widens each. A row is left once its range is proved to lie outside `between`.
+        """
+        count = len(center)
+        shapes = basis.shape, slack.shape, known.shape
+        if shapes != ((count, self._variables), (count,), (2, count)):
+            raise ValueError("the forms do not fit the variables")
+        ends, forms = (
+            np.array(known, np.float64, order="C"),
+            map(_contiguous, (center, basis, slack)),
+        )
+        self._program.tighten(*forms, ends, np.arange(count)[rows], *between)
+        return ends
 
     def is_infeasible(self) -> bool:
         """True only with a proof."""
