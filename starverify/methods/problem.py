@@ -72,6 +72,8 @@ class Problem:
     @cached_property
     def inputs(self) -> Star:
         zonotope = Zonotope.from_box(self.box)
+        if not self.cuts.width:
+            return zonotope.to_star()
         margins = pre_activation(self.cuts, [zonotope]).with_variables(zonotope.variables)
         return zonotope.to_star().where_nonpositive(margins)
 

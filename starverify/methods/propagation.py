@@ -76,17 +76,22 @@ class Propagation(ABC):
         """Whether the problem will prove safe, if that can be told without the other layers."""
         return None
 
-    def roots(self) -> list[PartialStar]:
+    def roots(self) -> list[None]:
+        # The first star is made where the work is done, which saves sending it.
+        return [None]
+
+    def _first(self) -> PartialStar:
         inputs = self.problem.inputs
         empty = PartialStar((), inputs.predicate, (), ())
         error = inputs.zonotope.error
         noise = LayerNoise(np.ones(len(error)), error) if self.problem.has_run_noise else None
-        return [empty.extended(inputs.zonotope, inputs.predicate, inputs.zonotope.ranges(), noise)]
+        return empty.extended(inputs.zonotope, inputs.predicate, inputs.zonotope.ranges(), noise)
 
     def advance(
-        self, nodes: list[PartialStar], budget: Budget
+        self, nodes: list[PartialStar | None], budget: Budget
     ) -> tuple[Findings, list[PartialStar]]:
-        start, (node,), solver = monotonic(), nodes, Solver(budget.deadline)
+        start, solver = monotonic(), Solver(budget.deadline)
+        node = nodes[0] or self._first()
         is_safe = None
         while is_safe is None and len(node.values) <= len(self.problem.network.layers):
             try:
@@ -110,7 +115,7 @@ class Propagation(ABC):
 
     def through(self, layers: int, solver: Solver) -> PartialStar:
         """The star after this many layers."""
-        (node,) = self.roots()
+        node = self._first()
         for _ in range(layers):
             node = self._next_layer(node, solver)
         return node

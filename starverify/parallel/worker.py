@@ -1,5 +1,6 @@
 """One worker process: the main process's end of it, and the loop that it runs."""
 
+import gc
 import os
 import pickle
 import signal
@@ -138,6 +139,8 @@ def _serve(pipe: socket.socket) -> None:
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         _end_with_parent()
+    # A collection would write to the objects that a fork inherits, and so copy all their pages.
+    gc.freeze()
     use_one_thread()
     searches: dict[int, Search] = {}
     try:
