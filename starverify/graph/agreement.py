@@ -81,6 +81,11 @@ def check_agreement(network: Network, points: Matrix) -> float:
 
 def _gap_at(graph: Graph, runtime: Runtime, point: Vector, expected: Vector) -> float:
     runs = runtime.runs(point)
+    if all(run.shape == expected.shape for run in runs):
+        # The usual case in few steps. A gap that is not finite fails the test.
+        gap = float(np.abs(np.array(runs) - expected).max(initial=0))
+        if gap <= _TOLERANCE * np.abs(expected).max(initial=0) < np.inf:
+            return gap
     if not all(map(_Explained(expected, _TOLERANCE * _size(expected)).admits, runs)):
         try:
             explained = _explain(graph, point)

@@ -128,11 +128,11 @@ class Zonotope:
     def radius(self) -> Vector:
         return np.asarray(np.abs(self.basis).sum(axis=1))
 
-    @property
+    @cached_property
     def magnitude(self) -> Vector:
         return np.abs(self.center) + self.radius + self.error
 
-    @property
+    @cached_property
     def slack(self) -> Vector:
         """The error, and the rounding of one bound or constraint that is made from the set."""
         return self.error + rounding_error(self.magnitude, self.variables + 2)
@@ -184,7 +184,7 @@ class Zonotope:
         if variables == self.variables:
             return self
         unused = np.zeros((self.dimension, variables - self.variables))
-        return Zonotope(self.center, np.hstack([self.basis, unused]), self.error)
+        return Zonotope(self.center, np.concatenate([self.basis, unused], axis=1), self.error)
 
     def __add__(self, other: "Zonotope") -> "Zonotope":
         """The sum for each value of the variables, which the two share; not the Minkowski sum."""
@@ -228,14 +228,14 @@ class Polytope:
         """Add variables that are free in [-1, 1]."""
         ones = np.ones(variables - self.variables)
         return Polytope(
-            np.hstack([self.matrix, np.zeros((len(self.bound), len(ones)))]),
+            np.concatenate([self.matrix, np.zeros((len(self.bound), len(ones)))], axis=1),
             self.bound,
             Box(np.concatenate([self.box.lower, -ones]), np.concatenate([self.box.upper, ones])),
         )
 
     def with_rows(self, matrix: Matrix, bound: Vector) -> "Polytope":
         return Polytope(
-            np.vstack([self.matrix, matrix]), np.concatenate([self.bound, bound]), self.box
+            np.concatenate([self.matrix, matrix]), np.concatenate([self.bound, bound]), self.box
         )
 
     def program(self, deadline: float = inf) -> LinearProgram:

@@ -33,6 +33,8 @@ class Deviation:
         return bool(self.relative or is_present(self.per_largest) or is_present(self.constant))
 
     def __add__(self, other: "Deviation") -> "Deviation":
+        if self is EXACT or other is EXACT:
+            return other if self is EXACT else self
         return Deviation(
             float(total(self.relative, other.relative)),
             total(self.per_largest, other.per_largest),
@@ -40,6 +42,8 @@ class Deviation:
         )
 
     def scaled(self, factor: float) -> "Deviation":
+        if self is EXACT:
+            return self
         relative = float(scaled(factor, self.relative))
         return Deviation(relative, scaled(factor, self.per_largest), scaled(factor, self.constant))
 
@@ -73,7 +77,12 @@ class FloatType:
 
 
 def is_present(bound: Bound) -> bool:
-    return bool(bound.any() if isinstance(bound, np.ndarray) else bound)
+    # On short vectors, counting is several times faster than `any`.
+    return bool(np.count_nonzero(bound) if isinstance(bound, np.ndarray) else bound)
+
+
+def largest_of(bound: Bound) -> float:
+    return float(bound.max(initial=0) if isinstance(bound, np.ndarray) else bound)
 
 
 def total(*bounds: Bound) -> Bound:
@@ -90,7 +99,8 @@ def scaled(factor: Bound, bound: Bound) -> Bound:
     if not (is_present(factor) and is_present(bound)):
         return 0.0
     product: Any = factor * bound
-    upper: Bound = (product + rounding_error(product, terms=1)) * ((factor != 0) & (bound != 0))
+    is_nonzero = np.logical_and(factor, bound) if isinstance(product, np.ndarray) else True
+    upper: Bound = (product + rounding_error(product, terms=1)) * is_nonzero
     return upper
 
 

@@ -1,13 +1,21 @@
 """The linear operator. Dense layers, convolutions, sums and changes of layout are all this one."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from starverify.arithmetic import Matrix, Vector, rounding_error
 from starverify.frozen import frozen
-from starverify.graph.operators.deviation import EXACT, Bound, Deviation, FloatType, scaled, total
+from starverify.graph.operators.deviation import (
+    EXACT,
+    Bound,
+    Deviation,
+    FloatType,
+    largest_of,
+    scaled,
+    total,
+)
 from starverify.graph.operators.maps import LinearMap, Selection
 from starverify.graph.operators.operator import Interval, Primitive
 
@@ -39,7 +47,7 @@ class Linear(Primitive):
         """Whether it only moves, scales and adds elements, and has no matrix product."""
         return all(isinstance(each, Selection) for each in self.maps)
 
-    @property
+    @cached_property
     def row_norms(self) -> Bound:
         return total(*(each.row_norms for each in self.maps))
 
@@ -50,7 +58,7 @@ class Linear(Primitive):
             norms, error = self.row_norms, self.error
             gain = total(norms, scaled(error.relative, norms), error.per_largest)
             offset = total(np.abs(self.bias), error.constant)
-        return float(np.max(gain, initial=0)), float(np.max(offset, initial=0))
+        return largest_of(gain), largest_of(offset)
 
     def evaluate(self, *inputs: Matrix) -> Matrix:
         products = (each.apply(value) for each, value in zip(self.maps, inputs, strict=True))
@@ -90,6 +98,7 @@ class Linear(Primitive):
         return self.error.at(total(*(each.carry(m) for each, m in pairs)), _largest(magnitudes))
 
 
+@lru_cache(8)
 def zeros(size: int) -> Vector:
     """A bias that takes no memory."""
     return np.broadcast_to(0.0, size)

@@ -7,6 +7,7 @@ for the roundings of those neighbours too.
 
 from dataclasses import replace
 from functools import reduce
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from starverify.graph.operators.deviation import (
     Bound,
     Deviation,
     FloatType,
+    largest_of,
     scaled,
     total,
 )
@@ -99,7 +101,7 @@ def run_errors(graph: Graph) -> list[Deviation]:
                 errors.append(error)
             else:
                 errors.append(node.operator.rounding(FloatType.of(node.element_type)))
-    if not all(np.isfinite(each.at(1.0, 1.0)).all() for each in errors):
+    if not all(isfinite(largest_of(each.at(1.0, 1.0))) for each in errors):
         raise OverflowError
     return errors
 
@@ -142,11 +144,11 @@ def _of_linear(
         # A fused weight may overflow, or be flushed to zero where neither of its factors is.
         weights = max(float(np.abs(each.entries).max(initial=0)) for each in operator.maps)
         if (
-            max(weights, float(np.max(total(offset, np.abs(operator.bias))))) * around.enlarges
+            max(weights, largest_of(total(offset, np.abs(operator.bias)))) * around.enlarges
             >= float_type.largest
         ):
             raise OverflowError
         flushed = 2 * operator.roundings * float_type.smallest_normal * around.shrinks
-        largest_offset = max(float(np.max(source.offset)) for source in sources)
+        largest_offset = max(largest_of(source.offset) for source in sources)
         error += Deviation(0.0, flushed, scaled(flushed, 1 + largest_offset))
     return error, onward
