@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from starverify.arithmetic import Vector, rounding_error
+from starverify.arithmetic import EPSILON, UNDERFLOW, Vector, rounding_error
 from starverify.frozen import frozen
 
 # One number for each element, or one for them all.
@@ -90,7 +90,8 @@ def total(*bounds: Bound) -> Bound:
     present = list(filter(is_present, bounds))
     if len(present) <= 1:
         return present[0] if present else 0.0
-    bound: Bound = rounded_up(reduce(add, present), len(present))
+    # An addition loses nothing to underflow.
+    bound: Bound = reduce(add, present) * (1 + (len(present) + 2) * EPSILON)
     return bound
 
 
@@ -99,8 +100,9 @@ def scaled(factor: Bound, bound: Bound) -> Bound:
     if not (is_present(factor) and is_present(bound)):
         return 0.0
     product: Any = factor * bound
-    is_nonzero = np.logical_and(factor, bound) if isinstance(product, np.ndarray) else True
-    upper: Bound = (product + rounding_error(product, terms=1)) * is_nonzero
+    upper: Bound = product * (1 + 3 * EPSILON) + UNDERFLOW
+    if isinstance(product, np.ndarray):
+        upper *= np.logical_and(factor, bound)
     return upper
 
 

@@ -93,6 +93,8 @@ class Dense(LinearMap):
 
     @cached_property
     def row_length(self) -> int:
+        if np.count_nonzero(self.entries[:1]) == self.shape[1]:
+            return self.shape[1]
         return int(np.count_nonzero(self.entries, axis=1).max(initial=0))
 
     def apply(self, vectors: Matrix) -> Matrix:
