@@ -26,12 +26,18 @@ def csv_line(cells: Iterable[object]) -> str:
 
 
 def filled_rows(text: str, path: Path, delimiter: str = ",") -> Iterator[tuple[int, list[str]]]:
+    """As `rows_as_typed`, for a file that `csv_line` may have written."""
+    for line, cells in rows_as_typed(text, path, delimiter):
+        yield line, list(map(_unescaped, cells))
+
+
+def rows_as_typed(text: str, path: Path, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each row that is not blank, without its padding, and the line on which it starts."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     line = 1
     while (row := _next_row(reader, len(text), path)) is not None:
         if cells := unpadded(row):
-            yield line, list(map(_unescaped, cells))
+            yield line, cells
         line = reader.line_num + 1
 
 

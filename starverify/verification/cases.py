@@ -13,6 +13,7 @@ from starverify.arithmetic import Vector
 from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Case
+from starverify.methods.exact import first_smooth
 from starverify.methods.problem import Findings, Problem
 from starverify.options import Method, Options
 from starverify.parallel.work import Budget, Search
@@ -127,7 +128,9 @@ class CaseProof:
             self._has_left_runs = True
             self.searched = presolve(self._network, self._case, "real")
             self._own_search = self._dispatch(self.searched.problem, whole_set=False)
-            yield self._own_search
+            # No later stage can settle a smooth network, and the runs have been attacked already.
+            is_last = first_smooth(self.searched.problem.body)
+            yield _UntilUndecided(self._own_search) if is_last else self._own_search
         yield from self._after_own_search()
 
     def _after_own_search(self) -> Iterator[Search]:
@@ -150,7 +153,7 @@ class CaseProof:
 
 @frozen
 class _UntilUndecided:
-    """Drops its other nodes once one is given up, since the next stages start afresh."""
+    """Drops its other nodes once one is given up, for when no later stage builds on the rest."""
 
     search: Search
 

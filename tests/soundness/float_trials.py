@@ -47,7 +47,9 @@ def float_trials(seeds, folder, settings=SETTINGS):
                     continue
                 # The search for a run that fails is slow, and proves nothing.
                 options = options and Options(options.prefilter, falsify=seed % 50 == 0)
-                result = verify_with(puzzle.network, unsafe, "float", method, options, *rest)
+                result = verify_with(
+                    puzzle.network, unsafe, "float", method, options, *rest, timeout=1
+                )
                 is_wrong = result.verdict is Verdict.SAFE and is_reached
                 if found := result.counterexample:
                     runs = np.vstack(puzzle.in_onnxruntime([found.input])).astype(float)

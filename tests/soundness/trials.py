@@ -77,7 +77,9 @@ def trials(seeds, folder, settings=SETTINGS):
                 yield Trial(seed, setting, question, is_merged, result)
 
 
-def verify_with(network, unsafe, arithmetic, method, options, dispatch=search_for):
+def verify_with(
+    network, unsafe, arithmetic, method, options, dispatch=search_for, *, timeout=_TIMEOUT
+):
     """With no `options`, the property is checked against a reachable set."""
     is_shared, options = (
         not options,
@@ -85,10 +87,10 @@ def verify_with(network, unsafe, arithmetic, method, options, dispatch=search_fo
     )
     if not is_shared:
         return Verification(
-            network, unsafe, method, options=options, timeout=_TIMEOUT, dispatch=dispatch
+            network, unsafe, method, options=options, timeout=timeout, dispatch=dispatch
         ).run()
     sets = reachable_sets(network, method, options)
-    joint = JointVerification(network, [unsafe], method, sets, options=options, timeout=_TIMEOUT)
+    joint = JointVerification(network, [unsafe], method, sets, options=options, timeout=timeout)
     list(run_jobs([joint.job], 1))
     return joint.result(0)
 

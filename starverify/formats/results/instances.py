@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from starverify.errors import InputError
-from starverify.formats.csv_rows import filled_rows, headed_columns, without_comments
+from starverify.formats.csv_rows import headed_columns, rows_as_typed, without_comments
 from starverify.formats.results.verdict_tables import FILE_HEADINGS
 from starverify.formats.text import read_table_text
 from starverify.frozen import frozen
@@ -45,7 +45,7 @@ def read_instances(path: Path) -> list[Instance]:
     if declared := _SEP_LINE.match(text):
         text = "\n" * declared[0].count("\n") + text[declared.end() :]
     delimiter = declared[1] if declared else _delimiter(text, path)
-    rows = list(filled_rows(text, path, delimiter))
+    rows = list(rows_as_typed(text, path, delimiter))
     start, columns = _find_header(rows, path.parent)
     header = rows[start - 1][1] if start else []
     instances = []
@@ -89,7 +89,7 @@ def locate_networks(cell: str, folder: Path) -> Path | dict[str, Path]:
 def _delimiter(text: str, path: Path) -> str:
     """The one that gives a known header, or else the first in the last line, outside quotes."""
     for delimiter in _DELIMITERS:
-        top = islice(filled_rows(text, path, delimiter), _MOST_TITLES)
+        top = islice(rows_as_typed(text, path, delimiter), _MOST_TITLES)
         if any(_named_columns(cells) for _, cells in top):
             return delimiter
     last_line = re.sub('"[^"]*"', "", text).rstrip().rpartition("\n")[2].strip()

@@ -104,6 +104,8 @@ class NeuronBounds:
             if low > high:
                 return False
             magnitude: double = 0
+            # No line that CROWN takes for this neuron is steeper.
+            steepest = layer.max_slope
             envelope = self.envelopes + i
             if is_unstable(layer, low, high):
                 enclose(layer, low, high, envelope)
@@ -118,16 +120,17 @@ class NeuronBounds:
                     continue
                 self.active[active] = place
                 active += 1
+                steepest = fabs(self.slope[i])
                 least, most = self.slope[i] * low, self.slope[i] * high
                 magnitude = max(fabs(least + self.intercept[i]), fabs(most + self.intercept[i]))
-            steepest, height = layer.max_slope, layer.intercept_size
+            height = layer.intercept_size
             if layer.is_smooth:
                 if envelope.values.high == INFINITY:
                     raise OverflowError
-                steepest = max(1.0, fabs(envelope.below.slope), fabs(envelope.above.slope))
+                steepest = max(fabs(envelope.below.slope), fabs(envelope.above.slope))
                 height = max(magnitude, -envelope.values.low, envelope.values.high)
                 magnitude = max(-envelope.values.low, envelope.values.high)
-            size = steepest * max(-low, high) + height
+            size = max(steepest, 1.0) * max(-low, high) + height
             largest = max(largest, size)
             self.magnitude[i] = magnitude + self.rounding * size
             # From here on the noise is that of the activation's value, its own rounding included.

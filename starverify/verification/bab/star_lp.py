@@ -86,7 +86,8 @@ class StarBounder:
         if self._is_within_noise(star, node):
             return self._give_up(star, node, tally)
         # At a bound of zero, only an infeasible LP closes a node, so clause learning takes over.
-        if bound > -star.resolution() - _NOISE_FACTOR * star.noise:
+        noise = 0 if self._has_smooth_neurons else _NOISE_FACTOR * star.noise
+        if bound > -star.resolution() - noise:
             return [node._replace(task=DecisionPath(ranges, node.share))]
         if splits == 0 or (ranges != star.whole and monotonic() > self._descend_until):
             return [self._as_subdomain(star, node)]
