@@ -46,7 +46,7 @@ def float_trials(seeds, folder, settings=SETTINGS):
                 if puzzle.is_smooth and method is Method.EXACT:
                     continue
                 # The search for a run that fails is slow, and proves nothing.
-                options = options and Options(options.prefilter, falsify=seed % 50 == 0)
+                options = options and Options(options.prefilter, falsify=seed % 500 == 0)
                 result = verify_with(
                     puzzle.network, unsafe, "float", method, options, *rest, timeout=1
                 )

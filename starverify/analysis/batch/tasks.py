@@ -30,6 +30,8 @@ from starverify.verification.runs.question import arithmetic_of
 if TYPE_CHECKING:
     from starverify.analysis.saved_sets import SavedReachableSets
 
+_REAL_SET = "the saved set covers the real numbers only; save it again to cover the runs too"
+
 
 @frozen(eq=True)
 class Task:
@@ -104,7 +106,7 @@ def verify_all(
     with closing(run_jobs(jobs(), resources, in_order=shares)) as ended:
         for job in ended:
             index = indices.pop(job)
-            waiting[index] = _row(tasks[index], instances.pop(index))
+            waiting[index] = _row(tasks[index], instances.pop(index), saved)
             if on_row:
                 on_row(index, waiting[index])
             while next_index in waiting:
@@ -169,8 +171,11 @@ def _options_for(
     return replace(asked, arithmetic=arithmetic)
 
 
-def _row(task: Task, instance: Instance) -> Row:
+def _row(task: Task, instance: Instance, saved: "SavedReachableSets | None") -> Row:
     try:
-        return Row(task, instance.result())
+        result = instance.result()
     except InputError as error:
         return Row(task, error)
+    if saved and saved.arithmetic == "real" != task.options.arithmetic:
+        result = replace(result, warnings=(*result.warnings, _REAL_SET))
+    return Row(task, result)
