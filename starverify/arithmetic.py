@@ -31,3 +31,8 @@ def rounding_error(magnitude: Vector, terms: int) -> Vector:
     The bound holds in any order of summation, with or without fused multiply-add.
     """
     return (terms + 2) * EPSILON * magnitude + UNDERFLOW
+
+
+def scatter(rows: int, size: int, start: int = 1) -> Matrix:
+    """Numbers in [-1, 1] with no pattern. Importing numpy.random would cost more than the check."""
+    return np.sin(np.arange(start, start + rows * size, dtype=float) ** 2).reshape(rows, size)

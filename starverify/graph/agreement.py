@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starverify.arithmetic import Matrix, Vector
+from starverify.arithmetic import Matrix, Vector, scatter
 from starverify.graph.graph import Graph, Node
 from starverify.graph.joining import parts_of
 from starverify.graph.limits import ModelError
@@ -45,14 +45,14 @@ class _Explained(NamedTuple):
 
 def usual_probes(size: int) -> Matrix:
     """Scattered inputs of three usual ranges."""
-    first, second, third = _scatter(3, size)
+    first, second, third = scatter(3, size)
     return np.array([first, (second + 1) / 2, 8 * third])
 
 
 def _region_probes(region: Region) -> Matrix:
     """The two extreme corners, two opposite ones that are mixed, and two inner points."""
     lower, upper = np.array([region.lower, region.upper], np.float64)
-    corner, *inner = _scatter(3, len(lower))
+    corner, *inner = scatter(3, len(lower))
     places = np.array([np.ones(len(lower)), np.sign(corner)])
     shares = (np.vstack([places, -places, inner]) + 1) / 2
     return np.asarray(lower * (1 - shares) + upper * shares)
@@ -110,8 +110,8 @@ def _explain(graph: Graph, point: Vector) -> dict[Node, _Explained]:
         if isinstance(node.operator, Linear):
             noise = replace(node.operator, error=error).deviation(*(abs(x[0]) for x in inputs))
         else:
-            noise = error.at(size, 0.0)
-        signs = np.sign(_scatter(_PATTERNS, node.size, start=len(explained)))
+            noise = error.at(size, max(_size(each[0]) for each in (values, *inputs)))
+        signs = np.sign(scatter(_PATTERNS, node.size, start=len(explained)))
         signs[:3] = [[0], [1], [-1]]
         values = np.asarray(values + signs * (noise + _LEAST_NOISE * size))
         explained[node] = _Explained(values[0].copy(), _ALLOWANCE * _size(values - values[0]))
@@ -137,11 +137,6 @@ def _disagreement(
     return (
         f"{place}: it differs by more than rounding explains between starverify and {runtime.name}"
     )
-
-
-def _scatter(rows: int, size: int, start: int = 1) -> Matrix:
-    """Numbers in [-1, 1] with no pattern. Importing numpy.random would cost more than the check."""
-    return np.sin(np.arange(start, start + rows * size, dtype=float) ** 2).reshape(rows, size)
 
 
 def _size(array: Matrix) -> float:

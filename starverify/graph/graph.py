@@ -74,6 +74,11 @@ class Graph:
     def output_size(self) -> int:
         return self.nodes[-1].size
 
+    @property
+    def partial_nodes(self) -> list[Node]:
+        """Those whose function is undefined for some arguments."""
+        return [node for node in self.nodes if node.operator.is_partial]
+
     def walk(
         self, start: Value, rule: Callable[[Node, list[Value]], Value]
     ) -> Iterator[tuple[int, Value]]:

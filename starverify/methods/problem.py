@@ -15,8 +15,9 @@ from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.deviation import Deviation
 from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.maps import Dense
+from starverify.graph.operators.operator import Interval
 from starverify.graph.passes.lower import as_layer, to_layers
-from starverify.graph.passes.merge import simplify
+from starverify.graph.passes.merge import simplify_over
 from starverify.graph.property import Case, Constraint, Region, Terms
 from starverify.sets.convex import Box, Star, Zonotope
 
@@ -49,7 +50,8 @@ class Problem:
             np.array([places.setdefault(row, len(places)) for row in alternative], np.intp)
             for alternative in case.alternatives
         )
-        body, box = simplify(graph), _nearest_box(case.region)
+        box = _nearest_box(case.region)
+        body = simplify_over(graph, Interval(box.lower, box.upper))
         margins, cuts = _margins(list(places), body), _margins(case.region.constraints, body)
         largest = _largest_values(body, box)
         for operator, sources in (margins, cuts):

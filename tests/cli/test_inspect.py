@@ -71,15 +71,15 @@ def test_a_list_of_networks_is_taken_as_run_takes_it(cli, tmp_path):
 
 def test_all_that_is_unsupported_is_listed_at_once(cli, tmp_path):
     graph = Graph(tmp_path, (1, 2))
-    graph.add("Cos", graph.add("Mul", graph.add("Sin", "x", name="[red]wave"), "x"))
+    graph.add("Cosh", graph.add("Pow", graph.add("Sinh", "x", name="[red]wave"), [2.0, 3.0]))
     onnx.save(graph.model(), graph.path)
     result = cli("inspect", graph.path, "product_of_outputs.vnnlib")
     assert (result.exit_code, result.stdout) == (2, "")
     *nodes, prop = result.stderr.splitlines()
-    assert [line.removeprefix(f"Error: {graph.path}: ") for line in nodes] == [
-        "node '[red]wave' (Sin): the operator Sin is not supported",
-        "node 2 (Mul): it multiplies two tensors that both depend on the input",
-        "node 3 (Cos): the operator Cos is not supported",
+    assert [line.removeprefix(f"Error: {graph.path}: ").partition(";")[0] for line in nodes] == [
+        "node '[red]wave' (Sinh): this operator is not supported",
+        "node 2 (Pow): the exponent must be one number, of at most 64 in size",
+        "node 3 (Cosh): this operator is not supported",
     ]
     assert prop.startswith("Error: product_of_outputs.vnnlib, line ")
 

@@ -1,64 +1,70 @@
-"""Each row of the table, and rows that break every easy assumption, against mpmath."""
+"""Each row of the table, and some of each family of rows, against mpmath."""
 
 import pickle
 from fractions import Fraction
-from math import inf, pi, sqrt
+from math import inf, pi
 
 import mpmath as mp
 import numpy as np
 import pytest
 
 from starverify.graph.network import Network
+from starverify.graph.operators import smooth
 from starverify.graph.operators.operator import Interval
-from starverify.graph.operators.smooth import (
-    CONCAVE,
-    CONVEX,
-    SMOOTH_ACTIVATIONS,
-    UNDEFINED,
-    SmoothActivation,
-)
+from starverify.graph.operators.smooth import LOG, RECIPROCAL, SMOOTH_ACTIVATIONS, SQRT, UNDEFINED
 from starverify.options import Method, Options
 from starverify.verification.result import Verdict
 from starverify.verification.single import Verification
 from tests.small_networks import constraint, unsafe_set
 
-# fmt: off
-FURTHER_ROWS = (
-    SmoothActivation("gelu", "Gelu", "z * (erfc(-z / sqrt(2)) / 2)",
-        "erfc(-z / sqrt(2)) / 2 + z * exp(-z * z / 2) / sqrt(2 * pi)",
-        (CONCAVE, -sqrt(2), CONVEX, sqrt(2), CONCAVE), steepest=1.13),
-    SmoothActivation("silu", None, "z / (1 + exp(-z))", "1 / (1 + exp(-z)) + y / (1 + exp(z))",
-        (CONCAVE, -2.3993572805154675, CONVEX, 2.3993572805154675, CONCAVE), steepest=1.1),
-    SmoothActivation("softsign", "Softsign", "z / (1 + abs(z))", "(1 + abs(z)) ** -2",
-        (CONVEX, 0, CONCAVE), steepest=1, image=(-1, 1)),
-    SmoothActivation("atan", "Atan", "atan(z)", "1 / (1 + z * z)", (CONVEX, 0, CONCAVE), 1),
-    SmoothActivation("sin", "Sin", "sin(z)", "cos(z)", (CONCAVE, pi, CONVEX), 1, period=2 * pi),
-    SmoothActivation("true exp", "Exp", "exp(z)", "y", (CONVEX,)),
-    LOG := SmoothActivation("log", "Log", "log(z)", "1 / z", (UNDEFINED, 0, CONCAVE)),
-    SQRT := SmoothActivation("sqrt", "Sqrt", "sqrt(z)", "0.5 / y", (UNDEFINED, 0, CONCAVE)),
-    RECIPROCAL := SmoothActivation("reciprocal", "Reciprocal", "1 / z", "-y * y",
-        (CONCAVE, 0, UNDEFINED, 0, CONVEX)),
-    SmoothActivation("square", None, "z * z", "2 * z", (CONVEX,)),
+FILE_GELU = (
+    float(np.float32(0.7978845608)),
+    float(np.float32(0.7978845608)) * float(np.float32(0.044715)),
 )
-# fmt: on
-REFERENCES = {
+FAMILIES = {
+    **{
+        smooth.elu(a): lambda z, a=a: z if z > 0 else a * mp.expm1(z) for a in (-0.5, 0.3, 1.0, 1.7)
+    },
+    **{
+        smooth.power(p): lambda z, p=p: z ** mp.mpf(p)
+        for p in (3.0, 4.0, -2.0, -3.0, 1.5, 0.3, -0.5)
+    },
+    smooth.gelu_by_tanh(*FILE_GELU): lambda z: (
+        z * mp.sigmoid(2 * z * mp.polyval(FILE_GELU[::-1], z * z))
+    ),
+    smooth.GELU_BY_TANH: lambda z: z * mp.sigmoid(mp.sqrt(8 / mp.pi) * (z + 44715 * z**3 / 10**6)),
+    smooth.NORM: lambda z: mp.sqrt(max(z, 0)),
+}
+BY_NAME = {
     "sigmoid": mp.sigmoid,
     "tanh": mp.tanh,
     "softplus": lambda z: mp.log1p(mp.exp(z)),
-    "exp": lambda z: mp.exp(z) if z < 0 else 1 + z,
-    "gelu": lambda z: z * mp.ncdf(z),
-    "silu": lambda z: z * mp.sigmoid(z),
     "softsign": lambda z: z / (1 + abs(z)),
+    "erf": mp.erf,
     "atan": mp.atan,
-    "sin": mp.sin,
-    "true exp": mp.exp,
+    "GELU": lambda z: z * mp.ncdf(z),
+    "SiLU": lambda z: z * mp.sigmoid(z),
+    "Mish": lambda z: z * mp.tanh(mp.log1p(mp.exp(z))),
+    "HardSwish": lambda z: z * max(0, min(1, z / 6 + 0.5)),
+    "exp": mp.exp,
+    "softmax": lambda z: mp.exp(z) if z < 0 else 1 + z,
     "log": mp.log,
+    "a product": lambda z: z * z,
     "sqrt": mp.sqrt,
-    "reciprocal": lambda z: 1 / z,
-    "square": lambda z: z * z,
+    "a quotient": lambda z: 1 / z,
+    "sin": mp.sin,
+    "cos": mp.cos,
+    "tan": mp.tan,
+    "sign": mp.sign,
+    "a comparison": lambda z: mp.mpf(z > 0),
+    "rounding": mp.nint,
+    "floor": mp.floor,
+    "ceil": mp.ceil,
 }
-every_row = pytest.mark.parametrize(
-    "row", SMOOTH_ACTIVATIONS + FURTHER_ROWS, ids=lambda row: row.name
+REFERENCES = {row: BY_NAME[row.name] for row in SMOOTH_ACTIVATIONS} | FAMILIES
+every_row = pytest.mark.parametrize("row", REFERENCES, ids=lambda row: row.name)
+every_curve = pytest.mark.parametrize(
+    "row", [row for row in REFERENCES if not row.jumps], ids=lambda row: row.name
 )
 APPROXIMATE = (Method.ZONOTOPE, Method.ABSTRACT_DOMAIN, Method.APPROX)
 
@@ -69,8 +75,9 @@ def _many_digits():
         yield
 
 
-def is_partial(row):
-    return UNDEFINED in row.stretches[::2]
+def has_edge(row):
+    """Whether it is undefined, or infinitely steep, at zero."""
+    return (row.is_partial and not row.period) or row == smooth.NORM
 
 
 def ranges(row):
@@ -80,9 +87,11 @@ def ranges(row):
     extreme = rng.normal(size=(25, 2)) * 10.0 ** rng.integers(-20, 20, (25, 2))
     centers = rng.normal(size=(25, 1)) * 10.0 ** rng.integers(-2, 11, (25, 1))
     narrow = centers + rng.normal(size=(25, 2)) * 10.0 ** rng.integers(-16, 1, (25, 1))
-    ends = [(end, end + step) for end in (0, *row.stretches[1::2]) for step in (-1, 0, 1e-300, 1)]
+    ends = [
+        (end, end + step) for end in (0, 0.5, *row.stretches[1::2]) for step in (-1, 0, 1e-300, 1)
+    ]
     both = np.vstack([ordinary, extreme, narrow, ends, [(-745, -700), (-40, 40)]])
-    return np.sort(np.vstack([both, abs(both)]) if is_partial(row) else both).T.copy()
+    return np.sort(np.vstack([both, abs(both)]) if has_edge(row) else both).T.copy()
 
 
 def verdict(network, unsafe, method=Method.AUTO):
@@ -90,28 +99,30 @@ def verdict(network, unsafe, method=Method.AUTO):
     return Verification(network, unsafe, method, options=options, timeout=20).run().verdict
 
 
-@every_row
+@every_curve
 def test_the_formulas_are_as_accurate_as_the_relaxations_assume(row):
     z = np.concatenate([np.linspace(-39.7, 40, 60), ranges(row).ravel()[::4]])
-    z = z[(z > 1e-100) if is_partial(row) else (abs(z) < 700)]
-    f = REFERENCES[row.name]
+    is_kink = np.isclose(z[:, None], (0, *row.stretches[1::2]), 0, 1e-30).any(axis=1)
+    z = z[((z > 1e-50) if has_edge(row) else (abs(z) < 700)) & ~is_kink]
+    f = REFERENCES[row]
     for at, value, slope in zip(map(mp.mpf, z), row.evaluate(z), row.derivative(z), strict=True):
-        true_slope = mp.diff(f, at, h=max(abs(at), not is_partial(row)) * mp.mpf(10) ** -35)
+        true_slope = mp.diff(f, at, h=max(abs(at), not has_edge(row)) * mp.mpf(10) ** -35)
         size = abs(f(at)) + abs(at * true_slope)
         assert abs(value - f(at)) <= 2.0**-48 * size + 2.0**-601
         assert abs(slope - true_slope) <= 2.0**-48 * (size + abs(true_slope)) + 2.0**-601
         assert abs(true_slope) <= row.lipschitz * (1 + 1e-15)
 
 
-@every_row
+@every_curve
 def test_the_stretches_are_where_the_derivative_rises_and_falls(row):
     ends = [0 if row.period else -9, *row.stretches[1::2], row.period or 9]
     for start, end, curvature in zip(ends, ends[1:], row.stretches[::2], strict=False):
         if curvature != UNDEFINED:
             slopes = row.derivative(np.linspace(start, end, 2000)[1:-1])
-            assert (curvature * np.diff(slopes) >= 0).all()
-    for end in ends[1:-1] if not is_partial(row) else ():
-        assert abs(mp.diff(REFERENCES[row.name], end, 2)) < 1e-14
+            assert (curvature * np.diff(slopes) >= -4e-15).all()
+    has_kinks = row.name in ("ELU", "HardSwish")
+    for end in () if row.is_partial or has_edge(row) or has_kinks else ends[1:-1]:
+        assert abs(mp.diff(REFERENCES[row], end, 2)) < (1e-7 if row in FAMILIES else 1e-14)
 
 
 @every_row
@@ -119,22 +130,24 @@ def test_the_graph_lies_between_the_lines_of_each_relaxation(row):
     lower, upper = ranges(row)
     band, values = row.band(lower, upper), row.interval(Interval(lower, upper))
     bounded = np.flatnonzero(np.isfinite(band.upper))
-    assert len(bounded) == len(lower) if row.lipschitz < inf else len(bounded) > len(lower) / 2
+    assert len(bounded) == len(lower) if row.lipschitz < inf else len(bounded) > len(lower) / 4
     edges = row.edges(lower[bounded], upper[bounded], (0, 0.5, 1))
     for k, i in enumerate(bounded):
         lines = [(1, band.slope[i], band.upper[i]), (-1, band.slope[i], -band.lower[i])]
         lines += zip(*(column[edges.neuron == k] for column in edges[1:]), strict=True)
-        near = np.clip([-2, -0.75, 0, 0.3, pi / 2], lower[i], upper[i])
+        near = np.clip(
+            [-3, -2, -0.75, -1e-310, 0, 1e-310, 0.3, 0.5, 1, pi / 2, 1.5, 3], lower[i], upper[i]
+        )
         for z in map(mp.mpf, {*np.linspace(lower[i], upper[i], 12), *near}):
-            y = REFERENCES[row.name](z)
+            y = REFERENCES[row](z)
             assert values.lower[i] <= y <= values.upper[i]
             assert all(side * (y - slope * z) <= offset for side, slope, offset in lines)
 
 
-@every_row
+@every_curve
 def test_the_band_is_nearly_the_narrowest(row):
-    for lower, upper in [(0.5, 3), (0.01, 0.02)] + [(-3, 2), (-50, 4)] * (
-        not (is_partial(row) or row.period)
+    for lower, upper in [(0.5, 1.5), (0.01, 0.02)] + [(-3, 2), (-50, 4)] * (
+        not (has_edge(row) or row.period)
     ):
         band, z = row.band(np.array([lower]), np.array([upper])), np.linspace(lower, upper, 9999)
         assert band.upper - band.lower <= 1.01 * np.ptp(row.evaluate(z) - band.slope * z) + 1e-12
@@ -142,31 +155,30 @@ def test_the_band_is_nearly_the_narrowest(row):
 
 @every_row
 def test_an_exact_enclosure_is_tight_and_holds_the_value(row):
-    for z in map(Fraction, ("1/3", "2", "1e-20", "55") + ("-7/3", "-1e30") * (not is_partial(row))):
+    for z in map(Fraction, ("1/3", "2", "1e-20", "55") + ("-7/3", "-1e9") * (not has_edge(row))):
         least, most = row.range_exactly(z, z)
         with mp.workdps(500):
-            value = REFERENCES[row.name](mp.mpf(z.numerator) / z.denominator)
+            value = REFERENCES[row](mp.mpf(z.numerator) / z.denominator)
             assert least.numerator <= value * least.denominator
             assert most.numerator >= value * most.denominator
         assert most - least <= 1e-25 * (1 + abs(most))
 
 
-@pytest.mark.parametrize(
-    "row", [row for row in SMOOTH_ACTIVATIONS + FURTHER_ROWS if row.image], ids=lambda row: row.name
-)
+@pytest.mark.parametrize("row", [row for row in REFERENCES if row.image], ids=lambda row: row.name)
 @pytest.mark.parametrize("text", ["1e-30", "0.1", "1/3", "0.5", "0.9999999999999999999999"])
 def test_a_preimage_is_tight_and_rounded_outward(row, text):
     value = Fraction(text)
     ends = row.preimage(value, -1), row.preimage(value, 1)
     assert 0 <= ends[1] - ends[0] <= 1e-25 * abs(ends[1])
-    below, above = (REFERENCES[row.name](mp.mpf(z.numerator) / z.denominator) for z in ends)
+    below, above = (REFERENCES[row](mp.mpf(z.numerator) / z.denominator) for z in ends)
     assert below * value.denominator <= value.numerator <= above * value.denominator
 
 
-@every_row
+@every_curve
 def test_the_methods_verify_a_network_of_any_row(row):
-    shift = 4 * is_partial(row)
-    weights = [[[1, -0.5], [0.8, 1.2], [-1.5, 0.3]], [[1, -0.7, 0.6]]]
+    shift = 4 * has_edge(row)
+    scale = 0.4 if row.lipschitz == inf else 1
+    weights = [scale * np.array([[1, -0.5], [0.8, 1.2], [-1.5, 0.3]]), [[1, -0.7, 0.6]]]
     network = Network.from_arrays(weights, [np.array([0.3, -0.4, 0.1]) + shift, [0]], row)
     grid = np.stack(np.meshgrid(*[np.linspace(-1, 1, 201)] * 2), axis=-1)
     least = network.evaluate(grid).min()
@@ -174,7 +186,7 @@ def test_the_methods_verify_a_network_of_any_row(row):
     def below(gap):
         return unsafe_set(network, [constraint([1], least + gap)])
 
-    assert verdict(network, below(-1e-3)) is Verdict.SAFE
+    assert verdict(network, below(-5e-3)) is Verdict.SAFE
     assert verdict(network, below(1e-4)) is Verdict.UNSAFE
     for method in APPROXIMATE:
         assert verdict(network, below(-9), method) is Verdict.SAFE

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 from starverify.graph.layers import Layer
 from starverify.graph.operators.piecewise_linear import RELU
-from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS, TANH
+from starverify.graph.operators.smooth import EXP_BELOW_ZERO, SIGMOID, SOFTPLUS, TANH
 from starverify.methods.abstract_domain import DeepPoly
 from starverify.methods.approximate import ApproximateStar
 from starverify.methods.exact import ExactStar
@@ -105,7 +105,9 @@ def test_the_approximate_star_is_the_tightest_with_or_without_the_prefilter(acti
     assert least(DeepPoly, network, lp_bounds=True) <= tightest + 1e-9
 
 
-@pytest.mark.parametrize("curve", [SIGMOID, TANH, SOFTPLUS, EXP], ids=lambda curve: curve.name)
+@pytest.mark.parametrize(
+    "curve", [SIGMOID, TANH, SOFTPLUS, EXP_BELOW_ZERO], ids=lambda curve: curve.name
+)
 def test_smooth_activations_are_held_and_the_star_gains_on_the_zonotope(curve):
     rng = np.random.default_rng(3)
     network = random_network(rng, curve, [2, 5, 5, 1], residual=True)

@@ -7,7 +7,7 @@ import pytest
 
 from starverify.graph.network import Network
 from starverify.graph.operators.piecewise_linear import SATLIN
-from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS, TANH
+from starverify.graph.operators.smooth import EXP_BELOW_ZERO, SIGMOID, SOFTPLUS, TANH
 from starverify.options import Method, Options
 from starverify.verification.counterexample.real_outputs import in_fractions
 from starverify.verification.result import Verdict
@@ -33,7 +33,9 @@ def test_a_range_of_one_ulp_next_to_a_breakpoint_lies_on_the_right_piece():
     assert (band.slope, band.lower, band.upper) == (0, 1, 1)
 
 
-@pytest.mark.parametrize("curve", [SIGMOID, TANH, SOFTPLUS, EXP], ids=lambda curve: curve.name)
+@pytest.mark.parametrize(
+    "curve", [SIGMOID, TANH, SOFTPLUS, EXP_BELOW_ZERO], ids=lambda curve: curve.name
+)
 def test_a_curve_is_never_safe_from_a_value_that_it_takes(curve):
     """The output is monotonic, so that its extremes are at the ends, where the bounds are tight."""
     random = np.random.default_rng(0)

@@ -5,7 +5,13 @@ import numpy as np
 import pytest
 
 from starverify.graph.network import Network
-from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS, TANH, SmoothActivation
+from starverify.graph.operators.smooth import (
+    EXP_BELOW_ZERO,
+    SIGMOID,
+    SOFTPLUS,
+    TANH,
+    SmoothActivation,
+)
 from starverify.options import Method
 from starverify.verification.presolve.final_activations import without_final_activations
 from starverify.verification.result import Verdict
@@ -64,7 +70,8 @@ def through_the_mean(network, factors, inputs=(0, 0)):
 @pytest.mark.parametrize(
     ("curve", "value", "preimage"),
     [(SIGMOID, 0, -inf), (SIGMOID, 1, inf), (TANH, -1, -inf), (TANH, 0, 0), (TANH, 2, inf),
-     (SOFTPLUS, 0, -inf), (EXP, -1, -inf), (EXP, 1, 0), (EXP, 3, 2)],
+     (SOFTPLUS, 0, -inf), (EXP_BELOW_ZERO, -1, -inf), (EXP_BELOW_ZERO, 1, 0),
+     (EXP_BELOW_ZERO, 3, 2)],
 )  # fmt: skip
 def test_preimages_that_are_exact(curve, value, preimage):
     assert [curve.preimage(Fraction(value), side) for side in (-1, 1)] == [preimage] * 2

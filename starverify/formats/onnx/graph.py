@@ -34,7 +34,7 @@ ELEMENT_TYPES = tuple(kind.name for kind in FLOAT_TYPES.values())
 
 _LABEL_TYPES = (TensorProto.INT32, TensorProto.INT64, TensorProto.STRING, TensorProto.BOOL)
 _FLOAT32_SOURCES = ("Constant", "ConstantOfShape", "Scaler")
-_TYPED_BY_SECOND_INPUT = ("CastLike", "Where")
+_TYPED_BY_SECOND_INPUT = ("CastLike", "DequantizeLinear", "Where")
 
 
 class Graph:
@@ -92,7 +92,7 @@ class Graph:
         whole = self._model.graph
         part = ModelProto(ir_version=self._model.ir_version, opset_import=self._model.opset_import)
         part.graph.node.extend(self.nodes[position] for position in self._needed_by([name]))
-        read = {source for node in part.graph.node for source in node.input}
+        read = {source for node in part.graph.node for source in reads(node)}
         unread = self.initializers.keys() - read
         part.graph.input.extend(value for value in whole.input if value.name not in unread)
         part.graph.initializer.extend(t for t in whole.initializer if t.name in read)
@@ -106,9 +106,13 @@ class Graph:
         """The tensors that may depend on the input's values."""
         names = {port.name for port in self.inputs}
         for node in (self.nodes[position] for position in self.order):
-            if node.op_type not in ("Shape", "Size") and not names.isdisjoint(node.input):
+            if node.op_type not in ("Shape", "Size") and not names.isdisjoint(reads(node)):
                 names.update(node.output)
         return names
+
+    def defines(self, name: str) -> bool:
+        """False for the tensors inside a branch or a loop."""
+        return name in self._producers
 
     def describe(self, position: int) -> str:
         node = self.nodes[position]
@@ -126,6 +130,8 @@ class Graph:
                 return floats[0]
             if node.op_type in _FLOAT32_SOURCES:
                 return np.dtype(np.float32)
+            if node.op_type in ("If", "Loop", "Scan"):
+                return self.inputs[0].element_type
             name = node.input[node.op_type in _TYPED_BY_SECOND_INPUT]
         if (tensor := self.initializers.get(name)) is not None:
             values = tensor.values if isinstance(tensor, SparseTensorProto) else tensor
@@ -145,7 +151,7 @@ class Graph:
         while pending:
             position = pending.pop()
             if position not in needs:
-                inputs = filter(None, self.nodes[position].input)
+                inputs = reads(self.nodes[position])
                 needs[position] = self._producers_of(inputs, reader=position)
                 pending.extend(needs[position])
         if all(earlier < position for position in needs for earlier in needs[position]):
@@ -176,6 +182,17 @@ class Graph:
             if (position := self._producers[name]) is not None:
                 positions.append(position)
         return positions
+
+
+def reads(node: NodeProto) -> list[str]:
+    """The node's inputs, and the tensors from outside that its branches or its body use."""
+    names = list(filter(None, node.input))
+    for body in (each.g for each in node.attribute if each.HasField("g")):
+        own = {name for inner in body.node for name in inner.output}
+        own.update(value.name for values in (body.input, body.initializer) for value in values)
+        used = [name for inner in body.node for name in reads(inner)]
+        names += [name for name in (*used, *(out.name for out in body.output)) if name not in own]
+    return names
 
 
 def standard_opset(model: ModelProto) -> int:

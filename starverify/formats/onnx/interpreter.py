@@ -3,14 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph
+from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph, reads
 from starverify.formats.onnx.node import Node
-from starverify.formats.onnx.operators import OPERATORS
-from starverify.formats.onnx.protos import NodeProto
+from starverify.formats.onnx.operators import OPERATORS, TAKE_INTEGERS
+from starverify.formats.onnx.protos import GraphProto, NodeProto
+from starverify.formats.onnx.rounded_constants import computed_by_runtime
 from starverify.formats.onnx.storage import decode
 from starverify.graph.building.builder import GraphBuilder, Signal, Tensor
 from starverify.graph.building.tensors import split
 from starverify.graph.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError
+
+# In all the branches and turns of loops together.
+MOST_INNER_NODES = 2**14
+
+_RANDOM = ("Random", "Bernoulli", "Multinomial")
+_USUAL_ADVICE = "`starverify supports --onnx-operators` lists those that are"
 
 
 class Interpreter:
@@ -21,7 +28,7 @@ class Interpreter:
         self.origins: dict[str, str] = {}
         self._graph = graph
         self._tensors: dict[str, Tensor | None] = {}
-        self._numbers_held = 0
+        self._numbers_held = self._inner_nodes = 0
         for port, part in zip(graph.inputs, split(self.builder.input, sizes, 0), strict=True):
             signal = self.builder.as_signal(part)
             self._keep(port.name, replace(signal, shape=port.shape, element_type=port.element_type))
@@ -33,13 +40,20 @@ class Interpreter:
         for its output. Failing that, only the names of the later nodes' operators are checked.
         """
         graph, lost = self._graph, set[str]()
-        last_reader = {name: at for at in graph.order for name in graph.nodes[at].input}
+        last_reader = {name: at for at in graph.order for name in reads(graph.nodes[at])}
+        stand_in = replace(self.builder.input, element_type=graph.inputs[0].element_type)
         for position in graph.order:
             proto = graph.nodes[position]
             self.builder.origin = graph.describe(position)
             try:
-                if lost.isdisjoint(proto.input) or _operator_name(proto) not in OPERATORS:
-                    self._run(proto, lost)
+                if lost.isdisjoint(reads(proto)):
+                    self._run(proto)
+                    if len(proto.output) == 1 and isinstance(
+                        self._tensors[proto.output[0]], Signal
+                    ):
+                        self.origins[self.builder.origin] = proto.output[0]
+                elif _operator_name(proto) not in OPERATORS:
+                    raise _unsupported(proto)
             # numpy's errors are about shapes, indices and types.
             except (ValueError, IndexError, TypeError, OverflowError) as error:
                 yield f"{graph.describe(position)}: {error}"
@@ -47,10 +61,10 @@ class Interpreter:
                     return
             for name in set(proto.output) - self._tensors.keys() - {""}:
                 if name in stand_ins:
-                    self._keep(name, replace(self.builder.input, shape=stand_ins[name]))
+                    self._keep(name, replace(stand_in, shape=stand_ins[name]))
                 else:
                     lost.add(name)
-            for name in proto.input:
+            for name in reads(proto):
                 if last_reader[name] == position and name not in graph.results:
                     self._drop(name)
 
@@ -60,11 +74,44 @@ class Interpreter:
             raise ModelError(f"the output {name!r} has no elements")
         return tensor
 
-    def _run(self, proto: NodeProto, lost: set[str]) -> None:
-        inputs = [self._tensor(name) if name and name not in lost else None for name in proto.input]
+    def _call(self, body: GraphProto | None, arguments: Sequence[Tensor]) -> list[Tensor]:
+        if body is None or len(body.input) != len(arguments):
+            raise ModelError(f"it needs a graph with {len(arguments)} inputs")
+        self._inner_nodes += len(body.node) + 1
+        if self._inner_nodes > MOST_INNER_NODES:
+            raise TooLargeError(f"unrolled, the loops pass the limit of {MOST_INNER_NODES:,} nodes")
+        outer, held = self._tensors, self._numbers_held
+        self._tensors = outer | {each.name: decode(each) for each in body.initializer}
+        self._tensors |= {
+            value.name: each for value, each in zip(body.input, arguments, strict=True)
+        }
+        try:
+            for proto in body.node:
+                try:
+                    self._run(proto)
+                except ModelError as error:
+                    raise type(error)(f"in its {proto.op_type}, {error}") from None
+            return [self._tensor(value.name) for value in body.output]
+        finally:
+            self._tensors, self._numbers_held = outer, held
+
+    def _run(self, proto: NodeProto) -> None:
+        inputs = [self._tensor(name) if name else None for name in proto.input]
+        node = Node(proto, inputs, self._graph, self.builder, self._call)
+        signals = [each for each in inputs if isinstance(each, Signal)]
         if (operator := _operator_name(proto)) not in OPERATORS:
-            raise ModelError(f"the operator {operator} is not supported")
-        node = Node(proto, inputs, self._graph)
+            if signals or "." in operator or operator.startswith(_RANDOM):
+                raise _unsupported(proto)
+            given = {name: node.rounded_constant(k) for k, name in enumerate(proto.input) if name}
+            if (found := computed_by_runtime(proto, given, node.opset)) is None:
+                raise _unsupported(proto)
+            for name, array in found.items():
+                self._keep(name, array)
+            return
+        if operator not in TAKE_INTEGERS and any(each.element_type is None for each in signals):
+            raise ModelError(
+                "it reads integers that depend on the input; cast them to a float first"
+            )
         result = OPERATORS[operator](node)
         node.check_all_read()
         outputs = result if isinstance(result, Sequence) else [result]
@@ -72,8 +119,6 @@ class Interpreter:
             raise ModelError(f"it has {len(proto.output)} outputs, not {len(outputs)}")
         for name, tensor in zip(proto.output, outputs, strict=False):
             self._keep(name, tensor)
-        if len(proto.output) == 1 and isinstance(outputs[0], Signal):
-            self.origins[self.builder.origin] = proto.output[0]
 
     def _keep(self, name: str, tensor: Tensor | None) -> None:
         self._tensors[name] = tensor
@@ -88,10 +133,23 @@ class Interpreter:
     def _tensor(self, name: str) -> Tensor:
         """Initializers are decoded when they are read, so that few are in memory at once."""
         if name not in self._tensors:
+            if name not in self._graph.initializers:
+                raise ModelError(f"nothing before it defines the tensor {name!r}")
             self._keep(name, decode(self._graph.initializers[name]))
         if (tensor := self._tensors[name]) is None:
-            raise ModelError(f"{name!r} is a mask or a list of indices, which is not supported")
+            raise ModelError(
+                f"{name!r} is a mask, a statistic or a list of indices, which is not supported"
+            )
         return tensor
+
+
+def _unsupported(proto: NodeProto) -> ModelError:
+    if proto.domain in STANDARD_DOMAINS:
+        return ModelError(f"this operator is not supported; {_USUAL_ADVICE}")
+    return ModelError(
+        f"this operator of the domain {proto.domain!r} is not supported; "
+        "export the model with standard operators, and with no runtime's optimisations"
+    )
 
 
 def _operator_name(proto: NodeProto) -> str:

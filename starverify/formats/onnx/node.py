@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
-from starverify.formats.onnx.protos import AttributeProto, NodeProto
+from starverify.formats.onnx.protos import AttributeProto, GraphProto, NodeProto
 from starverify.formats.onnx.rounded_constants import rounded_constant
-from starverify.graph.building.builder import Array, Constant, Signal, Tensor
+from starverify.graph.building.builder import Array, Constant, GraphBuilder, Signal, Tensor
 from starverify.graph.building.tensors import is_integer
 from starverify.graph.limits import ModelError, TooLargeError
 
@@ -37,9 +37,17 @@ class Node:
     It notes what the operator reads, so that nothing in the file is silently ignored.
     """
 
-    def __init__(self, proto: NodeProto, inputs: Sequence[Tensor | None], graph: Graph) -> None:
-        self.opset = graph.opset
-        self.output_count = len(proto.output)
+    def __init__(
+        self,
+        proto: NodeProto,
+        inputs: Sequence[Tensor | None],
+        graph: Graph,
+        builder: GraphBuilder,
+        call: Callable[[GraphProto | None, Sequence[Tensor]], list[Tensor]],
+    ) -> None:
+        """`call` gives the outputs of one of the node's own graphs, for these inputs."""
+        self.opset, self.builder, self.call = graph.opset, builder, call
+        self.input_count, self.output_count = len(inputs), len(proto.output)
         self._graph = graph
         self._input_names = proto.input
         self._inputs = inputs
@@ -55,6 +63,12 @@ class Node:
             raise ModelError(f"input {index + 1} is missing")
         self._unread_inputs.discard(index)
         return tensor
+
+    def signal(self, index: int) -> Signal:
+        """For an operator that is not folded: a constant becomes a node too."""
+        if not self.input(index).size:
+            raise ModelError(f"input {index + 1} has no elements")
+        return self.builder.as_signal(self.input(index))
 
     def inputs(self) -> list[Tensor]:
         """All of them, and at least one."""
@@ -72,7 +86,7 @@ class Node:
     def rounded_constant(self, index: int) -> Array:
         """For an operator that jumps: the constant as a runtime has it, to the last bit."""
         tensor = self.input(index)
-        if not isinstance(tensor, Constant):
+        if not (isinstance(tensor, Constant) and self._graph.defines(self._input_names[index])):
             return self.constant(index)
         return rounded_constant(self._graph, self._input_names[index])
 
@@ -81,6 +95,10 @@ class Node:
         tensor = self.input(index)
         if isinstance(tensor, np.ndarray) and tensor.dtype not in FLOAT_TYPES.values():
             return tensor.dtype
+        own = tensor.dtype if isinstance(tensor, np.ndarray) else tensor.element_type
+        is_known = isinstance(tensor, Signal) and own is not None
+        if is_known or not self._graph.defines(self._input_names[index]):
+            return own or np.dtype(np.float32)
         return self._graph.element_type(self._input_names[index])
 
     def indices(self, index: int) -> Array:

@@ -81,10 +81,10 @@ def _one_line(message: str) -> str:
 
 
 def _summary(faults: list[str]) -> str:
-    """The first node with each cause."""
+    """The first node of each operator with each cause."""
     by_cause: dict[str, str] = {}
     for fault in faults:
-        by_cause.setdefault(fault.rpartition("): ")[2], fault)
+        by_cause.setdefault(fault.rpartition(" (")[2], fault)
     shown = list(by_cause.values())[:_MOST_FAULTS_SHOWN]
     rest = len(faults) - len(shown)
     return "; ".join(shown + [f"`starverify inspect` lists {rest} more"] * bool(rest))

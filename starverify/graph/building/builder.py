@@ -18,7 +18,7 @@ from starverify.graph.graph import Graph, Input, Node
 from starverify.graph.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError, checked_width
 from starverify.graph.operators.deviation import Bound, Deviation
 from starverify.graph.operators.linear import Linear, zeros
-from starverify.graph.operators.maps import Selection, identity
+from starverify.graph.operators.maps import identity, zero_map
 from starverify.graph.operators.operator import Operator
 
 Array: TypeAlias = NDArray[Any]
@@ -48,6 +48,10 @@ class Signal(_Shaped):
 
     builder: "GraphBuilder"
     index: int
+
+    def at(self, index: int) -> "Signal":
+        """The output of another node of the same size, in this shape and type."""
+        return replace(self, index=index)
 
 
 @frozen
@@ -100,7 +104,7 @@ class GraphBuilder:
         if isinstance(tensor, Signal):
             return tensor
         constant = as_constant(tensor)
-        nothing = Selection(zeros(constant.size), np.zeros(constant.size, np.intp), self.input.size)
+        nothing = zero_map(constant.size, self.input.size)
         error, noise = Deviation(constant=constant.error), Deviation(constant=constant.noise)
         operator = Linear((nothing,), constant.values, error, folding=noise)
         return self.add(operator, [self.input], constant.shape, constant.element_type)

@@ -73,7 +73,9 @@ def fold_activation(activation: Activation, constant: Constant) -> Array | Const
     if _is_exact(folded):
         return _as_array(folded)
     kind = constant.element_type
-    return _rounded(folded, EXACT if kind is None else activation.rounding(FloatType.of(kind)))
+    own = EXACT if kind is None else activation.rounding(FloatType.of(kind))
+    of_argument = scaled(np.abs(constant.values) + constant.noise, own.per_largest)
+    return _rounded(folded, own + Deviation(constant=of_argument))
 
 
 def reciprocal(constant: Constant) -> Array | Constant:

@@ -6,6 +6,7 @@ Each function adds a node for the step, or folds it if all its operands are cons
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, pairwise, starmap
 from operator import itemgetter
 
@@ -17,6 +18,7 @@ from starverify.graph.building.builder import (
     Array,
     Constant,
     ElementType,
+    GraphBuilder,
     Signal,
     Tensor,
     as_constant,
@@ -26,7 +28,9 @@ from starverify.graph.limits import ModelError, Shape, checked_size, checked_wid
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.deviation import EXACT, Bound, Deviation, is_present, scaled, total
 from starverify.graph.operators.linear import Linear, zeros
-from starverify.graph.operators.maps import LinearMap, Selection, from_matrix, identity
+from starverify.graph.operators.maps import LinearMap, Selection, from_matrix, from_rows, identity
+from starverify.graph.operators.piecewise_linear import ABS, RELU
+from starverify.graph.operators.smooth import NORM, SQRT, SmoothActivation
 
 # A folded weight's noise counts as a share of the weight, unless it is a larger share than this.
 _LARGEST_RELATIVE_NOISE = 2.0**-6
@@ -133,8 +137,21 @@ def divided(dividend: Tensor, divisor: Tensor) -> Tensor:
 
 def square_root(tensor: Tensor) -> Tensor:
     if isinstance(tensor, Signal):
-        raise ModelError("it takes the square root of a tensor that depends on the input")
+        return activated(tensor, NORM if _is_never_negative(tensor.builder, tensor.index) else SQRT)
     return folding.square_root(as_constant(tensor))
+
+
+def row_sums(table: Tensor) -> Tensor:
+    """The sums along the last axis, which is kept with a length of one."""
+    if isinstance(table, np.ndarray) and is_integer(table):
+        return np.asarray(table.sum(axis=-1, dtype=table.dtype, keepdims=True))
+    columns = positions((table.size // table.shape[-1], table.shape[-1]))
+    arrange = partial(from_rows, columns, width=table.size)
+    return weighted(table, np.ones(columns.shape), arrange, (*table.shape[:-1], 1))
+
+
+def row_means(table: Tensor) -> Tensor:
+    return divided(row_sums(table), np.array(float(table.shape[-1])))
 
 
 def weighted(
@@ -143,7 +160,7 @@ def weighted(
     """Apply the map that `arrange` makes by placing the weights, unchanged, in a matrix."""
     size, element_type = checked_width(shape), _element_type([tensor, weights])
     if isinstance(weights, Signal):
-        raise ModelError("it multiplies two tensors that both depend on the input")
+        raise ModelError("its weights depend on the network's input; they must be constant")
     if isinstance(weights, np.ndarray) and _fits(checked_weights(weights), element_type):
         linear, error, noise = arrange(weights), EXACT, EXACT
     else:
@@ -203,6 +220,21 @@ def _applied(
     return signals[0][1].builder.add(operator, [each for _, each in signals], shape, element_type)
 
 
+def _is_never_negative(builder: GraphBuilder, index: int, depth: int = 6) -> bool:
+    """Whether the node is plainly a sum of squares or the like, so that no run is below zero."""
+    operator, inputs = builder.nodes[index].operator, builder.nodes[index].inputs
+    if isinstance(operator, SmoothActivation):
+        return operator.limits[0] >= 0
+    if not (isinstance(operator, Linear) and depth and len(inputs) <= 2):
+        return operator in (RELU, ABS)
+    return (
+        not is_present(operator.folding.per_largest)
+        and bool((operator.bias >= operator.folding.constant).all())
+        and all((each.entries >= 0).all() for each in operator.maps)
+        and all(_is_never_negative(builder, source, depth - 1) for source in inputs)
+    )
+
+
 def _element_type(tensors: Sequence[Tensor]) -> ElementType:
     """The narrowest type of the signals or, if there are none, of the constants."""
     typed = [each for each in tensors if isinstance(each, Signal)] or tensors
@@ -221,12 +253,12 @@ def _weight_errors(
 ) -> tuple[Deviation, Deviation]:
     """What the weights' error and their noise add to a product with them."""
 
-    def row_sums(bound: Bound) -> Bound:
+    def of_rows(bound: Bound) -> Bound:
         spread = np.broadcast_to(bound, weights.size).reshape(weights.shape)
         return arrange(spread).row_norms if is_present(bound) else 0.0
 
     size = np.abs(weights.values)
     is_small = weights.noise < _LARGEST_RELATIVE_NOISE * size
     share = float(np.divide(weights.noise, size, np.zeros(weights.size), where=is_small).max())
-    noise = Deviation(float(scaled(1.0, share)), row_sums(np.where(is_small, 0, weights.noise)))
-    return Deviation(per_largest=row_sums(weights.error)), noise
+    noise = Deviation(float(scaled(1.0, share)), of_rows(np.where(is_small, 0, weights.noise)))
+    return Deviation(per_largest=of_rows(weights.error)), noise

@@ -12,15 +12,27 @@ from starverify.graph.building.tensors import rearranged
 from starverify.graph.operators.operator import Operator
 
 
+class Composite(Operator):
+    # Whether the best expansion depends on the input region. See `passes.fit`.
+    fits_region = False
+
+    @abstractmethod
+    def expansion(self, *inputs: Signal) -> Tensor:
+        """The same function of the real numbers, in primitives."""
+
+
 @frozen(eq=True)
-class RowOperator(Operator):
+class RowOperator(Composite):
     """A function of each row of a table, whose rows have `length` elements."""
 
     length: int
 
     @abstractmethod
     def expand(self, table: Tensor) -> Tensor:
-        """The same function of the real numbers, in primitives. The rows are on the last axis."""
+        """The expansion, with the rows on the last axis."""
+
+    def expansion(self, *inputs: Signal) -> Tensor:
+        return self.expand(inputs[0].reshape((inputs[0].size // self.length, self.length)))
 
     @property
     def output_length(self) -> int:

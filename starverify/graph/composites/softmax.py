@@ -10,7 +10,7 @@ from starverify.graph.building.tensors import activated, added, negated
 from starverify.graph.composites.composite import RowOperator, columns
 from starverify.graph.composites.maximum import tournament
 from starverify.graph.operators.deviation import Deviation, FloatType
-from starverify.graph.operators.smooth import EXP, SIGMOID, SOFTPLUS
+from starverify.graph.operators.smooth import EXP_BELOW_ZERO, SIGMOID, SOFTPLUS
 
 # Roundings that are allowed for a runtime's exp and log, and for the steps around them.
 _LIBRARY_ROUNDINGS = 16
@@ -46,7 +46,7 @@ class Softmax(RowOperator):
     def expand(self, table: Tensor) -> Tensor:
         if self.length == 2:
             return activated(_lead_in_pair(table), SIGMOID)
-        return activated(LogSoftmax(self.length).expand(table), EXP)
+        return activated(LogSoftmax(self.length).expand(table), EXP_BELOW_ZERO)
 
     def rounding(self, float_type: FloatType) -> Deviation:
         """For `exp(z - max) / sum`. Short of underflow, exp magnifies its argument's error."""

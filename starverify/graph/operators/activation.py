@@ -11,8 +11,8 @@ from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.graph.operators.operator import Interval, Primitive
 from starverify.kernel.bounds import CHORD, FLAT, Band, Relaxations
 
-# Every relaxation keeps within these, so that no bound overflows. See `largest_value`.
-_MAX_SLOPE, _MAX_VALUE = 1e8, 1e30
+# Every relaxation of a function with no Lipschitz constant keeps within these, or is refused.
+_MAX_SLOPE, _MAX_VALUE = 1e8, 1e15
 
 
 class Edges(NamedTuple):
@@ -25,7 +25,7 @@ class Edges(NamedTuple):
 
 
 class Activation(Primitive):
-    """A continuous function of one number, applied to each element."""
+    """A function of one number, applied to each element."""
 
     # The linear pieces. All three are empty for a smooth function.
     breakpoints: tuple[float, ...]
@@ -63,10 +63,16 @@ class Activation(Primitive):
         """No line of a relaxation is steeper."""
         return self.lipschitz if self.lipschitz < np.inf else _MAX_SLOPE
 
+    @property
+    def max_value(self) -> float:
+        """A relaxation with a larger value is refused."""
+        return 1e300 if self.lipschitz < np.inf else _MAX_VALUE
+
     def largest_value(self, size: float) -> float:
-        """A bound on the numbers in any finite relaxation, for arguments up to this size."""
-        constant = self.largest_constant if self.lipschitz < np.inf else _MAX_VALUE
-        return max(self.max_slope, 1) * size + constant
+        """A bound on the values in any finite relaxation, for arguments up to this size."""
+        if self.lipschitz == np.inf:
+            return _MAX_VALUE
+        return max(self.lipschitz, 1) * size + self.largest_constant
 
     def gradients(self, upstream: Matrix, *inputs: Matrix) -> tuple[Matrix, ...]:
         return (upstream * self.derivative(*inputs),)

@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -89,14 +89,18 @@ class Formula:
 
 @cache
 def _in_numpy() -> dict[str, Any]:
-    def erfc(z: Matrix) -> Any:
-        from scipy.special import erfc
+    def special(name: str, z: Matrix) -> Any:
+        # Importing scipy.special takes longer than verifying a small network does.
+        if np.size(z) < 2**12:
+            return np.vectorize(getattr(math, name), otypes=[float])(z)
+        import scipy.special
 
-        return erfc(z)
+        return getattr(scipy.special, name)(z)
 
-    same = {name: getattr(np, name) for name in ("sqrt", "exp", "log", "log1p", "tanh", "sin")}
-    others = {"cos": np.cos, "atan": np.arctan, "max": np.maximum, "min": np.minimum, "erfc": erfc}
-    return _ARITHMETIC | same | others
+    same = "sqrt", "exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "sign", "floor", "rint"
+    others: dict[str, Any] = {"atan": np.arctan, "max": np.maximum, "min": np.minimum}
+    others |= {name: partial(special, name) for name in ("erf", "erfc")}
+    return _ARITHMETIC | {name: getattr(np, name) for name in same} | others
 
 
 @cache
@@ -105,20 +109,25 @@ def _in_intervals() -> tuple[Any, dict[str, Any]]:
 
     intervals = type(mpmath.iv)()
 
-    def erfc(x: Any) -> Any:
-        """mpmath has none for intervals, so its plain one gets 64 bits to spare."""
+    def monotone(function: Any, x: Any, is_exact: bool = True) -> Any:
+        """For what mpmath cannot enclose itself: its plain function gets 64 bits to spare."""
         with mpmath.workprec(intervals.prec + 64):
-            ends = [mpmath.erfc(mpmath.mpf(end)) for end in reversed(x._mpi_)]
-        return intervals.mpf(ends) * (1 + intervals.mpf([-1, 1]) / 2**intervals.prec)
+            ends = intervals.mpf(sorted(function(mpmath.mpf(end)) for end in x._mpi_))
+        return ends if is_exact else ends * (1 + intervals.mpf([-1, 1]) / 2**intervals.prec)
 
     same = {name: getattr(intervals, name) for name in ("sqrt", "exp", "log", "sin", "cos")}
     return intervals, _ARITHMETIC | same | {
         "log1p": lambda x: intervals.log(1 + x),
         "tanh": lambda x: 1 - 2 / (intervals.exp(2 * x) + 1),
-        "atan": lambda x: intervals.atan2(x, 1),
+        "atan": partial(monotone, mpmath.atan, is_exact=False),
         "max": lambda x, y: intervals.mpf([max(x.a, y.a), max(x.b, y.b)]),
         "min": lambda x, y: intervals.mpf([min(x.a, y.a), min(x.b, y.b)]),
-        "erfc": erfc,
+        "expm1": lambda x: intervals.exp(x) - 1,
+        "erf": partial(monotone, mpmath.erf, is_exact=False),
+        "erfc": partial(monotone, mpmath.erfc, is_exact=False),
+        "sign": partial(monotone, mpmath.sign),
+        "floor": partial(monotone, mpmath.floor),
+        "rint": partial(monotone, mpmath.nint),
     }
 
 

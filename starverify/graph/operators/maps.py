@@ -199,6 +199,10 @@ def identity(size: int) -> Selection:
     return Selection(np.broadcast_to(1.0, size), np.arange(size), size)
 
 
+def zero_map(height: int, width: int) -> Selection:
+    return Selection(np.broadcast_to(0.0, height), np.zeros(height, np.intp), width)
+
+
 def from_matrix(matrix: Any) -> Dense | Sparse:
     """A numpy or scipy matrix in the storage that suits its size and density.
 

@@ -25,12 +25,20 @@ class Operator(ABC):
 
     name: str
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether it is undefined for some arguments."""
+        return False
+
     @abstractmethod
     def evaluate(self, *inputs: Matrix) -> Matrix:
         """The output in float64. It may be one of the inputs, so it must not be changed."""
 
     def rounding(self, float_type: FloatType) -> Deviation:
-        """How far a runtime's output may be from the true one. `relative` refers to that output."""
+        """How far a runtime's output may be from the true one.
+
+        `relative` refers to that output, and `per_largest` to the largest of it and the inputs.
+        """
         return EXACT
 
 

@@ -1,8 +1,9 @@
-"""Smooth activations. To add one, add a row to the table at the end."""
+"""Smooth activations and steps. To add one, add a row to the table at the end."""
 
+from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
-from math import inf
+from functools import cache, cached_property
+from math import inf, pi, sqrt
 
 import numpy as np
 
@@ -32,20 +33,26 @@ class SmoothActivation(Activation):
 
     name: str
     onnx_operator: str | None
-    # In z. That of the derivative may also use the value, y.
+    # Formulas in z. The derivative's may also use y = f(z).
     value_formula: str
     derivative_formula: str
     # From left to right, each stretch's curvature and then the point where the next one begins.
-    # The derivative is continuous there. A pole is an UNDEFINED stretch with no length.
+    # At a kink, the derivative must give a tangent that holds for the stretches on both sides.
+    # A pole is an UNDEFINED stretch, which may have no length.
     stretches: tuple[float, ...]
     # The Lipschitz constant, for a function that has one on the whole line.
     steepest: float = inf
     # For a function that strictly increases on the whole line, the open interval of its values.
     image: tuple[float, float] | None = None
+    # For another function, limits on its values.
+    limits: tuple[float, float] = (-inf, inf)
     # For a periodic function, `stretches` cover the period that begins at zero.
     period: float = 0.0
-    # A runtime's relative and absolute error, in units of its float type's unit roundoff.
-    runtime_error: tuple[int, int] = (8, 8)
+    # (a, b) for a staircase that rises from each value y to y + 1 at `z = a * y + b`. It has no
+    # stretches, and its derivative only guides the falsifier.
+    jumps: tuple[float, float] | None = None
+    # A runtime's error in unit roundoffs: of the value, of the argument's size, and of 1.
+    runtime_error: tuple[float, float, float] = (8, 0, 8)
 
     breakpoints = slopes = intercepts = ()
 
@@ -56,6 +63,10 @@ class SmoothActivation(Activation):
     @property
     def lipschitz(self) -> float:
         return self.steepest
+
+    @property
+    def is_partial(self) -> bool:
+        return UNDEFINED in self.stretches[::2]
 
     @cached_property
     def largest_constant(self) -> float:
@@ -69,11 +80,16 @@ class SmoothActivation(Activation):
 
     def interval(self, *inputs: Interval) -> Interval:
         """Infinite where the argument may leave the function's domain."""
-        return Interval(*np.clip(super().interval(*inputs), *(self.image or (-inf, inf))))
+        ends = np.array(super().interval(*inputs))
+        is_undefined = np.isinf(ends) & self.is_partial
+        return Interval(*np.where(is_undefined, ends, ends.clip(*(self.image or self.limits))))
 
     def rounding(self, float_type: FloatType) -> Deviation:
-        relative, absolute = map(float_type.after, self.runtime_error)
-        return Deviation(relative, constant=absolute)
+        relative, per_largest, absolute = (
+            float_type.after(1) * units for units in self.runtime_error
+        )
+        flushed = 4 * float_type.smallest_normal if relative else 0.0
+        return Deviation(relative, per_largest, absolute + flushed)
 
     def unstable(self, lower: Vector, upper: Vector) -> Indices:
         return np.flatnonzero(lower < upper)
@@ -109,6 +125,73 @@ class SmoothActivation(Activation):
         return above if side > 0 else below
 
 
+def _exactly(number: float) -> str:
+    """A decimal in a formula would be another number in exact arithmetic."""
+    return "({} / {})".format(*number.as_integer_ratio())
+
+
+def _step(
+    name: str, operator: str | None, formula: str, guide: str, *jumps: float
+) -> SmoothActivation:
+    spacing, offset = jumps
+    return SmoothActivation(
+        name, operator, formula, guide, (), jumps=(spacing, offset), runtime_error=(0, 0, 0)
+    )
+
+
+def _gelu_by_tanh(a: str, b: str) -> SmoothActivation:
+    """`z (1 + tanh(a z + b z^3)) / 2`, for a and b within float32's rounding of GELU's."""
+    w = f"2 * z * ({a} + {b} * z * z)"
+    return SmoothActivation(
+        "GELU", None, f"z / (1 + exp(-({w})))",
+        f"1 / (1 + exp(-({w}))) + y / (1 + exp({w})) * 2 * ({a} + 3 * {b} * z * z)",
+        (CONCAVE, -1.4185040087908283, CONVEX, 1.4185040087908283, CONCAVE),
+        steepest=1.13, runtime_error=_GATED,
+    )  # fmt: skip
+
+
+@cache
+def gelu_by_tanh(linear: float, cubic: float) -> SmoothActivation | None:
+    """The function with a file's own coefficients, if they are GELU's."""
+    usual = sqrt(2 / pi) * np.array([1, 0.044715])
+    if np.abs(np.array([linear, cubic]) / usual - 1).max() > 2.0**-23:
+        return None
+    return _gelu_by_tanh(_exactly(linear), _exactly(cubic))
+
+
+@cache
+def elu(alpha: float) -> SmoothActivation:
+    left, right = CONVEX if alpha > 0 else CONCAVE, CONCAVE if alpha > 1 else CONVEX
+    factor, is_above = _exactly(alpha), "max(sign(z), 0)"
+    return SmoothActivation(
+        "ELU", None, f"max(z, 0) + {factor} * expm1(min(z, 0))",
+        f"{is_above} + (1 - {is_above}) * {factor} * exp(min(z, 0))",
+        (left,) if left == right else (left, 0, right), steepest=max(1, abs(alpha)),
+        image=(-alpha, inf) if alpha > 0 else None, runtime_error=(8, 0, 8 * abs(alpha)),
+    )  # fmt: skip
+
+
+@cache
+def power(exponent: float) -> SmoothActivation:
+    """For any exponent but 0 and 1."""
+    if known := {2: SQUARE, 0.5: SQRT, -1: RECIPROCAL}.get(exponent):
+        return known
+    left = {0: CONVEX, 1: CONCAVE}.get(exponent % 2, UNDEFINED)  # type: ignore[call-overload]
+    pole = (UNDEFINED, 0) if exponent < 0 else ()
+    p = _exactly(exponent)
+    return SmoothActivation(
+        f"the power {exponent:g}", None, f"z ** {p}",
+        f"{p} * z ** ({p} - 1)" if exponent > 1 else f"{p} * y / z",
+        (left, 0, *pole, CONCAVE if 0 < exponent < 1 else CONVEX),
+        limits=(-inf if left == CONCAVE else 0, inf), runtime_error=(16 + abs(exponent), 0, 0),
+    )  # fmt: skip
+
+
+# For z times a gate between 0 and 1, whether a run takes that in one step or in several.
+_GATED = (8, 32, 8)
+_MISH_GATE = "tanh(max(z, 0) + log1p(exp(-abs(z))))"
+_IS_OUTSIDE = "max(sign(abs(z) - 3), 0)"
+
 # fmt: off
 SMOOTH_ACTIVATIONS = (
     SIGMOID := SmoothActivation("sigmoid", "Sigmoid", "1 / (1 + exp(-z))", "y * (1 - y)",
@@ -117,8 +200,56 @@ SMOOTH_ACTIVATIONS = (
         (CONVEX, 0, CONCAVE), steepest=1, image=(-1, 1)),
     SOFTPLUS := SmoothActivation("softplus", "Softplus", "max(z, 0) + log1p(exp(-abs(z)))",
         "1 / (1 + exp(-z))", (CONVEX,), steepest=1, image=(0, inf)),
-    # Elu plus one. Softmax uses it as exp, since its arguments are at most zero.
-    EXP := SmoothActivation("exp", None, "exp(min(z, 0)) + max(z, 0)", "exp(min(z, 0))",
-        (CONVEX,), steepest=1, image=(0, inf)),
+    SOFTSIGN := SmoothActivation("softsign", "Softsign", "z / (1 + abs(z))", "(1 + abs(z)) ** -2",
+        (CONVEX, 0, CONCAVE), steepest=1, image=(-1, 1)),
+    ERF := SmoothActivation("erf", "Erf", "erf(z)", "2 / sqrt(pi) * exp(-z * z)",
+        (CONVEX, 0, CONCAVE), steepest=1.13, image=(-1, 1)),
+    SmoothActivation("atan", "Atan", "atan(z)", "1 / (1 + z * z)", (CONVEX, 0, CONCAVE), 1),
+
+    GELU := SmoothActivation("GELU", None, "z * (erfc(-z / sqrt(2)) / 2)",
+        "erfc(-z / sqrt(2)) / 2 + z * exp(-z * z / 2) / sqrt(2 * pi)",
+        (CONCAVE, -sqrt(2), CONVEX, sqrt(2), CONCAVE), steepest=1.13, runtime_error=_GATED),
+    GELU_BY_TANH := _gelu_by_tanh("sqrt(2 / pi)", "(0.044715 * sqrt(2 / pi))"),
+    SILU := SmoothActivation("SiLU", None, "z / (1 + exp(-z))",
+        "1 / (1 + exp(-z)) + y / (1 + exp(z))",
+        (CONCAVE, -2.3993572805154675, CONVEX, 2.3993572805154675, CONCAVE), steepest=1.1,
+        runtime_error=_GATED),
+    MISH := SmoothActivation("Mish", "Mish", f"z * {_MISH_GATE}",
+        f"{_MISH_GATE} + (z - y * {_MISH_GATE}) / (1 + exp(-z))",
+        (CONCAVE, -2.256376396360793, CONVEX, 1.4905711794854284, CONCAVE), steepest=1.09,
+        runtime_error=_GATED),
+    HARD_SWISH := SmoothActivation("HardSwish", "HardSwish", "z * min(max(z + 3, 0), 6) / 6",
+        f"(1 - {_IS_OUTSIDE}) * (z / 3 + 0.5) + {_IS_OUTSIDE} * max(sign(z), 0)",
+        (CONCAVE, -3, CONVEX, 3, CONCAVE), steepest=1.5, runtime_error=_GATED),
+
+    EXP := SmoothActivation("exp", "Exp", "exp(z)", "y", (CONVEX,), limits=(0, inf),
+        runtime_error=(8, 0, 0)),
+    # Softmax's arguments are at most zero, but their bounds may be far above it.
+    EXP_BELOW_ZERO := SmoothActivation("softmax", None, "exp(min(z, 0)) + max(z, 0)",
+        "exp(min(z, 0))", (CONVEX,), steepest=1, image=(0, inf)),
+    LOG := SmoothActivation("log", "Log", "log(z)", "1 / z", (UNDEFINED, 0, CONCAVE)),
+    SQUARE := SmoothActivation("a product", None, "z ** 2", "2 * z", (CONVEX,), limits=(0, inf),
+        runtime_error=(2, 0, 0)),
+    SQRT := SmoothActivation("sqrt", None, "sqrt(z)", "0.5 / y", (UNDEFINED, 0, CONCAVE),
+        limits=(0, inf), runtime_error=(8, 0, 2.0**-30)),
+    # For an argument that is never negative, though its bounds may be. Its slope at 0 is finite.
+    NORM := replace(SQRT, value_formula="sqrt(max(z, 0))", stretches=(CONVEX, 0, CONCAVE),
+        derivative_formula="min(sign(z) + 1, 1) * 0.5 / max(y, 1e-200)"),
+    RECIPROCAL := SmoothActivation("a quotient", None, "1 / z", "-y * y",
+        (CONCAVE, 0, UNDEFINED, 0, CONVEX), runtime_error=(8, 0, 0)),
+
+    SmoothActivation("sin", "Sin", "sin(z)", "cos(z)", (CONCAVE, pi, CONVEX), steepest=1,
+        limits=(-1, 1), period=2 * pi),
+    SmoothActivation("cos", "Cos", "cos(z)", "-sin(z)",
+        (CONCAVE, pi / 2, CONVEX, 3 * pi / 2, CONCAVE), steepest=1, limits=(-1, 1), period=2 * pi),
+    # No float is at the pole, so the stretch around it is wider than the error of its place.
+    SmoothActivation("tan", "Tan", "sin(z) / cos(z)", "1 + y * y",
+        (CONVEX, pi / 2 - 1e-6, UNDEFINED, pi / 2 + 1e-6, CONCAVE), period=pi),
+
+    SIGN := _step("sign", "Sign", "sign(z)", "1 / (1 + z * z)", 0, 0),
+    IS_POSITIVE := _step("a comparison", None, "max(sign(z), 0)", "1 / (1 + z * z)", 0, 0),
+    ROUND := _step("rounding", "Round", "rint(z)", "z ** 0", 1, 0.5),
+    FLOOR := _step("floor", "Floor", "floor(z)", "0 * z", 1, 1),
+    CEIL := _step("ceil", "Ceil", "-floor(-z)", "0 * z", 1, 0),
 )
 # fmt: on

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from starverify.graph.composites.composite import Composite
 from starverify.graph.composition import Expression, compose, product_size
 from starverify.graph.graph import Graph, Node, once_per_graph
 from starverify.graph.limits import ModelError
 from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.maps import LinearMap, Selection
+from starverify.graph.operators.operator import Interval
 from starverify.graph.passes.expand import expand_composites
 
 # A merge may store this many numbers, whatever its parts did.
@@ -22,6 +24,15 @@ def simplify(graph: Graph) -> Graph:
     merged = merge_linear(graph)
     expanded = expand_composites(merged)
     return merged if expanded is merged else merge_linear(expanded)
+
+
+def simplify_over(graph: Graph, box: Interval) -> Graph:
+    """The same, with each product expanded as suits this box. It holds only inside the box."""
+    if any(isinstance(n.operator, Composite) and n.operator.fits_region for n in graph.nodes):
+        from starverify.graph.passes.fit import fit_products
+
+        graph = fit_products(expand_composites(merge_linear(graph), keep_products=True), box)
+    return simplify(graph)
 
 
 @once_per_graph
@@ -41,6 +52,8 @@ def merge_linear(graph: Graph, *, unroll: bool = False) -> Graph:
             return Expression(inner, node.inputs)
         return None
 
+    # Zero times an undefined value is undefined.
+    prunes = not graph.partial_nodes
     is_changed = False
     for index, node in enumerate(nodes):
         if isinstance(node.operator, Linear):
@@ -48,7 +61,8 @@ def merge_linear(graph: Graph, *, unroll: bool = False) -> Graph:
             if any(parts) or (unroll and len(set(node.inputs)) < len(node.inputs)):
                 plain = (Expression.of_node(source, nodes[source].size) for source in node.inputs)
                 whole = [merged or own for merged, own in zip(parts, plain, strict=True)]
-                nodes[index], is_changed = _merged(node, node.operator, whole, unroll), True
+                nodes[index] = _merged(node, node.operator, whole, unroll, prunes)
+                is_changed = True
     return Graph.ending_at(nodes, len(nodes) - 1) if is_changed else graph
 
 
@@ -64,7 +78,7 @@ def _saves_work(factor: LinearMap, inner: Linear, *, is_shared: bool) -> bool:
     return all(size is not None and size <= max(apart, _SMALL_PRODUCT) for size, apart in sizes)
 
 
-def _merged(node: Node, outer: Linear, parts: list[Expression], unroll: bool) -> Node:
+def _merged(node: Node, outer: Linear, parts: list[Expression], unroll: bool, prunes: bool) -> Node:
     with np.errstate(all="ignore"):
         operator, sources = compose(outer, parts, unroll=unroll)
     error = operator.error
@@ -78,7 +92,7 @@ def _merged(node: Node, outer: Linear, parts: list[Expression], unroll: bool) ->
         message = "the weights that lead here overflow float64 when they are merged"
         raise ModelError(f"{node.origin}: {message}" if node.origin else message)
     # Weights that only rounded to zero still stand for a source that the error bound refers to.
-    if len(sources) > 1 and not np.any(error.per_largest):
+    if prunes and len(sources) > 1 and not np.any(error.per_largest):
         used = [k for k, each in enumerate(operator.maps) if each.entries.any()] or [0]
         operator = replace(operator, maps=tuple(operator.maps[k] for k in used))
         sources = tuple(sources[k] for k in used)

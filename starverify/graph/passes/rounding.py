@@ -20,11 +20,12 @@ from starverify.graph.operators.deviation import (
     Deviation,
     FloatType,
     largest_of,
+    is_present,
     scaled,
     total,
 )
 from starverify.graph.operators.linear import Linear, zeros
-from starverify.graph.operators.maps import identity
+from starverify.graph.operators.maps import identity, zero_map
 
 
 class _Steps(NamedTuple):
@@ -79,8 +80,11 @@ def add_rounding(graph: Graph) -> Graph:
         output = builder.add(operator, inputs, node.shape, node.element_type)
         if not error:
             return output
-        noise = Linear((identity(node.size),), zeros(node.size), error)
-        return builder.add(noise, [output], node.shape, node.element_type)
+        # The node's inputs are read with weights of zero, so that they count for `per_largest`.
+        measured = inputs if is_present(error.per_largest) else []
+        maps = identity(node.size), *(zero_map(node.size, each.size) for each in measured)
+        noise = Linear(maps, zeros(node.size), error)
+        return builder.add(noise, [output, *measured], node.shape, node.element_type)
 
     return builder.finish(graph.output(builder.input, noisy))
 

@@ -12,7 +12,7 @@ from starverify.kernel.base import layers
 
 
 class Activation(Protocol):
-    """A smooth one has no slopes, but the `formula`, `stretches` and `period` of its table row."""
+    """A smooth one has no slopes, but the `formula` and the other fields of its table row."""
 
     @property
     def max_slope(self) -> float: ...

@@ -3,7 +3,8 @@ cimport cython
 from starverify.kernel.base.blocks cimport Arena
 
 cpdef enum Operation:
-    ADD, SUB, MULT, DIV, POW, USUB, ABS, MAX, MIN, SQRT, EXP, LOG, LOG1P, TANH, ERFC, SIN, COS, ATAN
+    ADD, SUB, MULT, DIV, POW, USUB, ABS, MAX, MIN, SQRT, EXP, LOG, LOG1P, TANH, ERFC, SIN, COS, ATAN,
+    EXPM1, ERF, SIGN, FLOOR, RINT
 
 @cython.final
 cdef class Formula:

@@ -42,5 +42,10 @@ class Formula:
             elif operation == Operation.SIN: a = math.sin(a)
             elif operation == Operation.COS: a = math.cos(a)
             elif operation == Operation.ATAN: a = math.atan(a)
+            elif operation == Operation.EXPM1: a = math.expm1(a)
+            elif operation == Operation.ERF: a = math.erf(a)
+            elif operation == Operation.SIGN: a = 1.0 if a > 0 else -1.0 if a < 0 else a
+            elif operation == Operation.FLOOR: a = math.floor(a)
+            elif operation == Operation.RINT: a = math.rint(a)
             # fmt: on
             registers[target] = a

@@ -57,6 +57,11 @@ cdef class Activation:
     cdef double* stretch_ends
     cdef double* curvatures
     cdef double period
+    # It has no value outside `least` and `most`, and one larger than `max_value` is refused.
+    cdef double least, most, max_value
+    # A step function leaves the value y at `jump_spacing * y + jump_offset`.
+    cdef bint is_step
+    cdef double jump_spacing, jump_offset
 
     # No line of a relaxation is steeper. It is at least 1.
     cdef double max_slope

@@ -167,6 +167,9 @@ class Activation:
             ends = [*activation.stretches[1::2], activation.period or np.inf]
             self.stretch_count, self.stretch_ends = len(ends), self.arena.doubles_of(ends)
             self.curvatures = self.arena.doubles_of(activation.stretches[::2])
+            self.least, self.most = activation.image or activation.limits
+            self.max_value, self.is_step = activation.max_value, bool(activation.jumps)
+            self.jump_spacing, self.jump_offset = activation.jumps or (0, 0)
             return
         self.breakpoint_count = len(activation.breakpoints)
         self.breakpoints = self.arena.doubles_of(activation.breakpoints)

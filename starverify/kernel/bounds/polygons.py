@@ -10,8 +10,6 @@ from cython import Py_ssize_t as Index
 from cython import double
 from cython.cimports.libc.math import floor
 
-# A relaxation with larger values than this, beyond what its slope explains, is refused.
-MAX_VALUE = cython.declare(double, 1e30)
 # Further from zero, multiples of a period are too inexact to locate a stretch.
 MAX_PHASE = cython.declare(double, 1e8)
 
@@ -28,6 +26,8 @@ def enclose_smooth(
     period, reach = activation.period, max(-low, high)
     if not -INFINITY < low <= high < INFINITY:
         return False
+    if activation.is_step:
+        return enclose_steps(activation, low, high, polygon)
     is_whole_period: cython.bint = period > 0 and (high - low > period or reach > MAX_PHASE)
     if is_whole_period:
         count = list_stretches(activation, 0, 1.001 * period, segments)
@@ -49,8 +49,9 @@ def enclose_smooth(
     limit, values = activation.max_slope, Interval(low=INFINITY, high=-INFINITY)
     for k in range(polygon.count):
         values.low, values.high = min(values.low, polygon.y[k]), max(values.high, polygon.y[k])
-        if not fabs(polygon.y[k]) <= limit * reach + MAX_VALUE:
+        if not fabs(polygon.y[k]) <= activation.max_value:
             return False
+    values.low, values.high = max(values.low, activation.least), min(values.high, activation.most)
     polygon.values = values
     polygon.slopes.low = min(max(-limit, polygon.slopes.low), limit)
     polygon.slopes.high = max(min(limit, polygon.slopes.high), -limit)
@@ -89,6 +90,26 @@ def hull_slope(polygon: cython.pointer[Polygon], side: double, position: double)
         else:
             right = furthest
     return min(max(polygon.slopes.low, slope), polygon.slopes.high)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def enclose_steps(
+    activation: Activation, low: double, high: double, polygon: cython.pointer[Polygon]
+) -> cython.bint:
+    """The hull of a staircase has its corners at the ends, and at the first and the last jump."""
+    first, last = sample(activation.formula, low).y, sample(activation.formula, high).y
+    polygon.count, polygon.curvature = 0, 0
+    polygon.values = Interval(low=first, high=last)
+    polygon.slopes = Interval(low=0, high=activation.max_slope)
+    add_point(polygon, low, first)
+    for k in range(2 if first < last else 0):
+        y = last - 1 if k else first
+        z = min(max(activation.jump_spacing * y + activation.jump_offset, low), high)
+        add_point(polygon, z, y)
+        add_point(polygon, z, y + 1)
+    add_point(polygon, high, last)
+    return max(-first, last) <= activation.max_value
 
 
 @cython.cfunc

@@ -19,6 +19,7 @@ class SubdomainBounder:
     def __init__(self, scaled: ScaledProblem, subdomain: Subdomain, tries_points: bool) -> None:
         self._scaled, self._subdomain, self._tries_points = scaled, subdomain, tries_points
         self._heuristic = new_heuristic(subdomain)
+        self._has_failed = False
         self._variables = scaled.network.input_size
         self._has_few_variables = self._variables <= _FEW_VARIABLES
         # The more variables there are, the more bisections it takes to narrow a neuron's range.
@@ -31,7 +32,12 @@ class SubdomainBounder:
         subdomain, (neuron_steps, margin_steps, by_lp) = self._subdomain, node.task
         tally.stars += 1
         subdomain.load(node.state)
-        unstable = subdomain.tighten(neuron_steps, by_lp)
+        try:
+            unstable = subdomain.tighten(neuron_steps, by_lp)
+        except OverflowError:
+            if narrower := self._with_narrower_ranges(node):
+                return narrower
+            raise
         if unstable < 0:
             return []
         alternatives = subdomain.refute(node.alternatives, margin_steps, self._has_few_variables)
@@ -58,6 +64,18 @@ class SubdomainBounder:
             Node(state, alternatives, AFTER_SPLIT, node.share / 2, bound, node.queue)
             for state in states
         ]
+
+    def _with_narrower_ranges(self, node: Node) -> list[Node]:
+        """For ranges that leave a function's domain, which the arguments themselves may not."""
+        if node.task == QUICK and not self._has_few_variables:
+            return [node._replace(task=THOROUGH)]
+        self._subdomain.load(node.state)
+        lower, upper = self._subdomain.box()
+        variable = int((upper - lower).argmax())
+        # After one failure there is no proof to be had, and all along a pole it would recur.
+        self._has_failed |= upper[variable] - lower[variable] < _NARROWEST or node.share < 2.0**-99
+        halves = () if self._has_failed else self._subdomain.bisect(variable)
+        return [node._replace(state=half, share=node.share / 2) for half in halves]
 
     def _is_bisecting_in_vain(self, node: Node, unstable: int) -> bool:
         """Whether bisection has gone deeper than splitting all the neurons would."""

@@ -96,7 +96,7 @@ def test_norms(new_graph, axes, attributes):
         ("ScatterND", [[[1], [0]], "x"], {"reduction": "mul"}, "not 'mul'"),
         ("Resize", ["", [1.0, 1.5]], {}, "by a whole factor"),
         ("Resize", ["", [1.0, 2.0**30]], {}, "the limit is"),
-        ("Resize", ["", [1.0, 2.0]], {"mode": "linear"}, "not 'linear'"),
+        ("Resize", ["", [1.0, 2.0]], {"mode": "cubic"}, "not 'cubic'"),
         ("Resize", ["", [1.0, 2.0]], {"nearest_mode": "floor"}, "'half_pixel' with 'floor'"),
         ("DepthToSpace", [], {"blocksize": 2}, "do not fit"),
         ("Imputer", [], ML | {"imputed_value_floats": [7.0]}, "it replaces a number"),

@@ -37,7 +37,7 @@ def test_a_final_activation_is_the_last_layer(graph):
 @pytest.mark.parametrize("kept", [0, 1])
 def test_unused_layers_are_dropped(new_graph, kept):
     graph = new_graph((2,))
-    graph.add("Sin", "x")
+    graph.add("Sinh", "x")
     both = graph.add("Concat", graph.add("Relu", "x"), graph.add("LeakyRelu", "x"), axis=0)
     graph.add("Slice", both, [2 * kept], [2 * kept + 2])
     names = [layer.activation.name for layer in layers_of(graph.check())]

@@ -51,8 +51,8 @@ def test_a_file_cut_short_anywhere(graph):
 @pytest.mark.parametrize(
     ("operator", "inputs", "attributes", "cause"),
     [
-        ("Sin", ["x"], {}, "operator Sin is not supported"),
-        ("Relu", ["x"], {"domain": "com.example"}, "com.example.Relu is not supported"),
+        ("Sinh", ["x"], {}, "this operator is not supported"),
+        ("Relu", ["x"], {"domain": "com.example"}, "domain 'com.example' is not supported"),
         ("MatMul", ["x", np.ones((4, 2))], {}, "[1, 3] and [4, 2] do not fit"),
         ("MatMul", ["x", 1.0], {}, "[1, 3] and [] do not fit"),
         ("Gemm", ["x", np.ones(3)], {}, "must be a matrix"),
@@ -69,9 +69,6 @@ def test_a_file_cut_short_anywhere(graph):
         ("Slice", ["x", [0, 0], [1, 1], [1, -1]], {}, "repeat"),
         ("Slice", ["x", [0, 0], [1]], {}, "differ in length"),
         ("Gather", ["x", [3]], {"axis": 1}, "out of bounds"),
-        ("Mul", ["x", "x"], {}, "both depend on the input"),
-        ("Gemm", ["x", "x"], {"transB": 1}, "both depend on the input"),
-        ("Div", [1.0, "x"], {}, "divides by a tensor that depends on the input"),
         ("Div", ["x", [1.0, 0.0, 1.0]], {}, "divides by zero"),
         ("Div", [1, 0], {}, "divides by zero"),
         ("Add", ["x", np.nan], {}, "NaN or infinite"),
@@ -84,7 +81,7 @@ def test_a_file_cut_short_anywhere(graph):
         ("Clip", ["x", "x"], {}, "single float"),
         ("Clip", ["x", [0.0, 1.0]], {}, "single float"),
         ("Clip", ["x"], {"min": 0.0}, "'min' is not expected"),
-        ("Cast", ["x"], {"to": TensorProto.INT64}, "depends on the network's input"),
+        ("Cast", ["x"], {"to": TensorProto.INT64}, "depends on the input to int64"),
         ("Cast", ["x"], {"to": TensorProto.FLOAT16}, "cast to float16"),
         ("Add", ["x"], {}, "input 2 is missing"),
         ("Add", ["x", "x", "x"], {}, "input 3 is not expected"),
@@ -102,10 +99,10 @@ def test_bad_nodes(new_graph, operator, inputs, attributes, cause):
 
 
 def test_all_unknown_operators_are_listed_by_their_nodes_names(graph):
-    graph.add("Cos", graph.add("Sin", "t1", name="wave"))
+    graph.add("Cosh", graph.add("Sinh", "t1", name="wave"))
     message = refusal(graph.path, graph.model())
-    assert "node 'wave' (Sin)" in message
-    assert "node 4 (Cos)" in message
+    assert "node 'wave' (Sinh)" in message
+    assert "node 4 (Cosh)" in message
 
 
 @pytest.mark.parametrize(
@@ -129,7 +126,7 @@ def test_bad_declarations(new_graph, options, cause):
     ("damage", "cause"),
     [
         (lambda graph: graph.input.pop(), "has no input"),
-        (lambda graph: setattr(graph.node[1], "op_type", "Re\nlu"), r"Re\nlu is not supported"),
+        (lambda graph: setattr(graph.node[1], "op_type", "Re\nlu"), r"(Re\nlu): this operator is not supported"),
         (lambda graph: graph.output.pop(), "has no output"),
         (lambda graph: graph.node.pop(), "output: nothing defines the tensor 't1'"),
         (lambda graph: graph.node[1].output.append("t0"), "defines 't0' again"),

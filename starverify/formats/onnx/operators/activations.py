@@ -12,6 +12,7 @@ from starverify.graph.building.tensors import (
     added,
     broadcast,
     common_shape,
+    divided,
     is_integer,
     multiplied,
     negated,
@@ -30,10 +31,7 @@ def _activate(node: Node, activation: Activation) -> Tensor:
 
 
 def _leaky_relu(node: Node) -> Tensor:
-    slope = node.real("alpha", 0.01)
-    if not math.isfinite(slope):
-        raise ModelError("alpha is NaN or infinite")
-    return _activate(node, activations.leaky_relu(slope))
+    return _activate(node, activations.leaky_relu(_finite(node, "alpha", 0.01)))
 
 
 def _clip(node: Node) -> Tensor:
@@ -79,22 +77,45 @@ def _prelu(node: Node) -> Tensor:
         raise ModelError(f"slopes of shape {list(slopes.shape)} do not fit {list(tensor.shape)}")
     if (slope := _uniform_value(slopes)) is not None and math.isfinite(slope):
         return _activate(node, activations.leaky_relu(slope))
-    return _blend(multiplied(tensor, slopes), slopes, _activate(node, activations.RELU))
+    rest = multiplied(_activate(node, activations.RELU), added(np.array(1.0), negated(slopes)))
+    return added(multiplied(tensor, slopes), rest)
+
+
+def _finite(node: Node, name: str, default: float) -> float:
+    if not math.isfinite(value := node.real(name, default)):
+        raise ModelError(f"{name} is NaN or infinite")
+    return value
 
 
 def _selu(node: Node) -> Tensor:
-    return multiplied(_elu(node, 1.67326319), np.array(node.real("gamma", 1.05070102)))
+    value = _activate(node, curves.elu(_finite(node, "alpha", 1.67326319)))
+    return multiplied(value, np.array(node.real("gamma", 1.05070102)))
 
 
-def _elu(node: Node, default_alpha: float = 1.0) -> Tensor:
-    alpha = np.array(node.real("alpha", default_alpha))
-    scaled = multiplied(added(_activate(node, curves.EXP), np.array(-1.0)), alpha)
-    return scaled if alpha == 1 else _blend(scaled, alpha, _activate(node, activations.RELU))
+def _celu(node: Node) -> Tensor:
+    if (alpha := np.array(node.real("alpha", 1.0))) == 1:
+        return _activate(node, curves.elu(1.0))
+    if alpha < 0:
+        raise ModelError("alpha must be positive")
+    return multiplied(activated(divided(node.input(0), alpha), curves.elu(1.0)), alpha)
 
 
-def _blend(scaled: Tensor, slope: Tensor, positive_part: Tensor) -> Tensor:
-    """Above zero, `scaled` is `slope * z`. Make it z there, and leave it alone below."""
-    return added(scaled, multiplied(positive_part, added(np.array(1.0), negated(slope))))
+def _gelu(node: Node) -> Tensor:
+    is_exact = node.word("approximate", ("none", "tanh")) == "none"
+    return _activate(node, curves.GELU if is_exact else curves.GELU_BY_TANH)
+
+
+def _swish(node: Node) -> Tensor:
+    if (alpha := np.array(node.real("alpha", 1.0))) == 1:
+        return _activate(node, curves.SILU)
+    return divided(activated(multiplied(node.input(0), alpha), curves.SILU), alpha)
+
+
+def _step(node: Node, step: Activation) -> Tensor:
+    if isinstance(node.input(0), Signal):
+        return _activate(node, step)
+    constant = node.rounded_constant(0)
+    return step.evaluate(constant).astype(constant.dtype)
 
 
 def _hard_sigmoid(node: Node) -> Tensor:
@@ -134,9 +155,18 @@ def _normalise(node: Node, operator: type[RowOperator]) -> Tensor:
 
 
 OPERATORS: dict[str, Operator] = {
+    **{
+        row.onnx_operator: partial(_step, step=row)
+        if row.jumps
+        else partial(_activate, activation=row)
+        for row in curves.SMOOTH_ACTIVATIONS
+        if row.onnx_operator
+    },
     "Abs": _abs,
+    "Celu": _celu,
     "Clip": _clip,
-    "Elu": _elu,
+    "Elu": lambda node: _activate(node, curves.elu(_finite(node, "alpha", 1.0))),
+    "Gelu": _gelu,
     "HardSigmoid": _hard_sigmoid,
     "LeakyRelu": _leaky_relu,
     "LogSoftmax": partial(_normalise, operator=LogSoftmax),
@@ -145,8 +175,6 @@ OPERATORS: dict[str, Operator] = {
     "PRelu": _prelu,
     "Relu": partial(_activate, activation=activations.RELU),
     "Selu": _selu,
-    "Sigmoid": partial(_activate, activation=curves.SIGMOID),
     "Softmax": partial(_normalise, operator=Softmax),
-    "Softplus": partial(_activate, activation=curves.SOFTPLUS),
-    "Tanh": partial(_activate, activation=curves.TANH),
+    "Swish": _swish,
 }

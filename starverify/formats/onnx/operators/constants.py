@@ -61,6 +61,10 @@ def _converted(node: Node, target: int) -> Tensor:
     kind = _CAST_TYPES[target]
     if isinstance(tensor, Signal) and kind.kind == "f":
         return cast(tensor, kind)
+    if isinstance(tensor, Signal):
+        if tensor.element_type is None and kind.kind == "i":
+            return tensor
+        raise ModelError(f"it casts a tensor that depends on the input to {kind}; keep it a float")
     # A narrowed weight is a new weight, but a widened one is the same.
     if isinstance(tensor, Constant) and kind.kind == "f" and np.can_cast(source, kind):
         return tensor

@@ -6,9 +6,11 @@ from functools import reduce
 import numpy as np
 
 from starverify.formats.onnx.node import Node, Operator
-from starverify.graph.building.builder import Array, Tensor
+from starverify.graph.building.builder import Array, Signal, Tensor
 from starverify.graph.building.tensors import (
+    activated,
     added,
+    broadcast,
     common_shape,
     divided,
     is_integer,
@@ -17,6 +19,9 @@ from starverify.graph.building.tensors import (
     square_root,
 )
 from starverify.graph.limits import ModelError
+from starverify.graph.operators.smooth import EXP, LOG, RECIPROCAL, power
+
+_LARGEST_EXPONENT = 64
 
 
 def _binary(
@@ -42,25 +47,63 @@ def _sum(node: Node) -> Tensor:
     return reduce(added, node.inputs())
 
 
+def times(left: Tensor, right: Tensor) -> Tensor:
+    if not (isinstance(left, Signal) and isinstance(right, Signal)):
+        return multiplied(left, right)
+    from starverify.graph.composites.product import product
+
+    return product(left, right)
+
+
+def _over(dividend: Tensor, divisor: Tensor) -> Tensor:
+    if not isinstance(divisor, Signal):
+        return divided(dividend, divisor)
+    from starverify.graph.composites.product import quotient
+
+    return quotient(dividend, divisor)
+
+
+def _inverse(tensor: Tensor) -> Tensor:
+    is_signal = isinstance(tensor, Signal)
+    return activated(tensor, RECIPROCAL) if is_signal else divided(np.array(1.0), tensor)
+
+
 def _power(node: Node) -> Tensor:
-    base, exponent = node.input(0), node.rounded_constant(1)
-    if exponent.size != 1 or exponent.ndim > base.ndim or exponent.item() not in (-1, 0.5, 1, 2):
-        raise ModelError("the exponent must be one of the numbers -1, 0.5, 1 and 2")
-    if exponent.item() == 2:
-        return multiplied(base, base)
-    if exponent.item() == -1:
-        return divided(np.array(1.0), base)
-    return base if exponent.item() == 1 else square_root(base)
+    base, exponent = node.input(0), node.input(1)
+    shape = common_shape(base.shape, exponent.shape)
+    if isinstance(exponent, Signal):
+        return activated(times(exponent, activated(base, LOG)), EXP)
+    exponents = node.rounded_constant(1)
+    if is_integer(base):
+        return np.asarray(node.constant(0) ** exponents).astype(node.element_type(0))
+    if len(distinct := np.unique(exponents)) != 1 or not abs(distinct[0]) <= _LARGEST_EXPONENT:
+        raise ModelError(f"the exponent must be one number, of at most {_LARGEST_EXPONENT} in size")
+    return broadcast(_raised(base, float(distinct[0])), shape)
+
+
+def _raised(base: Tensor, exponent: float) -> Tensor:
+    match exponent:
+        case 0:
+            return np.ones(base.shape, np.float32)
+        case 0.5:
+            return square_root(base)
+        case 1:
+            return base
+        case 2:
+            return times(base, base)
+        case -1:
+            return _inverse(base)
+    return activated(base, power(exponent))
 
 
 OPERATORS: dict[str, Operator] = {
     "Add": _binary(added, np.add),
-    "Div": _binary(divided, _truncated_quotient),
+    "Div": _binary(_over, _truncated_quotient),
     "Mean": lambda node: divided(_sum(node), np.array(float(len(node.inputs())))),
-    "Mul": _binary(multiplied, np.multiply),
+    "Mul": _binary(times, np.multiply),
     "Neg": lambda node: negated(node.input(0)),
     "Pow": _power,
-    "Reciprocal": lambda node: divided(np.array(1.0), node.input(0)),
+    "Reciprocal": lambda node: _inverse(node.input(0)),
     "Sqrt": lambda node: square_root(node.input(0)),
     "Sub": _binary(lambda left, right: added(left, negated(right)), np.subtract),
     "Sum": _sum,

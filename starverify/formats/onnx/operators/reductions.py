@@ -7,46 +7,35 @@ from typing import TypeAlias
 import numpy as np
 
 from starverify.formats.onnx.node import Node, Operator, distinct_axes
+from starverify.formats.onnx.operators.elementwise import times
 from starverify.graph.building.builder import Tensor
 from starverify.graph.building.tensors import (
     activated,
-    divided,
     is_integer,
-    multiplied,
     negated,
-    positions,
     rearranged,
+    row_means,
+    row_sums,
     square_root,
-    weighted,
 )
 from starverify.graph.composites.maximum import row_maxima
 from starverify.graph.limits import ModelError
-from starverify.graph.operators import maps
 from starverify.graph.operators.piecewise_linear import ABS
 
 # From a matrix to one number for each of its rows.
 _Reduction: TypeAlias = Callable[[Tensor], Tensor]
 
 
-def _sums(table: Tensor) -> Tensor:
-    if isinstance(table, np.ndarray) and is_integer(table):
-        return np.asarray(table.sum(axis=1, dtype=table.dtype))
-    columns = positions(table.shape)
-    ones = np.ones(table.shape)
-    return weighted(table, ones, lambda a: maps.from_rows(columns, a, table.size), table.shape[:1])
-
-
-def _means(table: Tensor) -> Tensor:
-    return divided(_sums(table), np.array(float(table.shape[1])))
-
-
 def _l1_norms(table: Tensor) -> Tensor:
-    return _sums(activated(table, ABS))
+    return row_sums(activated(table, ABS))
+
+
+def _sums_of_squares(table: Tensor) -> Tensor:
+    return row_sums(times(table, table))
 
 
 def _l2_norms(table: Tensor) -> Tensor:
-    """Weight normalisation takes them of constants."""
-    return square_root(_sums(multiplied(table, table)))
+    return square_root(_sums_of_squares(table))
 
 
 def _minima(table: Tensor) -> Tensor:
@@ -90,13 +79,14 @@ def _over_the_image(reduction: _Reduction) -> Operator:
 
 
 OPERATORS: dict[str, Operator] = {
-    "GlobalAveragePool": _over_the_image(_means),
+    "GlobalAveragePool": _over_the_image(row_means),
     "GlobalMaxPool": _over_the_image(row_maxima),
     "ReduceL1": _over_stated_axes(_l1_norms),
     "ReduceL2": _over_stated_axes(_l2_norms),
     "ReduceMax": _over_stated_axes(row_maxima),
-    "ReduceMean": _over_stated_axes(_means),
+    "ReduceMean": _over_stated_axes(row_means),
     "ReduceMin": _over_stated_axes(_minima),
     "ReduceProd": _over_stated_axes(_products),
-    "ReduceSum": _over_stated_axes(_sums),
+    "ReduceSum": _over_stated_axes(row_sums),
+    "ReduceSumSquare": _over_stated_axes(_sums_of_squares),
 }

@@ -1,4 +1,6 @@
-"""Operators that change an image's resolution without arithmetic."""
+"""Operators that change an image's resolution."""
+
+from fractions import Fraction
 
 import numpy as np
 
@@ -8,6 +10,14 @@ from starverify.graph.building.builder import Array, Tensor
 from starverify.graph.building.tensors import rearranged
 from starverify.graph.limits import ModelError, checked_width
 
+_MODES = ("nearest", "linear")
+_LINEAR = (
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "asymmetric",
+    "align_corners",
+)
 _NEAREST = ("round_prefer_floor", "round_prefer_ceil")
 # For each way to place the new pixels, the roundings with which a whole scale just repeats pixels.
 _REPEATING = {
@@ -20,31 +30,45 @@ _REPEATING = {
 
 
 def _upsample(node: Node) -> Tensor:
-    node.word("mode", ("nearest",))
-    stated = node.attribute("scales", AttributeProto.FLOATS)
-    return _repeated(node.input(0), np.array(stated) if stated else node.rounded_constant(1))
+    mode, stated = node.word("mode", _MODES), node.attribute("scales", AttributeProto.FLOATS)
+    scales = np.array(stated) if stated else node.rounded_constant(1)
+    if mode == "linear":
+        return _interpolated(node, list(map(Fraction, scales.tolist())), "asymmetric")
+    return _repeated(node.input(0), scales)
 
 
 def _resize(node: Node) -> Tensor:
     if node.opset < 11:
         return _upsample(node)
-    tensor = node.input(0)
-    node.word("mode", ("nearest",))
+    tensor, is_linear = node.input(0), node.word("mode", _MODES) == "linear"
     node.word("keep_aspect_ratio_policy", ("stretch",))
-    placing = node.word("coordinate_transformation_mode", tuple(_REPEATING))
+    placing = node.word("coordinate_transformation_mode", _LINEAR if is_linear else [*_REPEATING])
+    # These and the second input concern cubic interpolation and cropping.
+    node.ignore("cubic_coeff_a", "exclude_outside", "extrapolation_value")
+    _, stated = (node.input(index) if node.has_input(index) else None for index in (1, 2))
+    axes = distinct_axes(node.optional_integers("axes") or list(range(tensor.ndim)), tensor.ndim)
+    if stated is not None and stated.size:
+        given = list(map(Fraction, node.rounded_constant(2).tolist()))
+    else:
+        sizes = zip(node.indices(3).tolist(), axes, strict=True)
+        given = [Fraction(size, tensor.shape[axis] or 1) for size, axis in sizes]
+    by_axis = dict(zip(axes, given, strict=True))
+    scales = [by_axis.get(axis, Fraction(1)) for axis in range(tensor.ndim)]
+    if node.integer("antialias", 0) and min(scales) < 1:
+        raise ModelError("'antialias' is not supported; export with antialias=False")
+    if is_linear:
+        node.ignore("nearest_mode")
+        return _interpolated(node, scales, placing)
     rounding = node.word("nearest_mode", (*_NEAREST, "floor"))
     if rounding not in _REPEATING[placing]:
         raise ModelError(f"{placing!r} with {rounding!r} is not supported")
-    # These and the second input concern interpolation and cropping.
-    node.ignore("antialias", "cubic_coeff_a", "exclude_outside", "extrapolation_value")
-    _, stated = (node.input(index) if node.has_input(index) else None for index in (1, 2))
-    axes = distinct_axes(node.optional_integers("axes") or list(range(tensor.ndim)), tensor.ndim)
-    scales = np.ones(tensor.ndim)
-    if stated is not None and stated.size:
-        scales[list(axes)] = node.rounded_constant(2)
-    else:
-        scales[list(axes)] = node.indices(3) / np.take(tensor.shape, axes)
-    return _repeated(tensor, scales)
+    return _repeated(tensor, np.array(scales, float))
+
+
+def _interpolated(node: Node, scales: list[Fraction], placing: str) -> Tensor:
+    from starverify.formats.onnx.operators.interpolation import interpolated
+
+    return interpolated(node.signal(0), scales, placing)
 
 
 def _repeated(tensor: Tensor, scales: Array) -> Tensor:

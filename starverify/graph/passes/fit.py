@@ -1,0 +1,110 @@
+"""Fit the expansion of each product to the sizes that its factors have in one box of inputs."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from starverify.arithmetic import Matrix, Vector, rounding_error, scatter
+from starverify.graph.composites.product import Product
+from starverify.graph.graph import Graph, Node, bound_node
+from starverify.graph.operators.deviation import Deviation
+from starverify.graph.operators.linear import Linear, zeros
+from starverify.graph.operators.maps import Selection
+from starverify.graph.operators.operator import Interval
+
+_CORNERS = 8
+# Samples miss much of a range, so a radius is at least this share of its tensor's average one.
+_LEAST_SHARE = 1 / 16
+# A factor that no sample moves counts as constant, if bounds show it to within this share.
+_NEARLY_CONSTANT = 2.0**-14
+
+
+class _Values(NamedTuple):
+    samples: Matrix
+    bounds: Interval
+
+
+class _Scaling(NamedTuple):
+    """A product whose other factor is within `errors` of `values`. Both are the arrays' bytes."""
+
+    source: int
+    values: bytes
+    errors: bytes
+
+
+def fit_products(graph: Graph, box: Interval) -> Graph:
+    """`graph` has only primitives and products. The result is the same function inside the box."""
+    shares = (np.sign(scatter(_CORNERS, graph.input_size)) + 1) / 2
+    corners = box.lower + np.vstack([shares, 1 - shares]) * (box.upper - box.lower)
+    around = Interval(np.nextafter(box.lower, -np.inf), np.nextafter(box.upper, np.inf))
+    fits: dict[Node, Product | _Scaling] = {}
+    is_bounded = True
+
+    def values_of(node: Node, inputs: list[_Values]) -> _Values:
+        nonlocal is_bounded
+        samples = node.operator.evaluate(*(each.samples for each in inputs))
+        if isinstance(node.operator, Product):
+            # A constant factor's nodes are dropped, so all of them must be defined.
+            fits[node] = (is_bounded and _as_scaling(node, inputs)) or _fitted(inputs)
+            bounds = _product_of(*(each.bounds for each in inputs))
+        else:
+            bounds = bound_node(node, [each.bounds for each in inputs])
+        is_bounded &= bool((bounds.magnitude < 1e30).all())
+        return _Values(samples, bounds)
+
+    with np.errstate(all="ignore"):
+        graph.output(_Values(corners, around), values_of)
+    has_only_scalings = all(isinstance(fit, _Scaling) for fit in fits.values())
+    return (_recently_fitted if has_only_scalings else _with_fits)(graph, tuple(fits.items()))
+
+
+def _with_fits(graph: Graph, fits: tuple[tuple[Node, Product | _Scaling], ...]) -> Graph:
+    new = {}
+    for node, fit in fits:
+        if isinstance(fit, Product):
+            new[node] = replace(node, operator=fit)
+        else:
+            maps = (Selection.diagonal(np.frombuffer(fit.values)),)
+            linear = Linear(maps, zeros(node.size), Deviation(0.0, np.frombuffer(fit.errors)))
+            new[node] = replace(node, operator=linear, inputs=(fit.source,))
+    return Graph.ending_at([new.get(node, node) for node in graph.nodes], len(graph.nodes) - 1)
+
+
+# The cases of a property often fix the same masks, and then share one graph and its lowering.
+_recently_fitted = lru_cache(16)(_with_fits)
+
+
+def _as_scaling(node: Node, factors: list[_Values]) -> _Scaling | None:
+    for (samples, (lower, upper)), other in zip(factors, reversed(node.inputs), strict=True):
+        values = samples[0]
+        errors = _power_of_two(2 * np.maximum(upper - values, values - lower))
+        limit = _NEARLY_CONSTANT * max(np.abs(values).max(), _NEARLY_CONSTANT)
+        if (samples == values).all() and (errors <= limit).all():
+            return _Scaling(other, values.tobytes(), errors.tobytes())
+    return None
+
+
+def _fitted(factors: list[_Values]) -> Product:
+    centers, radii = [], []
+    for samples, (lower, upper) in factors:
+        samples = np.nan_to_num(samples).clip(-1e15, 1e15)
+        least, most = samples.min(axis=0), samples.max(axis=0)
+        center, spread = (most + least) / 2, (most - least) / 2
+        radius = np.maximum(spread, _LEAST_SHARE * spread.mean() or 1.0)
+        radius = np.fmin(radius, (upper - lower) / 2)
+        centers.append(center.astype(np.float32).astype(np.float64))
+        radii.append(_power_of_two(np.maximum(radius, 2.0**-24 * np.abs(samples).max() + 1e-15)))
+    return Product(tuple(centers), tuple(radii))
+
+
+def _product_of(left: Interval, right: Interval) -> Interval:
+    corners = np.array([first * second for first in left for second in right])
+    error = rounding_error(np.abs(corners).max(axis=0), terms=1)
+    return Interval(corners.min(axis=0) - error, corners.max(axis=0) + error)
+
+
+def _power_of_two(sizes: Vector) -> Vector:
+    """The nearest one by ratio."""
+    return np.asarray(np.exp2(np.round(np.log2(np.maximum(sizes, 2.0**-100)))))

@@ -1,0 +1,93 @@
+"""Curves, steps, products, normalisations, recurrence and control flow, against onnxruntime."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+
+from starverify.errors import InputError
+from starverify.graph.graph import bound_node
+from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.operator import Interval
+from starverify.graph.passes.merge import simplify, simplify_over
+from starverify.graph.passes.rounding import add_rounding
+from tests.formats.onnx.modern import EXPANDED, GRAPHS, body, built, recurrent
+
+
+def activations_in(graph):
+    return [node.operator for node in graph.nodes if isinstance(node.operator, Activation)]
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_the_expansion_is_the_same_function_and_its_noise_holds_each_run(name, tmp_path):
+    network = built(name, tmp_path).read()
+    points = np.random.default_rng(0).normal(size=(8, 12)) * np.c_[[1e-6, 0.01, 1, 1, 1, 1, 3, 8]]
+    points = points.astype(np.float32).astype(np.float64)
+    box = Interval(points.min(axis=0), points.max(axis=0))
+    for graph in (simplify(network.graph), simplify_over(network.graph, box)):
+        found, expected = graph.evaluate(points[2:6]), network.evaluate(points[2:6])
+        np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
+    noisy = simplify_over(add_rounding(network.graph), box)
+    widths = []
+    for point in points:
+        lower, upper = noisy.output(Interval(point, point), bound_node)
+        assert all(((lower <= run) & (run <= upper)).all() for run in network.runtime.runs(point))
+        widths.append(np.median((upper - lower) / (1 + abs(upper))))
+    assert np.median(widths) < 1e-2
+
+
+@pytest.mark.parametrize("name", EXPANDED)
+def test_an_expanded_activation_is_one_curve(name, tmp_path):
+    graph = built(name, tmp_path, inputs=2).read().graph
+    assert len(activations_in(simplify(graph))) == 1
+    assert all(node.size <= 12 for node in simplify(graph).nodes)
+
+
+def test_a_factor_that_the_box_fixes_leaves_no_product(new_graph):
+    graph = new_graph((3,))
+    values, mask = graph.add("Slice", "x", [0], [2]), graph.add("Slice", "x", [2], [3])
+    graph.add("Div", values, mask)
+    box = Interval(np.array([-1.0, -1, 3]), np.array([1.0, 1, 3]))
+    fitted = simplify_over(graph.read().graph, box)
+    assert activations_in(fitted) == []
+    lower, upper = fitted.output(box, bound_node)
+    assert (lower < -1 / 3).all()
+    assert upper == pytest.approx(1 / 3, rel=1e-12)
+
+
+def test_products_of_very_different_sizes_are_bounded_tightly(new_graph):
+    graph = new_graph((2,))
+    graph.add("Mul", graph.add("Gather", "x", [0]), graph.add("Gather", "x", [1]))
+    box = Interval(np.array([1000.0, -1e-3]), np.array([3000.0, 1e-3]))
+    lower, upper = simplify_over(graph.read().graph, box).output(box, bound_node)
+    assert -3.1 < lower < -3 < 3 < upper < 3.1
+
+
+def _if_on_the_input(graph):
+    both = body([], ["a"], ("Neg", "x", "a"))
+    condition = graph.add("Greater", graph.add("ReduceSum", "x"), 0.0)
+    graph.add("If", condition, then_branch=both, else_branch=both)
+
+
+def _endless_loop(graph):
+    inner = body(["turn", "is_on", "h"], ["is_on", "h"])
+    graph.add("Loop", "", True, "x", body=inner)
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (_if_on_the_input, r"\(If\): its condition depends on the network's input; choose with"),
+        (_endless_loop, "pass the limit"),
+        (lambda g: g.add("Sinh", "x"), r"node 1 \(Sinh\): this operator is not supported; `star"),
+        (lambda g: g.add("Add", "x", g.add("RandomNormal", shape=[3])), "not supported"),
+        (lambda g: g.add("Div", g.add("ArgMax", "x"), 2), "cast them to a float first"),
+        (lambda g: g.add("Cast", "x", to=TensorProto.INT64), "keep it a float"),
+        (lambda g: g.add("Pow", "x", [1.0, 2.0, 3.0]), "exponent must be one number"),
+        (lambda g: g.add("Einsum", "x", equation="ab->a"), "does not fit"),
+        (lambda g: recurrent(g, "x", "RNN", activations=["Elu"]), "activation_alpha"),
+    ],
+)
+def test_a_refusal_says_why(new_graph, build, message):
+    build(graph := new_graph((2, 2, 3)))
+    with pytest.raises(InputError, match=message):
+        graph.read()
