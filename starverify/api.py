@@ -95,7 +95,7 @@ def verify(
         QueryReader(read_network=read_network).read,
         network,
         property,
-        units=options.units,
+        **options.reading,
         allow_vacuous=options.allow_vacuous,
     )
     name = name_of(network, "the network")
@@ -211,7 +211,7 @@ def radius(
     )
     goal = arguments.goal(label, output_range)
     read = partial(
-        ImageDataset.read, network, image, scale=scale, clip=clip, goal=goal, units=options.units
+        ImageDataset.read, network, image, scale=scale, clip=clip, goal=goal, **options.reading
     )
     return largest_radius(
         budget.spend(read),

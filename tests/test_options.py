@@ -4,7 +4,16 @@ from starverify import InputError, Options
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"units": "metres"}, {"allow_vacuous": "no"}, {"falsify": None}, {"seed": -1}]
+    "wrong",
+    [
+        {"units": "metres"},
+        {"allow_vacuous": "no"},
+        {"falsify": None},
+        {"seed": -1},
+        {"shapes": (1, 3)},
+        {"shapes": [(0, 3)]},
+        {"outputs": "y"},
+    ],
 )
 def test_a_wrong_value_is_refused_by_name(wrong):
     with pytest.raises(InputError, match=f"^{next(iter(wrong))} must be"):

@@ -1,11 +1,11 @@
 """Reads files in order to describe them, and collects all of their faults."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 from starverify.analysis.reading import read_network
 from starverify.errors import InputError
-from starverify.formats.networks import unsupported_in
+from starverify.formats.networks import read_as, unsupported_in
 from starverify.formats.queries import QueryReader, or_packed
 from starverify.formats.results.instances import locate_networks
 from starverify.formats.vnnlib import read_vnnlib
@@ -14,7 +14,7 @@ from starverify.graph.agreement import check_agreement, check_on_regions, usual_
 from starverify.graph.limits import ModelError
 from starverify.graph.network import Network
 from starverify.graph.property import Property
-from starverify.options import Units
+from starverify.options import Reading
 
 
 class CheckedNetwork(NamedTuple):
@@ -36,8 +36,8 @@ def inspect_files(
     given: str,
     property_path: Path | None = None,
     *,
-    units: Units | None = None,
     allow_vacuous: bool = False,
+    **reading: Unpack[Reading],
 ) -> Inspection:
     """`given` is a network's file, or a list of pairs of a name and a file, as `run` takes it."""
     files = locate_networks(given, Path())
@@ -45,7 +45,7 @@ def inspect_files(
     if property_path:
         reader = QueryReader(read_network=read_network)
         try:
-            query = reader.read(files, property_path, units=units, allow_vacuous=allow_vacuous)
+            query = reader.read(files, property_path, allow_vacuous=allow_vacuous, **reading)
             checked = CheckedNetwork(query[0], check_on_regions(*query))
             return Inspection({given: checked}, query[1], [])
         except ModelError as error:
@@ -58,11 +58,11 @@ def inspect_files(
     networks, unsafe, faults = {}, None, []
     for path in map(or_packed, paths):
         try:
-            network = read_network(path, units=units)
+            network = read_as(read_network, path, **reading)
             gap = check_agreement(network, usual_probes(network.input_size))
             networks[str(path)] = CheckedNetwork(network, gap)
         except InputError as error:
-            faults += unsupported_in(path) or [str(error)]
+            faults += unsupported_in(path, **reading) or [str(error)]
     try:
         if property_path:
             unsafe = read_vnnlib(or_packed(property_path), allow_vacuous=True)

@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from starverify.errors import InputError
 from starverify.formats import networks
@@ -17,7 +17,7 @@ from starverify.formats.queries import Networks, PropertySource, Query, QueryRea
 from starverify.formats.vnnlib.making import make_property
 from starverify.graph.network import Network
 from starverify.graph.passes.lower import unrolled_size
-from starverify.options import Units
+from starverify.options import Options, Reading, Units
 from starverify.sets.convex import Box
 
 Value = TypeVar("Value")
@@ -77,18 +77,19 @@ def read_query(
     network: Networks,
     property: PropertySource | Box,
     *,
-    units: Units | None = None,
     allow_vacuous: bool = False,
+    **reading: Unpack[Reading],
 ) -> Query:
     """A box stands for a property with that input region, and with nothing unsafe."""
+    reading = Options(**reading).reading
     file = or_packed(Path(network)) if isinstance(network, str | Path) else None
     if isinstance(property, Box):
         if isinstance(network, Mapping):
             raise InputError("a box goes with one network")
-        network = read_network(file or network, units=units)
+        network = networks.read_as(read_network, file or network, **reading)
         property = make_property(property.lower, property.upper, outputs=network.output_size)
     reader = QueryReader(read_network=read_network)
-    return Query(*reader.read(network, property, units=units, allow_vacuous=allow_vacuous), file)
+    return Query(*reader.read(network, property, allow_vacuous=allow_vacuous, **reading), file)
 
 
 def interruptibly(read: Callable[[], Value], source: NetworkSource) -> Value:

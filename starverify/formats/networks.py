@@ -1,16 +1,17 @@
 """A network from a file of any supported format, or from memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from math import prod
 from pathlib import Path
-from typing import TypeAlias, get_args
+from typing import TypeAlias, Unpack, get_args
 
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
 from starverify.formats.nnet import NnetNetwork, read_nnet
 from starverify.formats.onnx import faulty_nodes, read_onnx
 from starverify.formats.onnx.protos import ModelProto
-from starverify.graph.network import Network
-from starverify.options import Units
+from starverify.graph.network import Network, Port
+from starverify.options import Reading, Units
 
 NetworkSource: TypeAlias = str | Path | ModelProto | Network
 
@@ -54,10 +55,33 @@ def read_network(
     return network
 
 
-def unsupported_in(path: str | Path) -> list[str]:
+def read_as(
+    read: Callable[..., Network], source: NetworkSource, **reading: Unpack[Reading]
+) -> Network:
+    """`read` with the user's options. Their shapes must fit the network's inputs."""
+    network, shapes = read(source, **reading), reading.get("shapes")
+    ports = network.inputs
+    if shapes and ports and not (len(shapes) == len(ports) and all(map(fits, shapes, ports))):
+        given, actual = (
+            " and ".join(map(str, map(list, each)))
+            for each in (shapes, [port.shape for port in ports])
+        )
+        name = source if isinstance(source, str | Path) else "the network"
+        raise InputError.in_file(name, f"the shape of its input is {actual}, and not {given}")
+    return network
+
+
+def fits(shape: Sequence[int], port: Port) -> bool:
+    """A user may drop axes of length 1, or flatten. Other differences may be transpositions."""
+    stated, actual = ([n for n in each if n != 1] for each in (shape, port.shape))
+    return stated == actual or (min(len(stated), len(actual)) == 1 and prod(shape) == port.size)
+
+
+def unsupported_in(path: str | Path, **reading: Unpack[Reading]) -> list[str]:
     """A message for each node of an ONNX file that cannot be read. Other faults are left out."""
     try:
-        faults = [] if format_suffix(path) == ".nnet" else faulty_nodes(path)
+        tensors = reading.get("outputs"), reading.get("shapes")
+        faults = [] if format_suffix(path) == ".nnet" else faulty_nodes(path, *tensors)
     except InputError:
         return []
     return [f"{path}: {fault}" for fault in faults]

@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, Unpack
 
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
-from starverify.formats.networks import NetworkSource, read_network
+from starverify.formats.networks import NetworkSource, fits, read_as, read_network
 from starverify.formats.nnet import check_units
+from starverify.formats.onnx import OpenAxisError
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.frozen import frozen
 from starverify.graph.joining import side_by_side
 from starverify.graph.network import Network, Port
 from starverify.graph.property import DeclaredNetwork, DeclaredTensor, Property
-from starverify.options import Units
+from starverify.options import Reading
 
 # One network, or one for each that the query declares, by its name there.
 Networks: TypeAlias = NetworkSource | Mapping[str, NetworkSource]
@@ -53,8 +55,8 @@ class QueryReader:
         given: Networks,
         source: PropertySource,
         *,
-        units: Units | None = None,
         allow_vacuous: bool = False,
+        **reading: Unpack[Reading],
     ) -> tuple[Network, Property]:
         """The networks of a query that declares several are joined, side by side."""
         if not isinstance(source, PropertySource):
@@ -76,27 +78,52 @@ class QueryReader:
             for each in _source_of_each(unsafe.networks, given, query)
         ]
         if not unsafe.networks:
-            network, name = self._network(sources[0], units), name_of(sources[0], "the network")
+            network, name = (
+                self._as_counted(sources[0], unsafe, reading),
+                name_of(sources[0], "the network"),
+            )
             _check_count("input", unsafe.input_size, network.input_size, name, query)
             _check_count("output", unsafe.output_size, network.output_size, name, query)
             networks = [network]
         else:
             networks = [
-                self._as_declared(declared, each, units, query)
+                self._as_declared(declared, each, reading, query)
                 for declared, each in zip(unsafe.networks, sources, strict=True)
             ]
         check_units(unsafe, networks, query)
         return side_by_side(networks), unsafe
 
-    def _network(self, source: NetworkSource, units: Units | None, **tensors: object) -> Network:
+    def _network(self, source: NetworkSource, **reading: object) -> Network:
         read = self._network_at if isinstance(source, Path) else self._read_network
-        return read(source, units=units, **tensors)
+        return read(source, **reading)
+
+    def _as_counted(self, source: NetworkSource, unsafe: Property, reading: Reading) -> Network:
+        """Dynamic axes get the only lengths that fit the property's counts, if none are given."""
+        try:
+            return read_as(self._network, source, **reading)
+        except OpenAxisError as error:
+            if reading.get("shapes"):
+                raise
+            found = []
+            for shape in error.shapes_of_size(unsafe.input_size):
+                with suppress(InputError):
+                    network = self._network(source, **reading | {"shapes": (shape,)})
+                    found += [network] * (network.output_size == unsafe.output_size)
+                if len(found) > 1:
+                    first, second = (list(each.inputs[0].shape) for each in found)
+                    raise InputError(
+                        f"{error}; both {first} and {second} fit the property"
+                    ) from None
+            if not found:
+                raise
+            return found[0]
 
     def _as_declared(
-        self, declared: DeclaredNetwork, source: NetworkSource, units: Units | None, query: str
+        self, declared: DeclaredNetwork, source: NetworkSource, reading: Reading, query: str
     ) -> Network:
         shapes = tuple(tensor.shape for tensor in declared.inputs)
-        network, path = self._network(source, units, shapes=shapes), name_of(source, "the network")
+        reading = reading if reading.get("shapes") else reading | {"shapes": shapes}
+        network, path = self._network(source, **reading), name_of(source, "the network")
         _check_count("input tensor", len(declared.inputs), len(network.inputs), path, query)
         _check_count("output tensor", len(declared.outputs), len(network.outputs), path, query)
         computed = [tensor for tensor in declared.tensors if tensor.is_output]
@@ -106,7 +133,7 @@ class QueryReader:
                 next(own).name if tensor.hidden_name is None else tensor.hidden_name
                 for tensor in computed
             ]
-            network = self._network(source, units, shapes=shapes, outputs=tuple(names))
+            network = self._network(source, **reading | {"outputs": tuple(names)})
         ports = network.inputs + network.outputs
         for tensor, port in zip(declared.inputs + computed, ports, strict=True):
             _check_shape(tensor, port, path, query)
@@ -157,10 +184,7 @@ def _check_count(noun: str, declared: int, actual: int, path: str, query: str) -
 
 
 def _check_shape(tensor: DeclaredTensor, port: Port, path: str, query: str) -> None:
-    """A query may drop axes of length 1, or flatten. Other differences may be transpositions."""
-    declared, actual = ([n for n in shape if n != 1] for shape in (tensor.shape, port.shape))
-    is_flattened = min(len(declared), len(actual)) == 1 and len(tensor.positions) == port.size
-    if declared != actual and not is_flattened:
+    if not fits(tensor.shape, port):
         raise InputError.in_file(
             query,
             f"{tensor.name} has the shape {list(tensor.shape)}, "

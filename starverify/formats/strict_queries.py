@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Unpack
 
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
@@ -11,7 +12,7 @@ from starverify.formats.vnnlib import UnboundedInputError, read_vnnlib
 from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Property
-from starverify.options import Units
+from starverify.options import Reading
 
 
 @frozen(eq=True)
@@ -28,14 +29,13 @@ def read_strictly(
     query: Path,
     files: Mapping[str, Path],
     read_network: Callable[..., Network],
-    *,
-    units: Units | None = None,
+    **reading: Unpack[Reading],
 ) -> StrictQuery:
     """The standard allows unbounded inputs and vacuous queries, but no extra file or wrong type."""
 
     def read(windowed: bool) -> tuple[Network, Property]:
         reader = QueryReader(partial(read_vnnlib, windowed=windowed), read_network)
-        return reader.read(files, query, units=units, allow_vacuous=True)
+        return reader.read(files, query, allow_vacuous=True, **reading)
 
     is_windowed = False
     try:

@@ -11,7 +11,9 @@ import numpy as np
 
 from starverify.arithmetic import Vector
 from starverify.frozen import frozen
+from starverify.graph.graph import bound_node
 from starverify.graph.network import Network
+from starverify.graph.operators.operator import Interval
 from starverify.graph.property import Case
 from starverify.methods.exact import first_smooth
 from starverify.methods.problem import Findings, Problem
@@ -28,6 +30,10 @@ from starverify.verification.runs.question import RunOverflowError, covering
 from starverify.verification.runs.sizes import rounding_at
 
 _KEPT_CANDIDATES = 16
+_MAY_LEAVE_DOMAIN = (
+    "its argument may leave the function's domain, and then nothing is SAFE; "
+    "narrow the region, or clip the argument in the model"
+)
 
 
 class CaseProof:
@@ -115,6 +121,18 @@ class CaseProof:
             points = [self.replay.input_near(point) for point in self._candidates]
             return rounding_at(problem, points, may_overflow=self._may_overflow)
         return None
+
+    def domain_warnings(self) -> list[str]:
+        """The first node, if any, whose argument may leave its domain at the unproved inputs."""
+        problem = self.searched.problem
+        if self._unproved and problem.body.partial_nodes:
+            box = problem.inputs.zonotope.ranges_over(self._unproved)
+            with np.errstate(all="ignore"):
+                for index, bounds in problem.body.walk(Interval(box.lower, box.upper), bound_node):
+                    node = problem.body.nodes[index]
+                    if node.operator.is_partial and not np.isfinite(bounds.magnitude).all():
+                        return [f"{node.origin or node.operator.name}: {_MAY_LEAVE_DOMAIN}"]
+        return []
 
     def _later_stages(self) -> Iterator[Search]:
         """Each is made only if the search before it has ended with unproved inputs."""

@@ -77,6 +77,8 @@ class Coordinator:
         has_bound &= job.bound > -inf and not evidence.doubt
         found = evidence.violation
         sizes = (case.rounding() for case in evidence.cases if case.doubt)
+        unproved = evidence.cases if verdict is Verdict.UNKNOWN else []
+        domains = next(filter(None, (case.domain_warnings() for case in unproved)), [])
         return Result(
             method=self._method,
             verdict=verdict,
@@ -86,7 +88,7 @@ class Coordinator:
             seconds=spent.seconds,
             settled=spent.settled,
             counterexample=found.counterexample if found else None,
-            warnings=self._warnings + (EMPTY_REGION,) * is_vacuous,
+            warnings=(*self._warnings, *domains) + (EMPTY_REGION,) * is_vacuous,
             tensors=evidence.tensors,
             bound=job.bound if has_bound else None,
             arithmetic=evidence.arithmetic,

@@ -1,9 +1,10 @@
 """From a case of the user's property to the problem that is searched."""
 
+from fractions import Fraction
 from typing import NamedTuple
 
 from starverify.graph.network import Network
-from starverify.graph.property import Case
+from starverify.graph.property import Case, Constraint
 from starverify.methods.problem import Problem
 from starverify.options import Arithmetic
 from starverify.verification.presolve.equal_inputs import merge_equal_inputs
@@ -33,4 +34,7 @@ def presolve(
     graph, case = covering(network, case, arithmetic)
     if not keeps_graph:
         graph, case = merge_equal_inputs(*without_final_activations(graph, case))
+    if not case.alternatives and any(node.operator.needs_bounds for node in graph.nodes):
+        # No output is unsafe, but a search must still bound each node. This one never holds.
+        case = Case(case.region, ((Constraint((), ((0, Fraction(0)),), Fraction(-1)),),))
     return Presolved(Problem.from_case(graph, case), case)

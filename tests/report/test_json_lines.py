@@ -33,6 +33,8 @@ def test_a_result():
             "falsify": True,
             "seed": 0,
             "units": None,
+            "shapes": None,
+            "outputs": None,
             "allow_vacuous": False,
             "arithmetic": "float",
         },

@@ -1,5 +1,6 @@
 """Which stored results still answer the question that a batch asks now."""
 
+import json
 import re
 from dataclasses import asdict
 from functools import partial
@@ -63,7 +64,7 @@ class ResumePolicy:
 
 
 def _changed_options(stored: StoredResult, task: Task) -> list[str]:
-    now = asdict(task.options)
+    now = json.loads(json.dumps(asdict(task.options)))
     assumed = {name: now.get(name) for name in _READING_OPTIONS} | _FORMER_VALUES
     then = {name: assumed.get(name) for name in now} | stored.options
     return [f"{name}={value}" for name, value in then.items() if value != now.get(name)]

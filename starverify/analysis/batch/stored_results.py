@@ -41,7 +41,9 @@ class StoredResult:
 
 def options_text(task: Task) -> str:
     switches = asdict(task.options).items()
-    return " ".join(f"{name}={json.dumps(value)}" for name, value in switches)
+    texts = ((name, json.dumps(value, separators=(",", ":"))) for name, value in switches)
+    # A space separates two options, so that in a tensor's name is escaped.
+    return " ".join(name + "=" + text.replace(" ", r"\u0020") for name, text in texts)
 
 
 def record_of(row: Row, provenance: Provenance, max_memory: int | None = None) -> Record:

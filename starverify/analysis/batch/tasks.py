@@ -129,7 +129,7 @@ def _instances(
 
     def read(task: Task) -> tuple[Network, Property]:
         options = task.options
-        read_pair = partial(reader.read, units=options.units, allow_vacuous=options.allow_vacuous)
+        read_pair = partial(reader.read, allow_vacuous=options.allow_vacuous, **options.reading)
         if task.given:
             return read_pair(*task.given)
         files = locate_networks(task.network, task.folder)

@@ -66,7 +66,7 @@ def read_within(
         return network
     if isinstance(network, Query) or unsafe is None:
         raise InputError("give a network and a property, or else only a Query")
-    read = partial(read_query, units=options.units, allow_vacuous=options.allow_vacuous)
+    read = partial(read_query, allow_vacuous=options.allow_vacuous, **options.reading)
     try:
         return budget.spend(partial(read, network, unsafe))
     except LimitError as error:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Self, SupportsFloat
+from typing import Any, Self, SupportsFloat, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,12 +21,12 @@ from starverify.analysis.robustness.attacks import (
 from starverify.arithmetic import Vector
 from starverify.errors import InputError
 from starverify.formats.images import ARRAY_NAME, Images, images_from, read_images
-from starverify.formats.networks import NetworkSource
+from starverify.formats.networks import NetworkSource, read_as
 from starverify.formats.nnet import check_units
 from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Region
-from starverify.options import Method, Options, Units
+from starverify.options import Method, Options, Reading
 from starverify.verification.single import Verification
 
 
@@ -55,13 +55,13 @@ class ImageDataset:
         scale: SupportsFloat | None = None,
         clip: tuple[SupportsFloat, SupportsFloat] | None = None,
         goal: Goal | None = None,
-        units: Units | None = None,
+        **reading: Unpack[Reading],
     ) -> Self:
         """The images and labels are files, or both are arrays.
 
         `scale` is needed unless the pixels' type or values leave no doubt of it.
         """
-        model = read_network(network, units=units)
+        model = read_as(read_network, network, **reading)
         shape = model.inputs[0].shape if len(model.inputs) == 1 else (model.input_size,)
         name, found = _named_images(images, shape, labels)
         divisor = _evident_scale(name, found) if scale is None else above_zero("scale", scale)

@@ -13,7 +13,7 @@ from starverify.cli.options.common import (
     allow_vacuous_option,
     arithmetic_option,
     gather_options,
-    units_option,
+    reading_options,
 )
 from starverify.cli.options.sets import check_files, set_options
 from starverify.options import Method, Options
@@ -26,7 +26,7 @@ _MOST_SAMPLES = 1_000_000
 @click.argument("network", metavar="NET", type=FILE_NAME)
 @click.argument("property_name", metavar="PROP", type=FILE_NAME)
 @arithmetic_option
-@units_option
+@reading_options
 @allow_vacuous_option
 @gather_options
 @set_options

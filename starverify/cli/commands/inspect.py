@@ -6,17 +6,23 @@ from pathlib import Path
 import click
 
 from starverify.cli.exits import Status
-from starverify.cli.options.common import FILE_NAME, allow_vacuous_option, units_option
+from starverify.cli.options.common import (
+    FILE_NAME,
+    allow_vacuous_option,
+    gather_options,
+    reading_options,
+)
 from starverify.errors import printable
-from starverify.options import Units
+from starverify.options import Options
 
 
 @click.command()
 @click.argument("network", metavar="NET", type=FILE_NAME)
 @click.argument("prop", metavar="[PROP]", type=FILE_NAME, required=False)
-@units_option
+@reading_options
 @allow_vacuous_option
-def inspect(network: str, prop: str | None, units: Units | None, allow_vacuous: bool) -> None:
+@gather_options
+def inspect(network: str, prop: str | None, options: Options) -> None:
     """Show a network's layers, and a property in words.
 
     All that is unsupported is listed at once, and the exit status is then 2.
@@ -29,7 +35,7 @@ def inspect(network: str, prop: str | None, units: Units | None, allow_vacuous: 
     from starverify.report.text.inspection import network_lines, property_lines
 
     path = None if prop is None else Path(prop)
-    found = inspect_files(network, path, units=units, allow_vacuous=allow_vacuous)
+    found = inspect_files(network, path, allow_vacuous=options.allow_vacuous, **options.reading)
     paragraphs = [
         [f"Network {name}", *network_lines(*each)] for name, each in found.networks.items()
     ]

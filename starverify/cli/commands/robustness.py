@@ -135,7 +135,7 @@ def robustness(
             scale=scale,
             clip=clip,
             goal=goal,
-            units=options.units,
+            **options.reading,
         )
     )
     samples = [budget.spend(partial(choose_sample, dataset, each, count)) for each in attacks]

@@ -6,7 +6,12 @@ from pathlib import Path
 import click
 
 from starverify.cli.messages import warn
-from starverify.cli.options.common import FILE_PATH, allow_vacuous_option, units_option
+from starverify.cli.options.common import (
+    FILE_PATH,
+    allow_vacuous_option,
+    gather_options,
+    reading_options,
+)
 from starverify.cli.options.images import (
     clip_option,
     decimal,
@@ -14,7 +19,7 @@ from starverify.cli.options.images import (
     positive,
     scale_option,
 )
-from starverify.options import Units
+from starverify.options import Options
 
 
 @click.command()
@@ -45,8 +50,9 @@ from starverify.options import Units
     metavar="CONDITION",
     help="Take only the inputs that meet this; repeat it for more.",
 )
-@units_option
+@reading_options
 @allow_vacuous_option
+@gather_options
 @click.option("-o", "--output", type=FILE_PATH, help="Write to this file and not standard output.")
 def spec(
     network: Path,
@@ -58,8 +64,7 @@ def spec(
     index: int | None,
     holds: tuple[str, ...],
     assumed: tuple[str, ...],
-    units: Units | None,
-    allow_vacuous: bool,
+    options: Options,
     output: Path | None,
 ) -> None:
     """Write a VNN-LIB property from what must hold.
@@ -85,11 +90,12 @@ def spec(
     from starverify.analysis.claims import claim_around_image, claim_in_box
     from starverify.analysis.reading import read_network
     from starverify.analysis.robustness.dataset import ImageDataset
+    from starverify.formats.networks import read_as
     from starverify.formats.output_files import PROPERTY, check_outputs, replacing
 
     check_outputs([(output, PROPERTY)], filter(None, [network, image]))
     if image and radius:
-        dataset = ImageDataset.read(network, image, scale=scale, clip=clip, units=units)
+        dataset = ImageDataset.read(network, image, scale=scale, clip=clip, **options.reading)
         index, warnings = dataset.chosen(index), list(dataset.warnings)
         if not holds and dataset.network.output_size == 1:
             raise click.UsageError("A network with one output has no labels, so give --holds.")
@@ -98,11 +104,15 @@ def spec(
         for warning in warnings:
             warn(warning)
         text = claim_around_image(
-            dataset, index, radius, holds, assumed, allow_vacuous=allow_vacuous
+            dataset, index, radius, holds, assumed, allow_vacuous=options.allow_vacuous
         )
     else:
         text = claim_in_box(
-            read_network(network, units=units), box, holds, assumed, allow_vacuous=allow_vacuous
+            read_as(read_network, network, **options.reading),
+            box,
+            holds,
+            assumed,
+            allow_vacuous=options.allow_vacuous,
         )
     if output:
         with replacing(output, PROPERTY) as file:

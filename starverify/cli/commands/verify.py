@@ -81,9 +81,7 @@ def verify(
 
     budget = ResourceBudget(timeout and timeout - (monotonic() - start), resources)
     try:
-        strict = budget.spend(
-            partial(read_strictly, query, files, read_network, units=options.units)
-        )
+        strict = budget.spend(partial(read_strictly, query, files, read_network, **options.reading))
         variables = variables_of(strict.unsafe)
         if folder:
             prepare_folder(folder, variables, [query, *files.values()])

@@ -1,5 +1,6 @@
 """The options that the commands share."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import wraps
@@ -56,11 +57,39 @@ timeout_option = timeout_meaning("Give up on an instance after this time, and an
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 
-units_option = click.option(
+
+def _shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r" *0*[1-9][0-9]*( *, *0*[1-9][0-9]*)* *", text):
+        raise ValueError(f"{text!r} is no shape; give positive lengths, as in 1,3,32,32")
+    return tuple(map(int, text.split(",")))
+
+
+_units_option = click.option(
     "--units",
     type=click.Choice(get_args(Units), case_sensitive=False),
     help="For an NNet file: whether inputs and outputs are raw, as by default, or normalised.",
 )
+
+_shape_option = click.option(
+    *("--shape", "shapes"),
+    type=_shape,
+    multiple=True,
+    metavar="N,N,...",
+    help="The shape of an input with dynamic axes, such as 1,3,32,32. Give one for each input.",
+)
+
+_outputs_option = click.option(
+    *("--output-tensor", "outputs"),
+    multiple=True,
+    metavar="NAME",
+    help="Take this tensor of an ONNX file as the output, and not all of its outputs. Repeatable.",
+)
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that say how a network's file is read."""
+    return _units_option(_shape_option(_outputs_option(command)))
+
 
 allow_vacuous_option = click.option(
     "--allow-vacuous",
@@ -117,8 +146,8 @@ def gather_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def method_switches(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the methods' switches, `--arithmetic` and `--units`, and `gather_options`."""
-    decorated = arithmetic_option(units_option(gather_options(command)))
+    """Add the methods' switches, `--arithmetic`, `reading_options` and `gather_options`."""
+    decorated = arithmetic_option(reading_options(gather_options(command)))
     for switch in reversed(_SWITCHES):
         decorated = switch(decorated)
     return decorated

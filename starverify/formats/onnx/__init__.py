@@ -1,6 +1,6 @@
 """ONNX files, read into operator graphs."""
 
-from starverify.formats.onnx.graph import ELEMENT_TYPES, NEWEST_OPSET, OLDEST_OPSET
+from starverify.formats.onnx.graph import ELEMENT_TYPES, NEWEST_OPSET, OLDEST_OPSET, OpenAxisError
 from starverify.formats.onnx.operators import OPERATOR_NAMES
 from starverify.formats.onnx.reader import faulty_nodes, read_onnx
 
@@ -9,6 +9,7 @@ __all__ = [
     "NEWEST_OPSET",
     "OLDEST_OPSET",
     "OPERATOR_NAMES",
+    "OpenAxisError",
     "faulty_nodes",
     "read_onnx",
 ]

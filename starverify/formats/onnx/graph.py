@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
+from math import isqrt, prod
 from typing import Any
 
 import numpy as np
@@ -32,9 +33,31 @@ FLOAT_TYPES: dict[int, np.dtype[Any]] = {
 }
 ELEMENT_TYPES = tuple(kind.name for kind in FLOAT_TYPES.values())
 
+_MOST_SHAPES = 64
+
 _LABEL_TYPES = (TensorProto.INT32, TensorProto.INT64, TensorProto.STRING, TensorProto.BOOL)
 _FLOAT32_SOURCES = ("Constant", "ConstantOfShape", "Scaler")
 _TYPED_BY_SECOND_INPUT = ("CastLike", "DequantizeLinear", "Where")
+
+
+class OpenAxisError(ModelError):
+    """An input has a dynamic axis besides its first. `axes` has a length or a name for each."""
+
+    axes: list[int | str]
+
+    def shapes_of_size(self, size: int) -> list[tuple[int, ...]]:
+        """Those with a batch of one, or none if they are too many to try."""
+        named = (k for k, axis in enumerate(self.axes) if "batch" in str(axis).lower())
+        batch, small = next(named, 0), [n for n in range(1, isqrt(size) + 1) if not size % n]
+        divisors = sorted({*small, *(size // n for n in small)})
+        shapes: list[tuple[int, ...]] = [()]
+        for place, axis in enumerate(self.axes):
+            lengths = [axis] if isinstance(axis, int) else [1] if place == batch else divisors
+            longer = ((*shape, length) for shape in shapes for length in lengths)
+            if len(shapes := [each for each in longer if not size % prod(each)]) > _MOST_SHAPES**2:
+                return []
+        shapes = [shape for shape in shapes if prod(shape) == size]
+        return shapes if len(shapes) <= _MOST_SHAPES else []
 
 
 class Graph:
@@ -71,6 +94,10 @@ class Graph:
         self.outputs = list(_scores(graph.output) if outputs is None else outputs)
         if not self.outputs:
             raise ModelError("the graph has no output")
+        for name in outputs or ():
+            if name not in self._producers:
+                known = ", ".join(repr(value.name) for value in graph.output)
+                raise ModelError(f"nothing defines the tensor {name!r}; the outputs are {known}")
         self.results = list(map(self._tensor_behind, self.outputs))
         self.order = self._needed_by(self.results)
 
@@ -252,12 +279,16 @@ def _read_input(value: ValueInfoProto) -> Port:
     if not declared.HasField("shape"):
         raise ModelError(f"{subject} has no declared shape")
     lengths = [axis.dim_value for axis in declared.shape.dim]
-    for axis, length in enumerate(lengths[1:], start=1):
-        if length <= 0:
-            raise ModelError(
-                f"axis {axis} of {subject} has no fixed length; only axis 0 may vary, "
-                "unless a query in VNN-LIB 2.0 gives the shape"
-            )
+    if min(lengths[1:], default=1) <= 0:
+        axes = [
+            each.dim_value if each.dim_value > 0 else each.dim_param for each in declared.shape.dim
+        ]
+        spelled = ",".join(str(axis or "?") for axis in axes)
+        error = OpenAxisError(
+            f"{subject} has dynamic axes, [{spelled}]; give a shape that fits them with --shape"
+        )
+        error.axes = axes
+        raise error
     shape = tuple(max(length, 1) for length in lengths)
     checked_width(shape)
     return Port(value.name, shape, FLOAT_TYPES[declared.elem_type])

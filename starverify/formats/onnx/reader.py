@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from starverify.errors import InputError
-from starverify.formats.onnx.graph import FLOAT_TYPES, Graph
+from starverify.formats.onnx.graph import FLOAT_TYPES, Graph, OpenAxisError
 from starverify.formats.onnx.interpreter import Interpreter
 from starverify.formats.onnx.protos import ModelProto, SparseTensorProto
 from starverify.formats.onnx.runtime import OnnxRuntime
@@ -58,10 +58,14 @@ def read_onnx(
         return network
 
 
-def faulty_nodes(path: str | Path) -> list[str]:
+def faulty_nodes(
+    path: str | Path,
+    outputs: Sequence[str] | None = None,
+    shapes: Sequence[Sequence[int]] | None = None,
+) -> list[str]:
     """A message for each node that cannot be read, as far as the shapes around it are known."""
     with _reading(path):
-        graph = Graph(load_model(path), None, None)
+        graph = Graph(load_model(path), None, outputs, shapes)
         return [_one_line(fault) for fault in Interpreter(graph).run(_inferred_shapes(graph))]
 
 
@@ -73,7 +77,11 @@ def _reading(source: OnnxSource) -> Iterator[None]:
             yield
     except ModelError as error:
         name = "the ONNX model" if isinstance(source, ModelProto) else source
-        raise InputError.in_file(name, _one_line(str(error))) from error
+        named = InputError.in_file(name, _one_line(str(error)))
+        if isinstance(error, OpenAxisError):
+            error.args = named.args
+            raise
+        raise named from error
 
 
 def _one_line(message: str) -> str:

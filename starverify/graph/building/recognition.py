@@ -5,6 +5,7 @@ the file's steps, since those are few, their factors are moderate, and none of t
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from math import sqrt
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.maps import Selection
 from starverify.graph.operators.piecewise_linear import ABS, PiecewiseLinear
 
-# For the factor, for the gate's value, and for the gate's argument.
+# The steps after the gate, and those before it.
 _MOST_STEPS, _DEEPEST = 2, 5
 _LEAST_FACTOR, _LARGEST_FACTOR = 2.0**-6, 2.0**4
 # The coefficients below are within this share of the true ones, or of a run's but for its rounding.
@@ -40,8 +41,9 @@ def gated_activation(factor: Signal, gate: Signal) -> Tensor | None:
     """`factor * gate` as a multiple of one activation of a multiple of a signal, if it is one."""
     nodes = factor.builder.nodes
     *_, last = _lines(nodes, gate.index)
-    for root, scale, offset in _lines(nodes, factor.index):
-        if not offset and (found := _match(nodes, root, last)):
+    for root, scale, offset in islice(_lines(nodes, factor.index), 2):
+        # A factor above one could overflow where the activation does not.
+        if not offset and scale <= 1 and (found := _match(nodes, root, last)):
             activation, inner, outer = found
             value = activated(_scaled(factor.at(root), inner), activation)
             return _scaled(value, scale * last.scale * outer / inner)

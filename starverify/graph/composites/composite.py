@@ -20,6 +20,10 @@ class Composite(Operator):
     def expansion(self, *inputs: Signal) -> Tensor:
         """The same function of the real numbers, in primitives."""
 
+    def largest_value(self, *sizes: float) -> float:
+        """A bound on its values wherever the expansion has bounds, for inputs of these sizes."""
+        return np.inf
+
 
 @frozen(eq=True)
 class RowOperator(Composite):

@@ -24,6 +24,10 @@ from starverify.graph.composites.composite import Composite
 from starverify.graph.operators.deviation import Deviation, FloatType
 from starverify.graph.operators.smooth import NORM, RECIPROCAL, SQRT, SQUARE, power
 
+# No center or radius is larger. So where the squares have bounds, no factor is above the second.
+LARGEST_SCALE = 2.0**20
+LARGEST_FACTOR = LARGEST_SCALE * (1 + SQUARE.max_value**0.5)
+
 
 @frozen
 class Product(Composite):
@@ -33,7 +37,7 @@ class Product(Composite):
     """
 
     name = "product"
-    fits_region = True
+    fits_region = needs_bounds = True
 
     centers: tuple[Vector | float, ...] = (0.0, 0.0)
     radii: tuple[Vector | float, ...] = (1.0, 1.0)
@@ -43,6 +47,9 @@ class Product(Composite):
 
     def rounding(self, float_type: FloatType) -> Deviation:
         return Deviation(float_type.after(2), constant=float_type.smallest_normal)
+
+    def largest_value(self, *sizes: float) -> float:
+        return min(sizes[0] * sizes[1], LARGEST_FACTOR**2)
 
     def expansion(self, *inputs: Signal) -> Tensor:
         """`x y = (x - a)(y - b) + b x + a (y - b)`, with the first term by squares."""

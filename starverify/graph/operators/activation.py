@@ -68,6 +68,10 @@ class Activation(Primitive):
         """A relaxation with a larger value is refused."""
         return 1e300 if self.lipschitz < np.inf else _MAX_VALUE
 
+    @property
+    def needs_bounds(self) -> bool:
+        return self.lipschitz == np.inf
+
     def largest_value(self, size: float) -> float:
         """A bound on the values in any finite relaxation, for arguments up to this size."""
         if self.lipschitz == np.inf:

@@ -30,6 +30,11 @@ class Operator(ABC):
         """Whether it is undefined for some arguments."""
         return False
 
+    @property
+    def needs_bounds(self) -> bool:
+        """Whether only a search's bounds can show that it is defined, and does not overflow."""
+        return False
+
     @abstractmethod
     def evaluate(self, *inputs: Matrix) -> Matrix:
         """The output in float64. It may be one of the inputs, so it must not be changed."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from starverify.arithmetic import Matrix, Vector, rounding_error, scatter
-from starverify.graph.composites.product import Product
+from starverify.graph.composites.product import LARGEST_FACTOR, LARGEST_SCALE, Product
 from starverify.graph.graph import Graph, Node, bound_node
 from starverify.graph.operators.deviation import Deviation
 from starverify.graph.operators.linear import Linear, zeros
@@ -51,7 +51,7 @@ def fit_products(graph: Graph, box: Interval) -> Graph:
             bounds = _product_of(*(each.bounds for each in inputs))
         else:
             bounds = bound_node(node, [each.bounds for each in inputs])
-        is_bounded &= bool((bounds.magnitude < 1e30).all())
+        is_bounded &= bool((bounds.magnitude < LARGEST_FACTOR).all())
         return _Values(samples, bounds)
 
     with np.errstate(all="ignore"):
@@ -89,7 +89,7 @@ def _as_scaling(node: Node, factors: list[_Values]) -> _Scaling | None:
 def _fitted(factors: list[_Values]) -> Product:
     centers, radii = [], []
     for samples, (lower, upper) in factors:
-        samples = np.nan_to_num(samples).clip(-1e15, 1e15)
+        samples = np.nan_to_num(samples).clip(-LARGEST_SCALE, LARGEST_SCALE)
         least, most = samples.min(axis=0), samples.max(axis=0)
         center, spread = (most + least) / 2, (most - least) / 2
         radius = np.maximum(spread, _LEAST_SHARE * spread.mean() or 1.0)

@@ -19,8 +19,8 @@ from starverify.graph.operators.deviation import (
     Bound,
     Deviation,
     FloatType,
-    largest_of,
     is_present,
+    largest_of,
     scaled,
     total,
 )

@@ -97,6 +97,11 @@ class RootBounder:
     def open_alternatives(self, bounds: NeuronBounds) -> list[Indices]:
         return [rows for rows in self._alternatives if not (bounds.lower[rows] > 0).any()]
 
+    def is_defined(self, bounds: NeuronBounds) -> bool:
+        """Whether no function may leave its domain or overflow, even where no margin shows it."""
+        stages = (stage for stage in self._crown.stages if stage.activation.needs_bounds)
+        return all(np.isfinite(s.activation.band(*bounds.of(s.rows)).upper).all() for s in stages)
+
     def _first_stage(self, stage: int) -> int:
         """The first round takes the stages before this one by their ranges, where that will do."""
         earlier = [each + 1 for each in self._checkpoints if each < stage]
@@ -132,10 +137,11 @@ class RootBounder:
                 return [Chunk(bounds, round_, stage, part, len(parts)) for part in parts]
 
     def _round_after(self, last: Round, bounds: NeuronBounds) -> Round | None:
-        if not (alternatives := self.open_alternatives(bounds)):
-            return None
-        if last.number < 1:
+        alternatives, is_defined = self.open_alternatives(bounds), self.is_defined(bounds)
+        if last.number < 1 and (alternatives or not is_defined):
             return Round(last.number + 1)
+        if not (alternatives and is_defined):
+            return None
         relaxation = Relaxation(self._crown, bounds, self._crown.outputs)
         hardest = min((relaxation.whole(rows, 1.0) for rows in alternatives), key=lambda s: s.bound)
         splits = next_splits(relaxation, hardest, last.splits, last.gap)

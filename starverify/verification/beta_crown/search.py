@@ -136,6 +136,9 @@ class _Worker:
         result = self._root.start(self._inputs) if node is None else self._root.gather(node)
         if not isinstance(result, NeuronBounds):
             return [*result]
+        if not self._root.is_defined(result):
+            self._has_given_up = True
+            return []
         alternatives = self._root.open_alternatives(result)
         if not alternatives:
             return []

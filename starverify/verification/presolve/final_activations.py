@@ -1,9 +1,10 @@
-"""Conditions on a final Sigmoid, Tanh or Softmax, restated on what goes into it.
+"""Conditions on a final Sigmoid, Tanh, Softmax or ArgMax, restated on what goes into it.
 
 Each step gives a question with every counterexample of the one before, so that SAFE carries over.
 It has no others, but for rounding.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
@@ -15,7 +16,6 @@ from typing import TypeAlias
 import numpy as np
 
 from starverify.graph.building.builder import GraphBuilder
-from starverify.graph.composites.composite import RowOperator
 from starverify.graph.composites.softmax import LogSoftmax, Softmax
 from starverify.graph.graph import Graph, once_per_graph
 from starverify.graph.operators.deviation import scaled
@@ -23,7 +23,8 @@ from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.maps import Selection
 from starverify.graph.operators.operator import Operator
 from starverify.graph.operators.smooth import SmoothActivation
-from starverify.graph.passes.merge import merge_linear, simplify
+from starverify.graph.passes.expand import expand_composites
+from starverify.graph.passes.merge import merge_linear
 from starverify.graph.property import Case, Constraint, collected
 from starverify.verification.presolve.comparisons import (
     Alternative,
@@ -40,7 +41,7 @@ Choices: TypeAlias = list[Alternative]
 def without_final_activations(graph: Graph, case: Case) -> Question:
     """The question with as many of the last smooth steps taken off as its conditions allow."""
     question = merge_linear(graph), case
-    steps = _before_scaling, _before_activation, _before_softmax, _through_pair
+    steps = _before_scaling, _before_activation, _before_softmax, _through_pair, _before_argmax
     while shorter := next(filter(None, (step(*question) for step in steps)), None):
         question = shorter
     return question
@@ -78,6 +79,8 @@ def _image(operator: Operator) -> tuple[float, float] | None:
     """Bounds on the values of an operator that a later step may take off."""
     if isinstance(operator, Softmax | LogSoftmax):
         return (0, 1) if isinstance(operator, Softmax) else (-inf, 0)
+    if operator.name == "argmax":
+        return 0, inf
     return operator.image if isinstance(operator, SmoothActivation) else None
 
 
@@ -125,7 +128,36 @@ def _before_softmax(graph: Graph, case: Case) -> Question | None:
 def _through_pair(graph: Graph, case: Case) -> Question | None:
     """A softmax of two scores is an activation of their difference, so thresholds pass too."""
     last = graph.nodes[-1].operator
-    return (simplify(graph), case) if isinstance(last, RowOperator) and last.length == 2 else None
+    if not (isinstance(last, Softmax | LogSoftmax) and last.length == 2):
+        return None
+    return merge_linear(expand_composites(graph, keep_products=True)), case
+
+
+def _before_argmax(graph: Graph, case: Case) -> Question | None:
+    """One index is unsafe if the score of some unsafe place beats those of all the safe ones."""
+    last = graph.nodes[-1]
+    if last.operator.name != "argmax" or last.size > 1 or any(c.inputs for c in _on_outputs(case)):
+        return None
+    places = range(graph.nodes[last.inputs[0]].size)
+    # By the conditions on the inputs that go with them.
+    unsafe: dict[Alternative, set[int]] = defaultdict(set)
+    for alternative in case.alternatives:
+        unsafe[tuple(each for each in alternative if not each.outputs)].update(
+            place
+            for place, value in enumerate([Fraction(k)] for k in places)
+            if all(each.holds((), value, value) for each in alternative if each.outputs)
+        )
+
+    def beats(place: int, other: int) -> Constraint:
+        lead = collected([(other, Fraction(1)), (place, Fraction(-1))])
+        return Constraint((), lead, Fraction(0), strict=other < place)
+
+    alternatives = (
+        (*on_inputs, *(beats(place, other) for other in places if other not in chosen))
+        for on_inputs, chosen in unsafe.items()
+        for place in sorted(chosen)
+    )
+    return _without_last_node(graph), Case(case.region, tuple(alternatives))
 
 
 @once_per_graph

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from starverify.graph.composites.composite import Composite
 from starverify.graph.graph import Graph, Node, bound_node
 from starverify.graph.limits import TooLargeError
 from starverify.graph.operators.activation import Activation
@@ -35,7 +36,7 @@ def may_overflow(graph: Graph, region: Region) -> bool:
     """`graph` has the file's own steps, and their rounding."""
     box = Interval(*np.array([region.lower, region.upper], np.float64))
     largest_input = float(box.magnitude.max(initial=0))
-    expanded = expand_composites(graph)
+    expanded = expand_composites(graph, keep_products=True)
     with np.errstate(all="ignore"):
         bounds = _bounds_on_activations(graph, region, box)
         return not any(_fits(expanded, largest_input, each) for each in bounds)
@@ -47,6 +48,8 @@ def _fits(graph: Graph, largest_input: float, largest_activation: float) -> bool
         if isinstance(operator := node.operator, Linear):
             gain, offset = operator.growth
             bound = gain * bound + offset
+        elif isinstance(operator, Composite):
+            bound = operator.largest_value(*(each.bound for each in inputs))
         else:
             assert isinstance(operator, Activation)
             bound = min(operator.largest_value(bound), largest_activation)

@@ -111,7 +111,7 @@ def test_all_unknown_operators_are_listed_by_their_nodes_names(graph):
         ({"shape": (3,), "dtype": np.int64}, "has type int64"),
         ({"shape": (3,), "dtype": np.int32}, "has type int32"),
         ({"shape": None}, "no declared shape"),
-        ({"shape": (1, "width")}, "axis 1 of the input 'x' has no fixed length"),
+        ({"shape": (1, "width")}, "'x' has dynamic axes, [1,width]"),
         ({"shape": (10**6, 10**6)}, "the limit is"),
         ({"shape": (3,), "opset": 6}, "opset 6 is too old"),
     ],
@@ -126,7 +126,10 @@ def test_bad_declarations(new_graph, options, cause):
     ("damage", "cause"),
     [
         (lambda graph: graph.input.pop(), "has no input"),
-        (lambda graph: setattr(graph.node[1], "op_type", "Re\nlu"), r"(Re\nlu): this operator is not supported"),
+        (
+            lambda graph: setattr(graph.node[1], "op_type", "Re\nlu"),
+            r"(Re\nlu): this operator is not supported",
+        ),
         (lambda graph: graph.output.pop(), "has no output"),
         (lambda graph: graph.node.pop(), "output: nothing defines the tensor 't1'"),
         (lambda graph: graph.node[1].output.append("t0"), "defines 't0' again"),
