@@ -132,6 +132,9 @@ class StarBounder:
                     # The rest of the path is undecidable too, and has a leaf for every float.
                     return self._give_up(star, node, tally)
                 return [node._replace(task=path.down_to(halves[-1]))]
+            elif star.noise > star.resolution():
+                # The path's other leaves are likely to lie within the rounding of a run too.
+                return []
             else:
                 # This node is given up and not refuted, so no clause is learned.
                 after = path.jump_back(range(len(path.steps)))
