@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from starverify.analysis.budget import ResourceBudget
 from starverify.errors import InputError, LimitError
 from starverify.graph.limits import ModelError
 from starverify.graph.network import Network
 from starverify.graph.property import Property, Region
-from starverify.methods.batches import ReachableSet
 from starverify.options import Method, Options
 from starverify.parallel.job import Job
 from starverify.parallel.scheduler import run_jobs
 from starverify.verification.result import Progress, Result
 from starverify.verification.single import Verification
+
+if TYPE_CHECKING:
+    from starverify.methods.batches import ReachableSet
 
 Value = TypeVar("Value")
 
@@ -64,7 +66,7 @@ class Instance:
     def start_with(
         self,
         others: Sequence["Instance"],
-        set_over: Callable[[Region], ReachableSet],
+        set_over: Callable[[Region], "ReachableSet"],
         options: Options,
         on_progress: Callable[[Progress], None] | None,
     ) -> Job:

@@ -6,6 +6,7 @@ from time import monotonic
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from starverify.frozen import frozen
+from starverify.methods.problem import BatchFindings
 from starverify.methods.propagation import Propagation
 from starverify.methods.solver import Solver
 from starverify.parallel.work import Budget
@@ -37,18 +38,6 @@ class ReachableSet:
 
     source: StarSource
     inputs: Zonotope
-
-
-@frozen(eq=True)
-class BatchFindings(Generic[Value]):
-    """The consumer's `value` for one batch. It took `check_seconds` of the `seconds`."""
-
-    stars: int
-    lps: int
-    settled: float
-    seconds: float
-    check_seconds: float
-    value: Value
 
 
 @frozen

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from starverify.graph.passes.lower import as_layer, to_layers
 from starverify.graph.passes.merge import simplify_over
 from starverify.graph.property import Case, Constraint, Region, Terms
 from starverify.sets.convex import Box, Star, Zonotope
+
+Value = TypeVar("Value")
 
 # Below this, no product of two of the methods' numbers overflows, and none magnifies what underflow
 # has lost to more than UNDERFLOW.
@@ -107,6 +109,18 @@ class Findings:
     undecided: bool = False
     candidates: tuple[Vector, ...] = ()
     doubtful: Box | None = None
+
+
+@frozen(eq=True)
+class BatchFindings(Generic[Value]):
+    """A consumer's `value` for one batch of stars. It took `check_seconds` of the `seconds`."""
+
+    stars: int
+    lps: int
+    settled: float
+    seconds: float
+    check_seconds: float
+    value: Value
 
 
 def pre_activation(layer: Layer, values: Sequence[Zonotope]) -> Zonotope:

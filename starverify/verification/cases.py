@@ -23,9 +23,7 @@ from starverify.sets.convex import Box
 from starverify.verification.counterexample.replay import Replay
 from starverify.verification.dispatch import fallback_for, search_for
 from starverify.verification.presolved import Presolved, presolve
-from starverify.verification.rational.walk import RationalWalk
 from starverify.verification.result import Reason, Rounding
-from starverify.verification.runs.falsifier import RunFalsifier
 from starverify.verification.runs.question import RunOverflowError, covering
 from starverify.verification.runs.sizes import rounding_at
 
@@ -156,6 +154,8 @@ class CaseProof:
         if self._own_search and (fallback := fallback_for(self._own_search)):
             yield self._brief(fallback)
         if not problem.has_run_noise:
+            from starverify.verification.rational.walk import RationalWalk
+
             assert self._unproved
             # The walk reads the constraints from the case, and not from the rounded margin layer.
             box = problem.inputs.zonotope.ranges_over(self._unproved)
@@ -164,7 +164,9 @@ class CaseProof:
     def _brief(self, search: Search) -> Search:
         return _UntilUndecided(search) if self.searched.problem.has_run_noise else search
 
-    def _falsifier(self) -> RunFalsifier:
+    def _falsifier(self) -> Search:
+        from starverify.verification.runs.falsifier import RunFalsifier
+
         box = Box(*np.array([self._case.region.lower, self._case.region.upper], np.float64))
         return RunFalsifier(self.replay, box, tuple(reversed(self._candidates)), self._options)
 

@@ -8,8 +8,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from starverify.errors import InputError
-from starverify.methods.batches import BatchFindings
-from starverify.methods.problem import Findings
+from starverify.methods.problem import BatchFindings, Findings
 from starverify.options import Method
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.work import Search

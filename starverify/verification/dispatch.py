@@ -1,7 +1,8 @@
-"""The search that implements each method."""
+"""The search that implements each method. Only the one that is used gets imported."""
 
 from collections.abc import Callable
 from functools import cache
+from typing import TYPE_CHECKING
 
 from starverify.bounds.stages import has_stages
 from starverify.errors import InputError
@@ -9,18 +10,13 @@ from starverify.graph.network import Network
 from starverify.graph.operators.activation import Activation
 from starverify.graph.passes.lower import unrolled_size
 from starverify.graph.property import Case, Region
-from starverify.methods.abstract_domain import DeepPoly
-from starverify.methods.approximate import ApproximateStar
-from starverify.methods.batches import ReachableSet, SingleStarSource
-from starverify.methods.exact import ExactStar
 from starverify.methods.problem import Problem
-from starverify.methods.propagation import Propagation
-from starverify.methods.zonotope import DeepZ
 from starverify.options import Method, Options
 from starverify.parallel.work import Search
-from starverify.verification.bab.tree import BranchAndBound
-from starverify.verification.beta_crown.search import BetaCrown
 from starverify.verification.runs.question import covering
+
+if TYPE_CHECKING:
+    from starverify.methods.batches import ReachableSet
 
 # With so few inputs, splitting them beats splitting neurons.
 _FEW_INPUTS = 16
@@ -34,17 +30,29 @@ def search_for(problem: Problem, method: Method, options: Options, *, whole_set:
     """With `whole_set`, a star that may meet the unsafe set does not end or pause the search."""
     match method:
         case Method.AUTO if is_large(problem):
+            from starverify.verification.beta_crown.search import BetaCrown
+
             has_fallback = unrolled_size(problem.graph) <= _MOST_UNROLLED
             return BetaCrown(problem, options.falsify, options.seed, has_fallback)
         case Method.AUTO:
+            from starverify.verification.bab.tree import BranchAndBound
+
             return BranchAndBound(problem, options.falsify, options.seed)
         case Method.EXACT:
+            from starverify.methods.exact import ExactStar
+
             return ExactStar(problem, stop_at_suspects=not whole_set, prefilter=options.prefilter)
         case Method.APPROX:
+            from starverify.methods.approximate import ApproximateStar
+
             return ApproximateStar(problem, options.prefilter, verdict_only=not whole_set)
         case Method.ZONOTOPE:
+            from starverify.methods.zonotope import DeepZ
+
             return DeepZ(problem)
         case Method.ABSTRACT_DOMAIN:
+            from starverify.methods.abstract_domain import DeepPoly
+
             return DeepPoly(problem, options.lp_bounds)
 
 
@@ -62,6 +70,9 @@ def is_large(problem: Problem) -> bool:
 
 def fallback_for(search: Search) -> Search | None:
     """The complete search that takes over if this one gives something up."""
+    from starverify.verification.bab.tree import BranchAndBound
+    from starverify.verification.beta_crown.search import BetaCrown
+
     if isinstance(search, BetaCrown) and search.has_fallback:
         return BranchAndBound(search.problem, search.falsify, search.seed)
     return None
@@ -69,8 +80,11 @@ def fallback_for(search: Search) -> Search | None:
 
 def reachable_sets(
     network: Network, method: Method, options: Options
-) -> Callable[[Region], ReachableSet]:
+) -> Callable[[Region], "ReachableSet"]:
     """Gives the method's reachable set over a region, and the same one when asked again."""
+    from starverify.methods.batches import ReachableSet, SingleStarSource
+    from starverify.methods.exact import ExactStar
+    from starverify.methods.propagation import Propagation
 
     @cache
     def set_over(region: Region) -> ReachableSet:

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from starverify.methods.batches import BatchFindings
-from starverify.methods.problem import Findings
+from starverify.methods.problem import BatchFindings, Findings
 from starverify.verification.result import Progress, Seconds, Statistics
 
 

@@ -11,13 +11,11 @@ from starverify.analysis.budget import ResourceBudget
 from starverify.analysis.instance import Instance
 from starverify.analysis.reading import SmallNetworkCache
 from starverify.errors import InputError
-from starverify.formats.fingerprints import fingerprint
 from starverify.formats.queries import Networks, PropertySource, QueryReader
 from starverify.formats.results.instances import locate_networks
 from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Property
-from starverify.methods.exact import first_smooth
 from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.job import Job
 from starverify.parallel.resources import ALL_CORES, Resources
@@ -125,7 +123,11 @@ def _instances(
     tasks: Sequence[Task], resources: Resources, saved: "SavedReachableSets | None"
 ) -> Iterator[Instance]:
     """They share one reader, so that a file is not read again for the next task."""
-    reader, fingerprint_of = QueryReader(read_network=SmallNetworkCache().read), cache(fingerprint)
+    reader = QueryReader(read_network=SmallNetworkCache().read)
+    if saved:
+        from starverify.formats.fingerprints import fingerprint
+
+        fingerprint_of = cache(fingerprint)
 
     def read(task: Task) -> tuple[Network, Property]:
         options = task.options
@@ -151,6 +153,8 @@ def _groups(
     groups: dict[Hashable, list[int]] = {}
     for index, task in enumerate(tasks):
         if (has_saved_set or task.method is Method.EXACT) and (query := instances[index].query()):
+            from starverify.methods.exact import first_smooth
+
             network, unsafe = query
             regions = None if has_saved_set else frozenset(case.region for case in unsafe.cases)
             # Only a task that runs alone has equal inputs merged and final activations removed.

@@ -11,8 +11,8 @@ from starverify.frozen import frozen
 from starverify.graph.agreement import check_on_regions
 from starverify.graph.network import Network
 from starverify.graph.property import Case, Constraint, Property, Region
-from starverify.methods.batches import BatchFindings, BatchSearch, ReachableSet, Value
-from starverify.methods.problem import Problem
+from starverify.methods.batches import BatchSearch, ReachableSet, Value
+from starverify.methods.problem import BatchFindings, Problem
 from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.resources import ALL_CORES, Resources

@@ -83,12 +83,15 @@ def run(
         start_result_file(result_file)
 
     from starverify.analysis.batch.tasks import Task
-    from starverify.cli.printing import verify_and_print
-    from starverify.report.machine.json_lines import json_lines
-    from starverify.report.text.verdicts import detailed_results
+    from starverify.cli.printing import Report, verify_and_print
+
+    report: Report
+    if as_json:
+        from starverify.report.machine.json_lines import json_lines as report
+    else:
+        from starverify.report.text.verdicts import detailed_results as report
 
     tasks = [Task(network, name, method, timeout, options=options) for name in properties]
-    report = json_lines if as_json else detailed_results
     outcomes = verify_and_print(
         tasks, report, resources=resources, share_walks=True, reachable_set=reachable_set
     )
