@@ -17,7 +17,7 @@ from starverify.graph.operators.operator import Interval
 CONVEX, CONCAVE, UNDEFINED = 1, -1, 0
 # The precision of exact enclosures, and that to which a preimage is narrowed.
 _BITS, _PREIMAGE_BITS = 200, 96
-_MAX_STEPS = 2000
+_MAX_STEPS, _NEWTON_STEPS = 2000, 10
 
 
 @frozen(eq=True)
@@ -98,7 +98,7 @@ class SmoothActivation(Activation):
         return self.formula.enclose(lower, upper, _BITS)
 
     def preimage(self, value: Fraction, side: int) -> Fraction | float:
-        """Where an increasing function has this value, rounded down (-1) or up (1), by bisection.
+        """Where an increasing function has this value, rounded down (-1) or up (1).
 
         That is minus infinity for a value below all of the function's, and infinity for one above.
         """
@@ -107,6 +107,8 @@ class SmoothActivation(Activation):
         if not self.image[0] < value < self.image[1]:
             return -inf if value <= self.image[0] else inf
         bits = _BITS + value.denominator.bit_length()
+        if (near := self._preimage_by_newton(value, side, bits)) is not None:
+            return near
         below: Fraction | float = -inf
         above: Fraction | float = inf
         z = Fraction(0)
@@ -123,6 +125,23 @@ class SmoothActivation(Activation):
             else:
                 z = Fraction(below + above) / 2
         return above if side > 0 else below
+
+    def _preimage_by_newton(self, value: Fraction, side: int, bits: int) -> Fraction | None:
+        """Far quicker than bisection, but it needs a start from float64, and may fail."""
+        grid = np.linspace(-64, 64, 4097)
+        z = Fraction(grid[np.searchsorted(self.evaluate(grid)[:-1], float(min(value, 2**1000)))])
+        for _ in range(_NEWTON_STEPS):
+            least, most = self.formula.enclose(z, z, bits)
+            slope = float(self.derivative(np.array([float(z)]))[0])
+            if least == value == most:
+                return z
+            if not (slope > 0 and abs(step := (value - least) / Fraction(slope)) < 1):
+                return None
+            z = Fraction(round((z + step) * 2**_BITS), 2**_BITS)
+            if abs(step) <= (spare := abs(z) / 2 ** (_PREIMAGE_BITS + 2)):
+                least, most = self.formula.enclose(z := z + side * spare, z, bits)
+                return z if (least >= value if side > 0 else most <= value) else None
+        return None
 
 
 def _exactly(number: float) -> str:
