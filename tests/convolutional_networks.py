@@ -44,3 +44,12 @@ def residual_network(rng, activation, side=6, blocks=1, error=EXACT):
     hidden = activated(linear((sparse, activated(trunk)), (chosen, 0)))
     linear((Dense(rng.normal(size=(3, 20))), hidden))
     return Network(Graph(tuple(nodes)))
+
+
+def lowest_point(network, radius):
+    """Where a descent from the origin finds the first output least, in a box of this radius."""
+    point, steps = np.zeros(network.input_size), 1e-6 * np.eye(network.input_size)
+    for step in np.geomspace(radius, radius / 100, 60):
+        slopes = network.evaluate(point + steps)[:, 0] - network.evaluate(point)[0]
+        point = np.clip(point - step * np.sign(slopes), -radius, radius)
+    return point

@@ -81,7 +81,7 @@ class Crown:
         self.outputs = np.arange(stages[-2].span.start, self.size)
         tables = tables_of(stages)
         # No sum in a bound has more terms than this, even that of one coefficient.
-        self._terms = 4 * self.size + len(tables.targets)
+        self.terms = 4 * self.size + len(tables.targets)
         self._activations = list(dict.fromkeys(stage.activation for stage in stages))
         self._activation_of = np.repeat(
             [self._activations.index(stage.activation) for stage in stages], np.diff(tables.starts)
@@ -107,7 +107,7 @@ class Crown:
         values = [each.activation.interval(bounds.of(each.rows)) for each in sources]
         bounds.narrow(stage.rows, *stage.linear.interval(*values))
         magnitudes = [each.magnitude for each in values]
-        bounds.noise[stage.rows] = noise_of(stage.linear, magnitudes, self._terms)
+        bounds.noise[stage.rows] = noise_of(stage.linear, magnitudes, self.terms)
 
     def load(self, bounds: NeuronBounds) -> None:
         """Relax the network over these bounds. Only the stages that have changed take time."""
@@ -131,7 +131,7 @@ class Crown:
         for number, activation in enumerate(self._activations):
             if len(chosen := np.flatnonzero(numbers == number)):
                 own = Interval(ranges.lower[chosen], ranges.upper[chosen])
-                polygons[chosen] = polygons_of(activation, own, self._corners, self._terms)
+                polygons[chosen] = polygons_of(activation, own, self._corners, self.terms)
         return polygons
 
     def split_points(self, rows: Indices, ranges: Interval) -> Vector:
@@ -144,13 +144,21 @@ class Crown:
                 points[chosen] = breakpoints[abs(middles[chosen, None] - breakpoints).argmin(1)]
         return np.where((ranges.lower < points) & (points < ranges.upper), points, middles)
 
+    def start(self, rows: Indices, factors: Matrix) -> None:
+        """Begin a batch. Each lane bounds `factors * z`, summed over a row or a line of them."""
+        self._objectives = (
+            np.ascontiguousarray(rows.reshape(len(rows), -1), np.int32),
+            np.ascontiguousarray(factors.reshape(len(rows), -1)),
+        )
+        self.optimiser.start(*self._objectives)
+
     def certify(
-        self, rows: Indices, signs: Vector, splits: tuple[Indices, Indices, Matrix] | None = None
+        self, splits: tuple[Indices, Indices, Matrix] | None = None, cuts: Matrix | None = None
     ) -> Interval:
-        """Proved bounds on `signs * z`, from the optimiser's multipliers."""
+        """Proved bounds on the batch's objectives, from the optimiser's multipliers."""
         with np.errstate(all="ignore"):
             lower, upper = self._certificate.bounds(
-                rows.astype(np.int32), signs, self.optimiser.multipliers(), splits
+                *self._objectives, self.optimiser.multipliers(), splits, cuts
             )
         lower = np.where(np.isfinite(lower), lower - UNDERFLOW, -np.inf)
         return Interval(lower, np.where(np.isfinite(upper), upper + UNDERFLOW, np.inf))
@@ -165,9 +173,9 @@ class Crown:
             if not is_shared:
                 self.plan.focus(rows[batch].astype(np.int32), first_stage)
             self.optimiser.prepare()
-            self.optimiser.start(rows[batch].astype(np.int32), signs[batch])
+            self.start(rows[batch], signs[batch])
             self.optimiser.optimise(steps, _ALPHA_RATE, 0, goals[batch])
-            bounds[:, batch] = self.certify(rows[batch], signs[batch])
+            bounds[:, batch] = self.certify()
         return Interval(*np.where(signs > 0, bounds, -bounds[::-1]))
 
     def goals(self, rows: Indices) -> Singles:
@@ -183,7 +191,7 @@ class Crown:
 
     def _relax(self, index: int, bounds: NeuronBounds) -> None:
         stage = self.stages[index]
-        kinds, lines = lines_of(stage.activation, bounds.of(stage.span), self._terms)
+        kinds, lines = lines_of(stage.activation, bounds.of(stage.span), self.terms)
         lines["bias"], lines["noise"] = self.lines["bias"][stage.span], bounds.noise[stage.span]
         if index == 0:
             kinds[:] = Kind.FLAT

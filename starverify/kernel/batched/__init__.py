@@ -1,7 +1,8 @@
 """Bounds for a batch of objectives on a large network, with the batch as the vector dimension.
 
 A network is a list of *stages*: a linear map of earlier stages, and then an activation. Each neuron
-has a *row*, and each objective a *lane*. An objective is `sign * z` for the argument z of one row.
+has a *row*, and each objective a *lane*. An objective is a sum of `factor * z`, for the
+arguments z of a few rows. Its rows and its factors are each a line of an array.
 """
 
 from enum import IntEnum
@@ -83,7 +84,7 @@ class Optimiser(Protocol):
     def prepare(self) -> None:
         """Take in the plan's new focus, with each alpha at its first guess."""
 
-    def start(self, objectives: Integers, signs: Vector) -> None:
+    def start(self, objectives: Integers, factors: Matrix) -> None:
         """Begin a batch, in which each neuron has the root's range."""
 
     def restrict(
@@ -116,13 +117,15 @@ class Certificate(Protocol):
     def bounds(
         self,
         objectives: Integers,
-        signs: Vector,
+        factors: Matrix,
         multipliers: Singles,
-        splits: tuple[Indices, Indices, Matrix] | None = None,
+        splits: tuple[Indices, Indices, Matrix] | None,
+        cuts: Matrix | None,
     ) -> tuple[Vector, Vector]:
         """Lower and upper bounds. Each split (lane, neuron, polygon) raises its lane's lower one.
 
-        They hold for any multipliers, if they are finite themselves.
+        `cuts[0] * f(z) - cuts[1] * z` is added to the objectives, for each neuron and lane.
+        The bounds hold for any multipliers, if they are finite themselves.
         """
 
 

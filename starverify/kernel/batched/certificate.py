@@ -30,22 +30,25 @@ class Certificate:
     plan: Plan
     arena: Arena
     batch: cython.pointer[Half]
-    # For each unstable neuron and lane: a, c, and the least of `a f(z) - c z`.
+    # For each unstable neuron and lane: a and c with the cuts' parts, the least of `a f(z) - c z`,
+    # and c without them.
     terms: double[:, :, ::1]
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.arena = plan, Arena()
         self.batch = cython.cast(cython.pointer[Half], self.arena.doubles(plan.size * WIDTH))
 
-    def bounds(self, rows: cython.int[::1], signs: double[::1], multipliers, splits=None):
+    def bounds(self, rows: cython.int[:, ::1], factors: double[:, ::1], multipliers, splits, cuts):
         plan = self.plan
         result = np.zeros((2, LANES))
         totals: double[:, ::1] = result
-        terms = np.zeros((3, plan.neurons + 1, LANES))
-        terms[1, : plan.neurons] = np.where(np.isfinite(multipliers), multipliers, 0)
+        terms = np.zeros((4, plan.neurons + 1, LANES))
+        terms[3, :-1] = np.where(np.isfinite(multipliers), multipliers, 0)
+        if cuts is not None:
+            terms[:2, :-1] = cuts
         self.terms = terms
         for lane in range(0, len(rows), WIDTH):
-            substitute(self, rows, signs, lane, totals)
+            substitute(self, rows, factors, lane, totals)
         if splits is not None:
             self.restrict(splits[0], splits[1], splits[2])
         result[0] += terms[2].sum(axis=0)
@@ -70,8 +73,8 @@ class Certificate:
 @cython.exceptval(check=False)
 def substitute(
     self: Certificate,
-    objectives: cython.int[::1],
-    signs: double[::1],
+    objectives: cython.int[:, ::1],
+    factors: double[:, ::1],
     first: Index,
     totals: double[:, ::1],
 ) -> wide_void:
@@ -110,8 +113,11 @@ def substitute(
             neuron = step.neuron + i - step.unstable
             for half in range(2):
                 lane = first + half * WIDTH // 2
-                vector(self, 0, neuron, lane)[0] = a = row[half]
-                row[half] = c = vector(self, 1, neuron, lane)[0]
+                vector(self, 0, neuron, lane)[0] = a = vector(self, 0, neuron, lane)[0] + row[half]
+                row[half] = c = vector(self, 3, neuron, lane)[0]
+                center[half] += c * line.bias
+                radius[half] += absolute(c) * line.noise
+                vector(self, 1, neuron, lane)[0] = c = vector(self, 1, neuron, lane)[0] + c
                 low = high = each(INFINITY)
                 for k in range(plan.corners):
                     middle = a * corners[k].center - c * corners[k].z
@@ -120,14 +126,13 @@ def substitute(
                     high = lesser(-middle - spread, high)
                 vector(self, 2, neuron, lane)[0] = low
                 most[half] -= high
-                center[half] += c * line.bias
-                radius[half] += absolute(c) * line.noise
         for lane in range(first, min(first + WIDTH, len(objectives))):
-            if plan.starts[stage] <= objectives[lane] < plan.starts[stage + 1]:
-                line, row = plan.lines + objectives[lane], batch + 2 * objectives[lane]
-                cython.cast(cython.p_double, row)[lane - first] += signs[lane]
-                centers[lane - first] += signs[lane] * line.bias
-                radii[lane - first] += fabs(signs[lane]) * line.noise
+            for k in range(objectives.shape[1]):
+                objective, factor = objectives[lane, k], factors[lane, k]
+                if plan.starts[stage] <= objective < plan.starts[stage + 1]:
+                    cython.cast(cython.p_double, batch + 2 * objective)[lane - first] += factor
+                    centers[lane - first] += factor * plan.lines[objective].bias
+                    radii[lane - first] += fabs(factor) * plan.lines[objective].noise
         add_double_tiles(
             batch, plan.weights, plan.entries, plan.tiles + step.backward, plan.tiles + step.last
         )

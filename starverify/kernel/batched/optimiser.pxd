@@ -41,8 +41,8 @@ cdef class Optimiser:
     cdef int polygon_count, capacity, polygon_size
     cdef object buffers
     cdef readonly object state, values
-    cdef int[LANES] objectives
-    cdef float[LANES] signs
+    cdef int[:, ::1] objectives
+    cdef double[:, ::1] factors
     cdef Row bound
     cdef public double last_rate, momentum, variance
 

@@ -51,12 +51,8 @@ class Optimiser:
                     for lane in range(LANES):
                         lanes(self.neurons[neuron].alpha)[lane] = line.alpha
 
-    def start(self, objectives: cython.int[::1], signs: cython.double[::1]) -> None:
-        for lane in range(LANES):
-            is_used: cython.bint = lane < len(objectives)
-            self.objectives[lane] = objectives[lane] if is_used else -1
-            self.signs[lane] = signs[lane] if is_used else 0
-        self.polygon_count = 0
+    def start(self, objectives: cython.int[:, ::1], factors: cython.double[:, ::1]) -> None:
+        self.objectives, self.factors, self.polygon_count = objectives, factors, 0
         for neuron in range(self.plan.neurons):
             self.polygon_of[neuron] = -1
             if self.plan.kinds[self.row_of[neuron]] != RELU:
@@ -233,7 +229,7 @@ def backward(self: Optimiser) -> wide_void:
     c: Floats
     end: Floats
     zero: Floats = floats(0)
-    total[0] = total[1] = zero
+    total[0] = total[1] = self.bound[0] = self.bound[1] = zero
     for i in range(plan.row_count):
         batch[2 * rows[i]] = batch[2 * rows[i] + 1] = zero
     for stage in range(plan.stages - 1, -1, -1):
@@ -268,12 +264,13 @@ def backward(self: Optimiser) -> wide_void:
                 end = if_above(polygon.beta[half], zero, ends[6 * plan.corners - 6], ends[0])
                 a = a * polygon.offset[half] - polygon.beta[half] * end
                 total[half] += a + c * line.bias - magnitude(c) * line.noise
-        for lane in range(LANES):
-            objective = self.objectives[lane]
-            if plan.starts[stage] <= objective < plan.starts[stage + 1]:
-                lanes(batch + 2 * objective)[lane] += self.signs[lane]
-                own = plan.lines + objective
-                lanes(self.bound)[lane] = self.signs[lane] * own.bias - own.noise
+        for lane in range(self.objectives.shape[0]):
+            for k in range(self.objectives.shape[1]):
+                objective, factor = self.objectives[lane, k], self.factors[lane, k]
+                if plan.starts[stage] <= objective < plan.starts[stage + 1]:
+                    lanes(batch + 2 * objective)[lane] += factor
+                    own = plan.lines + objective
+                    lanes(self.bound)[lane] += factor * own.bias - abs(factor) * own.noise
         add_float_tiles(
             batch, self.weights, plan.entries, plan.tiles + step.backward, plan.tiles + step.last
         )

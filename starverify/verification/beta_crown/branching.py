@@ -13,7 +13,7 @@ from starverify.kernel.batched import Singles
 from starverify.verification.beta_crown.subdomains import LOWER, NEURON, SCALE, UPPER, Batch
 
 # A split wins back about this share of its neuron's score.
-_RECOVERED = 0.5
+_RECOVERED = 0.4
 
 
 def levels_left(scores: Singles, bounds: Vector) -> Indices:

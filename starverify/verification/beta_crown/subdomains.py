@@ -7,6 +7,7 @@ import numpy as np
 
 from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.bounds.crown import Crown, NeuronBounds
+from starverify.bounds.cuts import Cuts, cut_terms
 from starverify.graph.operators.operator import Interval
 from starverify.kernel.batched import Singles
 
@@ -31,20 +32,27 @@ class Subdomain(NamedTuple):
     # How many splits it must wait before its ranges are tightened, and how often it was stuck.
     wait: int = 0
     retries: int = 0
+    # The cuts hold everywhere, but were made to suit the ancestor with this share.
+    cuts: Cuts | None = None
+    cuts_share: float | None = None
 
 
 class Relaxation:
     """What some objectives depend on, over one set of bounds, with its unstable neurons numbered.
 
-    From here on, `crown` must keep these bounds and this focus.
+    After `crown` has been given other bounds or another focus, call `activate`.
     """
 
     def __init__(self, crown: Crown, bounds: NeuronBounds, objectives: Indices) -> None:
         self.crown, self.bounds, self.batches = crown, bounds, 0
-        crown.load(bounds)
-        crown.focus(objectives)
+        self._objectives = objectives
+        self.activate()
         self.rows = crown.plan.unstable_rows()
         self.ranges = bounds.of(self.rows)
+
+    def activate(self) -> None:
+        self.crown.load(self.bounds)
+        self.crown.focus(self._objectives)
 
     def whole(self, alternative: Indices, share: float) -> Subdomain:
         """The subdomain in which these rows are all at most zero."""
@@ -79,8 +87,10 @@ class Batch:
         signs: Vector,
         splits: Sequence[Matrix],
         alphas: Sequence[Singles],
+        cuts: Sequence[Cuts | None] = (),
     ) -> None:
-        self.relaxation, self._objectives, self._signs = relaxation, objectives, signs
+        self._cuts = cuts
+        self.relaxation, self._count = relaxation, len(objectives)
         self.optimiser = optimiser = relaxation.crown.optimiser
         relaxation.batches += 1
         lengths = [len(each) for each in splits]
@@ -91,7 +101,7 @@ class Batch:
         self._polygons = relaxation.polygons(self.neurons, joined[:, LOWER], joined[:, UPPER])
         self._state = optimiser.state[: len(relaxation.rows), :, : len(splits)]
         self._state[:, 0] = np.array(alphas).T
-        optimiser.start(objectives.astype(np.int32), signs)
+        relaxation.crown.start(objectives, signs)
         optimiser.restrict(
             self.lanes, self.neurons, self._polygons, joined[:, BETA], joined[:, SCALE]
         )
@@ -100,23 +110,29 @@ class Batch:
     def of(cls, relaxation: Relaxation, subdomains: Sequence[Subdomain]) -> "Batch":
         objectives = np.array([each.objective for each in subdomains])
         splits, alphas = [each.splits for each in subdomains], [each.alphas for each in subdomains]
-        return cls(relaxation, objectives, np.ones(len(subdomains)), splits, alphas)
+        cuts = [each.cuts for each in subdomains]
+        return cls(relaxation, objectives, np.ones(len(subdomains)), splits, alphas, cuts)
 
     def bound(
         self, steps: int, alpha_rate: float, beta_rate: float, goals: Singles | None = None
     ) -> Vector:
         """Optimise, and return proved lower bounds. A lane rests above its goal, by default 0."""
-        count = len(self._objectives)
-        goals = np.zeros(count, np.float32) if goals is None else goals
+        goals = np.zeros(self._count, np.float32) if goals is None else goals
         self.optimiser.optimise(steps, alpha_rate, beta_rate, goals)
         self.splits[:, BETA] = np.nan_to_num(self.optimiser.betas(self.lanes, self.neurons))
         splits = self.lanes, self.neurons, self._polygons
-        return self.relaxation.crown.certify(self._objectives, self._signs, splits).lower
+        if not any(self._cuts):
+            return self.relaxation.crown.certify(splits).lower
+        # A neuron that has been split needs no cut.
+        coefficients = self._state[:, 3].copy()
+        coefficients[self.neurons, self.lanes] = 0
+        terms, limits = cut_terms(self._cuts, coefficients)
+        return np.fmax(self.relaxation.crown.certify(splits, terms).lower - limits, -np.inf)
 
     def rank(self, count: int, weights: Singles | None = None) -> tuple[Indices, Singles]:
         """In each lane, the neurons whose relaxation costs most, and those weighted costs."""
         weights = np.ones(len(self._state), np.float32) if weights is None else weights
-        return self.optimiser.rank(len(self._objectives), count, weights)
+        return self.optimiser.rank(self._count, count, weights)
 
     def alphas(self) -> Singles:
         """A row for each lane."""
@@ -125,6 +141,11 @@ class Batch:
     def coefficients(self, neurons: Indices) -> Vector:
         """Those of the values of these neurons, which have a row for each lane."""
         return np.asarray(self._state[neurons, 3, np.arange(len(neurons))[:, None]], np.float64)
+
+    def unsplit_coefficients(self, lane: int) -> Vector:
+        coefficients = self._state[:, 3, lane].astype(np.float64)
+        coefficients[self.neurons[self.lanes == lane]] = 0
+        return coefficients
 
     def splits_of(self, lane: int) -> Matrix:
         return self.splits[self._ends[lane] : self._ends[lane + 1]]

@@ -26,13 +26,15 @@ _FIRST_MULTIPLIER = 2.0
 _LEAST_GAIN = 0.02
 # The record of each stage fades at this rate toward a gain that is worth another try.
 _FADING, _HOPED_GAIN = 0.02, 0.2
+# The depth of a subtree is only a guess, so tightening also has a budget.
+_FREE_BATCHES, _SHARE_OF_BATCHES = 50, 0.3
 
 
 class Tightener:
     """It learns in which stages tightening pays, and prefers their neurons."""
 
     def __init__(self, relaxation: Relaxation) -> None:
-        self._relaxation = relaxation
+        self._relaxation, self._batches = relaxation, 0
         ends = [stage.span.stop for stage in relaxation.crown.stages]
         self._stage_of = np.searchsorted(ends, relaxation.rows, side="right")
         self._tries, self._gains = np.ones(len(ends)), np.full(len(ends), 0.5)
@@ -41,6 +43,9 @@ class Tightener:
     def weights(self) -> Singles:
         """For each neuron, the share of its range that tightening is expected to remove."""
         return np.asarray((self._gains / self._tries)[self._stage_of], np.float32)
+
+    def has_time(self) -> bool:
+        return self._batches < _FREE_BATCHES + _SHARE_OF_BATCHES * self._relaxation.batches
 
     def tighten(self, subdomain: Subdomain, neurons: Indices, scales: Vector) -> Subdomain | None:
         """None if it is proved to be empty. `scales` are for the neurons' betas."""
@@ -62,13 +67,21 @@ class Tightener:
         own = np.repeat(splits[None], len(twice), axis=0)
         own[..., BETA] = factors * (splits[:, BETA] + is_objective)
         own[..., SCALE] = factors * (splits[:, SCALE] + is_objective)
-        batch = Batch(relaxation, rows, signs, list(own), [subdomain.alphas] * len(twice))
+        batch = Batch(
+            relaxation,
+            rows,
+            signs,
+            list(own),
+            [subdomain.alphas] * len(twice),
+            [subdomain.cuts] * len(twice),
+        )
         found = batch.bound(_STEPS, _ALPHA_RATE, _BETA_RATE, relaxation.crown.goals(rows))
 
         low, high = (ends[::2, 0] for ends in batch.ranges(twice[:, None]))
         lower, upper = np.maximum(low, found[::2]), np.minimum(high, -found[1::2])
         gains = np.fmin(1 - (upper - lower) / (high - low), 1)
         self._record(neurons, gains)
+        self._batches += 1
         new = np.stack([neurons, lower, upper, 0 * scales, scales], axis=1)[gains > _LEAST_GAIN]
         kept = splits[~np.isin(splits[:, NEURON], new[:, NEURON])]
         return subdomain._replace(splits=np.concatenate([kept, new]))

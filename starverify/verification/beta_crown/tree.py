@@ -1,4 +1,4 @@
-"""Expand a batch of subdomains: bound them, and tighten or split those that are left."""
+"""Expand a batch of subdomains: bound them, and cut, tighten or split those that are left."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from starverify.arithmetic import Vector
 from starverify.kernel.batched import LANES, Singles
 from starverify.verification.beta_crown.branching import best_halves, levels_left
+from starverify.verification.beta_crown.grouping import cuts_for
 from starverify.verification.beta_crown.subdomains import Batch, Relaxation, Subdomain
 from starverify.verification.beta_crown.tightening import Tightener
 
@@ -16,17 +17,22 @@ _STEPS, _FIRST_STEPS, _ALPHA_RATE, _BETA_RATE = 4, 20, 0.2, 0.25
 # One with nothing left to split gets four times the steps, so many times over.
 _MOST_RETRIES = 3
 # Care pays only above a large subtree. These are the guessed depths from which a split is chosen by
-# trials, and from which ranges are tightened.
-_TRIAL_DEPTH, _TIGHTENING_DEPTH = 8, 12
+# trials, from which ranges are tightened, and from which cuts are made.
+_TRIAL_DEPTH, _TIGHTENING_DEPTH, _CUTTING_DEPTH = 8, 12, 20
 _TRIED_NEURONS, _TIGHTENED_NEURONS = 4, 32
 # Tightening must promise a share of the best neuron's score. It is done again after so many splits,
-# or at once if it has gained a larger share.
-_SPLITS_BETWEEN, _WORTH_TRYING, _WORTH_REPEATING = 3, 0.2, 0.5
+# or at once if it has gained enough.
+_SPLITS_BETWEEN, _WORTH_TRYING, _WORTH_REPEATING = 3, 0.5, 1.0
+# Cuts are made anew only after so many splits, and so many batches since the last were made.
+_SPLITS_BETWEEN_CUTS, _BATCHES_BETWEEN_CUTS = 6, 500
+# A split gains less where a cut has already removed some of the neuron's cost.
+_WEIGHT_IN_A_CUT = 0.6
 
 
 class Tree:
     def __init__(self, relaxation: Relaxation) -> None:
         self.relaxation, self._tightener = relaxation, Tightener(relaxation)
+        self._last_cuts = 0
 
     def expand(self, subdomains: Sequence[Subdomain]) -> tuple[list[Subdomain], list[Vector]]:
         """The subdomains that replace these, and the worst input of each that is given up."""
@@ -34,37 +40,39 @@ class Tree:
         bounds = batch.bound(_steps_for(subdomains), _ALPHA_RATE, _BETA_RATE)
         if not len(left := np.flatnonzero(bounds <= 0)):
             return [], []
-        neurons, scores = batch.rank(_TIGHTENING_DEPTH)
+        neurons, scores = batch.rank(_CUTTING_DEPTH, self._weights_for(subdomains[-1]))
         levels, alphas = levels_left(scores, bounds), batch.alphas()
-        is_due = (levels >= _TIGHTENING_DEPTH) & _may_tighten(subdomains, bounds, scores[:, 0])
-        if is_due.any():
+        to_cut = self._to_cut(batch, subdomains, levels >= _CUTTING_DEPTH)
+        to_tighten = (levels >= _TIGHTENING_DEPTH) & _may_tighten(subdomains, bounds, scores[:, 0])
+        to_tighten &= self._tightener.has_time()
+        if to_tighten.any():
             costly, costs = batch.rank(_TIGHTENED_NEURONS, self._tightener.weights)
-            is_due &= costs.sum(axis=1) > _WORTH_TRYING * scores[:, 0]
+            to_tighten &= costs.sum(axis=1) > _WORTH_TRYING * scores[:, 0]
             scales = np.abs(batch.coefficients(costly))
-        tried = _TRIED_NEURONS if (levels * ~is_due).max() >= _TRIAL_DEPTH else 1
+        tried = _TRIED_NEURONS if (levels * ~to_tighten).max() >= _TRIAL_DEPTH else 1
         halves = best_halves(batch, neurons[:, :tried], scores[:, :tried])
 
+        # From here on the batch's lanes are overwritten.
         children, given_up = [], []
         for lane in left.tolist():
-            root, objective, _, _, share, bound, wait, retries = subdomains[lane]
-            splits, bound = batch.splits_of(lane), max(bound, float(bounds[lane]))
-            if is_due[lane] and scores[lane, 0] > 0:
-                same = Subdomain(
-                    root, objective, splits, alphas[lane], share, bound, _SPLITS_BETWEEN
-                )
+            old = subdomains[lane]
+            bound, splits = max(old.bound, float(bounds[lane])), batch.splits_of(lane)
+            same = old._replace(splits=splits, alphas=alphas[lane], bound=bound, retries=0)
+            if lane in to_cut:
+                cuts = cuts_for(self.relaxation, to_cut[lane])
+                children.append(same._replace(cuts=cuts, cuts_share=old.share))
+            elif to_tighten[lane]:
                 real = costs[lane] > 0
                 tight = self._tightener.tighten(same, costly[lane, real], scales[lane, real])
-                children += [tight] if tight else []
+                children += [tight._replace(wait=_SPLITS_BETWEEN)] if tight else []
             elif scores[lane, 0] > 0:
                 for half in halves[lane, :, None]:
                     more = np.concatenate([splits, half])
                     children.append(
-                        Subdomain(root, objective, more, alphas[lane], share / 2, bound, wait - 1)
+                        same._replace(splits=more, share=old.share / 2, wait=old.wait - 1)
                     )
-            elif retries < _MOST_RETRIES:
-                children.append(
-                    Subdomain(root, objective, splits, alphas[lane], share, bound, 1, retries + 1)
-                )
+            elif old.retries < _MOST_RETRIES:
+                children.append(same._replace(retries=old.retries + 1))
             else:
                 inputs = self.relaxation.crown.stages[0].rows
                 given_up.append(self.worst_inputs()[inputs, lane].astype(np.float64))
@@ -75,6 +83,27 @@ class Tree:
         crown, span = self.relaxation.crown, self.relaxation.crown.stages[0].span
         lower, upper = (ends[:, None] for ends in self.relaxation.bounds.of(span))
         return np.where(crown.optimiser.values[span] > 0, lower, upper).astype(np.float32)
+
+    def _weights_for(self, subdomain: Subdomain) -> Singles:
+        weights = np.ones(len(self.relaxation.rows), np.float32)
+        if subdomain.cuts:
+            weights[subdomain.cuts.neurons] = _WEIGHT_IN_A_CUT
+        return weights
+
+    def _to_cut(
+        self, batch: Batch, subdomains: Sequence[Subdomain], is_deep: NDArray[np.bool_]
+    ) -> dict[int, Vector]:
+        """The lanes that get new cuts, with the coefficients that those are to suit."""
+        chosen = {}
+        for lane in np.flatnonzero(is_deep).tolist():
+            share, last_share = subdomains[lane].share, subdomains[lane].cuts_share
+            is_stale = last_share is None or 0 < share * 2**_SPLITS_BETWEEN_CUTS <= last_share
+            is_time = self.relaxation.batches >= self._last_cuts + _BATCHES_BETWEEN_CUTS
+            # Near the root, the first cuts need not wait.
+            if is_stale and (is_time or (last_share is None and share * LANES >= 1)):
+                chosen[lane] = batch.unsplit_coefficients(lane)
+                self._last_cuts = self.relaxation.batches
+        return chosen
 
 
 def _steps_for(subdomains: Sequence[Subdomain]) -> int:
@@ -89,4 +118,4 @@ def _may_tighten(
     waits = np.array([each.wait for each in subdomains])
     gains = bounds - [each.bound for each in subdomains]
     has_paid = (waits == _SPLITS_BETWEEN) & (gains > _WORTH_REPEATING * scores)
-    return np.asarray((waits <= 0) | has_paid)
+    return np.asarray(((waits <= 0) | has_paid) & (scores > 0))

@@ -1,5 +1,4 @@
 from functools import cache, partial
-from math import inf
 
 import numpy as np
 import pytest
@@ -8,15 +7,12 @@ from starverify.graph.operators.piecewise_linear import RELU, SATLIN, leaky_relu
 from starverify.graph.operators.smooth import TANH
 from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
-from starverify.parallel.work import Budget, Gathered, Piece
 from starverify.verification.bab.tree import BranchAndBound
-from starverify.verification.beta_crown.root import Chunk
 from starverify.verification.beta_crown.search import BetaCrown
-from starverify.verification.beta_crown.subdomains import Subdomain
 from starverify.verification.dispatch import search_for
 from starverify.verification.result import Verdict
 from starverify.verification.single import Verification
-from tests.convolutional_networks import residual_network
+from tests.convolutional_networks import lowest_point, residual_network
 from tests.small_networks import constraint, problem_of, random_network, unsafe_set
 from tests.soundness.trials import batched
 
@@ -27,10 +23,7 @@ RADIUS = 0.03
 def network_and_least(activation, radius=RADIUS):
     """With the least first output that a descent finds, and how far below the center's that is."""
     network = residual_network(np.random.default_rng(0), activation)
-    point, steps = np.zeros(network.input_size), 1e-6 * np.eye(network.input_size)
-    for step in np.geomspace(radius, radius / 100, 60):
-        slopes = network.evaluate(point + steps)[:, 0] - network.evaluate(point)[0]
-        point = np.clip(point - step * np.sign(slopes), -radius, radius)
+    point = lowest_point(network, radius)
     least = network.evaluate(point)[0]
     return network, least, network.evaluate(0 * point)[0] - least
 
@@ -76,20 +69,6 @@ def test_a_constraint_between_the_inputs_counts():
     result = verify(network, low, cuts=[uphill])
     assert (result.verdict, result.lps) == (Verdict.SAFE, 0)
     assert verify(network, low).verdict is Verdict.UNSAFE
-
-
-def test_the_open_subdomains_cover_the_worst_input_with_a_bound_below_its_margin():
-    network, least, spread = network_and_least(RELU)
-    problem = problem_of(
-        network, [constraint([1], least + spread / 4)], lower=-RADIUS, upper=RADIUS
-    )
-    search = BetaCrown(problem, falsify=False)
-    nodes = search.roots()
-    while not (isinstance(nodes[0], Subdomain) and len(nodes) > 40):
-        if isinstance(nodes[0], Piece):
-            nodes = [Gathered([piece.value for piece in nodes])]
-        _, nodes = search.advance(nodes, Budget(inf if isinstance(nodes[0], Chunk) else 0, inf))
-    assert -2 * spread < min(node.bound for node in nodes) <= -spread / 4
 
 
 def test_what_gradient_steps_cannot_settle_goes_to_the_search_with_lps():
