@@ -115,7 +115,8 @@ def test_a_polygon_holds_the_graph(activation):
     crown = Crown(stages_of(residual_network(rng, activation).graph, Linear((), np.zeros(0))))
     lower = rng.normal(size=200) * 3
     upper = lower + 10.0 ** rng.uniform(-9, 1, 200)
-    polygons = crown.polygons(np.full(200, crown.stages[2].span.start), Interval(lower, upper))
+    with np.errstate(invalid="ignore"):
+        polygons = crown.polygons(np.full(200, crown.stages[2].span.start), Interval(lower, upper))
     finite = np.isfinite(polygons).all(axis=(1, 2))
     assert finite.sum() > 50
     for (z, center, radius), low, high in zip(

@@ -244,9 +244,5 @@ class Subdomain:
         simplex, variables = self.polytope.simplex, self.polytope.variables
         return to_array(simplex.lower, variables), to_array(simplex.upper, variables)
 
-    def largest_value(self) -> double:
-        """A bound on the absolute value of every neuron, once they have been relaxed."""
-        return self.ranges.largest_value()
-
     def count_lps(self) -> Index:
         return self.polytope.simplex.solves

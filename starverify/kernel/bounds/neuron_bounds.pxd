@@ -37,5 +37,4 @@ cdef class NeuronBounds:
     cdef void add_run_noise(self, Layer layer, double* target) noexcept
     cdef void bound_by_intervals(self, Layer layer) noexcept
     cdef bint relax(self, Layer layer) except -1
-    cdef double largest_value(self) noexcept
     cdef Py_ssize_t count_unstable(self) noexcept

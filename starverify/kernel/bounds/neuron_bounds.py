@@ -141,15 +141,6 @@ class NeuronBounds:
         self.largest[first] = largest
         return True
 
-    def largest_value(self) -> double:
-        """A bound on the absolute values of all the live neurons."""
-        layer: Layer
-        largest: double = 0
-        for layer in self.layers:
-            for k in range(self.live_count[layer.first]):
-                largest = max(largest, self.magnitude[layer.first + self.live[layer.first + k]])
-        return largest
-
     def count_unstable(self) -> Index:
         layer: Layer
         count: Index = 0

@@ -18,7 +18,7 @@ from starverify.verification.beta_crown.subdomains import SCALE, Batch, Relaxati
 from starverify.verification.beta_crown.tree import Tree
 
 _STEPS, _FIRST_STEPS, _ALPHA_RATE, _BETA_RATE = 6, 12, 0.2, 0.25
-_FEWEST_SPLITS, _GROWTH, _MOST_SPLITS = 24, 4, 1536
+_FEWEST_SPLITS, _GROWTH = 24, 4
 # A round is due if the margin's gap is this share of what its costliest neurons cost, since its
 # tree would then be too deep. Less will do for a first round with few neurons times multiply-adds.
 _COSTLIEST, _HOPELESS_GAP, _HARD_GAP, _CHEAP_ROUND = 64, 0.75, 0.45, 1.5e9
@@ -48,7 +48,7 @@ def next_splits(relaxation: Relaxation, hardest: Subdomain, splits: int, former_
     is_cheap = not splits and neurons * relaxation.crown.plan.products() < _CHEAP_ROUND
     limit = (_HARD_GAP if is_cheap else _HOPELESS_GAP) * batch.rank(_COSTLIEST)[1].sum()
     splits = _GROWTH * splits or _FEWEST_SPLITS
-    if not (0 < limit < gap < _LEAST_PROGRESS * former_gap and splits <= _MOST_SPLITS):
+    if not 0 < limit < gap < _LEAST_PROGRESS * former_gap:
         return 0
     # That is only a guess, so the tree gets a try, for a small share of the round's batches.
     tree, stack = Tree(relaxation), [hardest]

@@ -19,6 +19,7 @@ from starverify.verification.beta_crown.refinement import next_splits, refined_b
 from starverify.verification.beta_crown.subdomains import Relaxation
 
 _NEURON_STEPS, _MARGIN_STEPS = 10, 20
+_MOST_ROUNDS = 6
 # A worker stops splitting for a stage's neurons if its first chunks shrink by less than this share.
 _TRIAL_CHUNKS, _LEAST_GAIN = 2, 0.03
 # Passing every neuron back to the input takes time quadratic in the depth. So a deep network has
@@ -47,9 +48,11 @@ class Chunk(NamedTuple):
 
 
 class RootBounder:
-    def __init__(self, crown: Crown, alternatives: Sequence[Indices]) -> None:
+    def __init__(
+        self, crown: Crown, alternatives: Sequence[Indices], rounds: int = _MOST_ROUNDS
+    ) -> None:
         """The alternatives are rows, which must all be at most zero at an unsafe input."""
-        self._crown, self._alternatives = crown, alternatives
+        self._crown, self._alternatives, self._rounds = crown, alternatives, rounds
         self._checkpoints = _checkpoints(crown.stages)
         self._gains: defaultdict[tuple[Round, int], list[float]] = defaultdict(list)
 
@@ -137,6 +140,8 @@ class RootBounder:
                 return [Chunk(bounds, round_, stage, part, len(parts)) for part in parts]
 
     def _round_after(self, last: Round, bounds: NeuronBounds) -> Round | None:
+        if last.number + 1 == self._rounds:
+            return None
         alternatives, is_defined = self.open_alternatives(bounds), self.is_defined(bounds)
         if last.number < 1 and (alternatives or not is_defined):
             return Round(last.number + 1)

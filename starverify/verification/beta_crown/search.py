@@ -9,17 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from starverify.arithmetic import Vector
-from starverify.bounds.crown import Crown, NeuronBounds
-from starverify.bounds.stages import stages_of
+from starverify.bounds.crown import NeuronBounds
 from starverify.frozen import frozen
-from starverify.graph.operators.deviation import Deviation
-from starverify.graph.operators.linear import Linear
-from starverify.graph.operators.maps import Dense
-from starverify.graph.operators.operator import Interval
 from starverify.kernel.batched import LANES, Optimiser, Plan, new_optimiser
 from starverify.methods.problem import Findings, Problem
 from starverify.parallel.work import Budget, Gathered, Piece
 from starverify.verification.attack.batched import BatchedPGD
+from starverify.verification.beta_crown.problems import crown_for, inputs_of
 from starverify.verification.beta_crown.root import Chunk, RootBounder
 from starverify.verification.beta_crown.subdomains import Relaxation, Subdomain
 from starverify.verification.beta_crown.tree import Tree
@@ -74,18 +70,13 @@ class _Worker:
     """What one process keeps between slices. Its results are all in the slices' findings."""
 
     def __init__(self, search: BetaCrown) -> None:
-        problem, cuts = search.problem, search.problem.cuts
-        maps = tuple(Dense(np.asarray(matrix)) for matrix in cuts.weights.values())
-        constraints = Linear(maps, cuts.bias, Deviation(0.0, cuts.weight_error, cuts.bias_error))
-        self._crown = Crown(stages_of(problem.graph, constraints), search.optimiser)
+        problem = search.problem
+        self._crown = crown_for(problem, search.optimiser)
         *_, margins, inside = self._crown.stages
         alternatives = dict.fromkeys(tuple(np.unique(rows)) for rows in problem.alternatives)
         self._root = RootBounder(
             self._crown, [np.append(margins.rows[list(rows)], inside.rows) for rows in alternatives]
         )
-        # The box's ends are the floats nearest to the region's.
-        box = problem.box
-        self._inputs = Interval(np.nextafter(box.lower, -np.inf), np.nextafter(box.upper, np.inf))
         self._search, self._pgd = search, BatchedPGD(self._crown)
         self._tree: Tree | None = None
         self._proof_seconds = self._attack_seconds = 0.0
@@ -133,7 +124,11 @@ class _Worker:
         return findings, stack + pieces
 
     def _after_root_step(self, node: Gathered | None) -> list[Node]:
-        result = self._root.start(self._inputs) if node is None else self._root.gather(node)
+        result = (
+            self._root.start(inputs_of(self._search.problem))
+            if node is None
+            else self._root.gather(node)
+        )
         if not isinstance(result, NeuronBounds):
             return [*result]
         if not self._root.is_defined(result):

@@ -16,6 +16,8 @@ from starverify.verification.beta_crown.tightening import Tightener
 _STEPS, _FIRST_STEPS, _ALPHA_RATE, _BETA_RATE = 4, 20, 0.2, 0.25
 # One with nothing left to split gets four times the steps, so many times over.
 _MOST_RETRIES = 3
+# Nor is a split of use if all the relaxations together cost less than this share of the gap.
+_NEGLIGIBLE = 0.1
 # Care pays only above a large subtree. These are the guessed depths from which a split is chosen by
 # trials, from which ranges are tightened, and from which cuts are made.
 _TRIAL_DEPTH, _TIGHTENING_DEPTH, _CUTTING_DEPTH = 8, 12, 20
@@ -42,6 +44,9 @@ class Tree:
             return [], []
         neurons, scores = batch.rank(_CUTTING_DEPTH, self._weights_for(subdomains[-1]))
         levels, alphas = levels_left(scores, bounds), batch.alphas()
+        # The rest of a gap is noise, or a true violation, or a beta that is still too small.
+        can_split = scores[:, 0] * len(self.relaxation.rows) > _NEGLIGIBLE * -bounds
+        levels *= can_split
         to_cut = self._to_cut(batch, subdomains, levels >= _CUTTING_DEPTH)
         to_tighten = (levels >= _TIGHTENING_DEPTH) & _may_tighten(subdomains, bounds, scores[:, 0])
         to_tighten &= self._tightener.has_time()
@@ -65,7 +70,7 @@ class Tree:
                 real = costs[lane] > 0
                 tight = self._tightener.tighten(same, costly[lane, real], scales[lane, real])
                 children += [tight._replace(wait=_SPLITS_BETWEEN)] if tight else []
-            elif scores[lane, 0] > 0:
+            elif can_split[lane]:
                 for half in halves[lane, :, None]:
                     more = np.concatenate([splits, half])
                     children.append(
@@ -118,4 +123,4 @@ def _may_tighten(
     waits = np.array([each.wait for each in subdomains])
     gains = bounds - [each.bound for each in subdomains]
     has_paid = (waits == _SPLITS_BETWEEN) & (gains > _WORTH_REPEATING * scores)
-    return np.asarray(((waits <= 0) | has_paid) & (scores > 0))
+    return np.asarray((waits <= 0) | has_paid)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from starverify.bounds.stages import has_stages
 from starverify.graph.composites.composite import Composite
 from starverify.graph.graph import Graph, Node, bound_node
 from starverify.graph.limits import TooLargeError
@@ -17,9 +18,7 @@ from starverify.graph.operators.operator import Interval
 from starverify.graph.passes.expand import expand_composites
 from starverify.graph.passes.merge import simplify
 from starverify.graph.property import Case, Region
-from starverify.kernel.bab import new_subdomain
 from starverify.methods.problem import Problem
-from starverify.verification.bab.variables import ScaledProblem
 
 # This pays for the float64 rounding of the sizes, in up to a million nodes.
 _SPARE = 1 + 2.0**-30
@@ -82,9 +81,7 @@ def _activations(graph: Graph) -> set[int]:
 
 
 def _largest_by_crown(problem: Problem) -> float:
-    scaled = ScaledProblem.of(problem)
-    subdomain = new_subdomain(scaled.network.layers[:-1], scaled.network.input_size)
-    predicate = scaled.predicate
-    box = predicate.box
-    subdomain.polytope.assign(predicate.matrix, predicate.bound, box.lower, box.upper)
-    return inf if subdomain.tighten(0, False) < 0 else subdomain.largest_value()
+    # Few networks get this far, and the import takes time.
+    from starverify.verification.beta_crown.problems import largest_activation
+
+    return largest_activation(problem) if has_stages(problem.graph) else inf

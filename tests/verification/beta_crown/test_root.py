@@ -38,11 +38,10 @@ def test_the_bounds_of_a_deep_network_hold_though_most_look_back_only_to_a_check
     center = rng.normal(size=network.input_size)
     radius = np.where(np.arange(len(center)) % 16, 0, 0.01)
     crown = Crown(stages_of(network.graph, Linear((), np.zeros(0))))
-    root = RootBounder(crown, [row[None] for row in crown.stages[-2].rows])
-    step = root.start(Interval(center - radius, center + radius))
-    while not isinstance(step, NeuronBounds) and step[0].round.number == 0:
-        step = root.gather(Gathered([root.bound(chunk, inf).value for chunk in step]))
-    bounds = step if isinstance(step, NeuronBounds) else step[0].bounds
+    root = RootBounder(crown, [row[None] for row in crown.stages[-2].rows], rounds=1)
+    bounds = root.start(Interval(center - radius, center + radius))
+    while not isinstance(bounds, NeuronBounds):
+        bounds = root.gather(Gathered([root.bound(chunk, inf).value for chunk in bounds]))
     values = arguments(crown, center + radius * rng.choice([-1, 1], (200, len(center))))
     assert ((bounds.lower <= values) & (values <= bounds.upper)).all()
     outputs = crown.stages[-2].span

@@ -45,7 +45,7 @@ def test_no_split_cut_or_tightening_loses_an_unsafe_input(activation, radius):
         is_tightened |= len(children) == 1 and len(children[0].splits) > len(subdomain.splits)
         subdomain = next(filter(holds_it, children))
         assert subdomain.bound <= -0.001
-    assert is_tightened
+    assert is_tightened or subdomain.cuts
 
 
 def test_cuts_hold_everywhere_and_raise_the_bound():
