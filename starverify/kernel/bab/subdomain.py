@@ -82,6 +82,8 @@ class Subdomain:
         """Bound each unstable neuron, first on the side that is likelier to prove it stable."""
         layer: Layer = self.ranges.layers[index]
         low, high = self.ranges.low + layer.first, self.ranges.high + layer.first
+        if not (layer.is_smooth or layer.breakpoint_count):
+            return
         first, last = -INFINITY, INFINITY
         if layer.breakpoint_count:
             first, last = layer.breakpoints[0], layer.breakpoints[layer.breakpoint_count - 1]
@@ -89,8 +91,9 @@ class Subdomain:
         unstable: Index = 0
         for place in range(layer.width):
             pending[unstable] = place
-            signs[unstable] = 1 if last - low[place] < high[place] - first else -1
-            unstable += is_unstable(layer, low[place], high[place])
+            unstable += min(last - low[place], high[place] - first) > 0
+        for k in range(unstable):
+            signs[k] = 1 - 2 * (last - low[pending[k]] >= high[pending[k]] - first)
         count: Index = 0
         for side in range(2):
             for k in range(unstable):

@@ -26,6 +26,8 @@ cdef class Crown:
     cdef Py_ssize_t top, top_first, term_count
     cdef Py_ssize_t* terms
     cdef Py_ssize_t* used
+    # The lowest layer whose coefficients `backward` has reset so far.
+    cdef Py_ssize_t cleared
 
     # By neuron, with a lane for each objective. `on_` marks a coefficient.
     cdef Lanes* on_value
@@ -44,6 +46,7 @@ cdef class Crown:
     cdef void begin(self, Py_ssize_t top) noexcept
     cdef void add_term(self, Py_ssize_t lane, Py_ssize_t place, double factor) noexcept
     cdef tiled_void backward(self, Slopes slopes) noexcept
+    cdef inline void clear_down_to(self, Py_ssize_t neuron) noexcept
     cdef inline Py_ssize_t pass_activation(self, Layer layer, Slopes slopes) noexcept
     cdef inline void pass_weights(self, Layer layer, Py_ssize_t* used, Py_ssize_t count) noexcept
     cdef tiled_void minimize(self) noexcept

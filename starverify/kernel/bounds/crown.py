@@ -85,24 +85,36 @@ class Crown:
     def backward(self, slopes: Slopes) -> None:
         ranges = self.ranges
         layer: Layer
-        for index in range(self.top):
-            layer = ranges.layers[index]
-            on_value, live = self.on_value + layer.first, ranges.live + layer.first
-            count = ranges.live_count[layer.first]
-            for k in range(count):
-                set_lanes(on_value[live[k]], 0)
+        self.cleared = self.top
         fill(self.constant, 0, BLOCK)
         fill(self.error, underflow(), BLOCK)
+        layer = ranges.layers[self.top]
         for k in range(self.term_count):
             i = self.top_first + self.terms[k]
+            add_scaled(
+                self.constant, layer.bias[self.terms[k]], lanes_of(self.on_argument + i), BLOCK
+            )
             add_absolute(self.error, ranges.noise[i], lanes_of(self.on_argument + i), BLOCK)
-        self.pass_weights(ranges.layers[self.top], self.terms, self.term_count)
+        self.pass_weights(layer, self.terms, self.term_count)
         for index in range(self.top - 1, 0, -1):
             layer = ranges.layers[index]
+            self.clear_down_to(layer.first)
             self.pass_weights(layer, self.used, self.pass_activation(layer, slopes))
+        self.clear_down_to(0)
+
+    def clear_down_to(self, neuron: Index) -> None:
+        """Zero the coefficients only when they are needed, so that they are still in the cache."""
+        ranges = self.ranges
+        while cython.cast(Layer, ranges.layers[self.cleared]).first > neuron:
+            self.cleared -= 1
+            first = cython.cast(Layer, ranges.layers[self.cleared]).first
+            on_value, live = self.on_value + first, ranges.live + first
+            count = ranges.live_count[first]
+            for k in range(count):
+                set_lanes(on_value[live[k]], 0)
 
     def pass_activation(self, layer: Layer, slopes: Slopes) -> Index:
-        """Turn coefficients of values into those of pre-activations, and list the nonzero ones."""
+        """Pass the coefficients on to the pre-activations and biases, and list the nonzero ones."""
         ranges, first = self.ranges, layer.first
         live, noise, used = ranges.live + first, ranges.noise + first, self.used
         on_value, on_argument = self.on_value + first, self.on_argument + first
@@ -110,8 +122,13 @@ class Crown:
         unstable, live_count = ranges.unstable_count[first], ranges.live_count[first]
         constant = cython.declare(Lanes)
         error = cython.declare(Lanes)
+        biases = cython.declare(Lanes)
+        bias = layer.bias
         set_lanes(constant, 0)
+        set_lanes(biases, 0)
         set_lanes(error, 0)
+        # With one breakpoint, the last corner repeats the one before.
+        corners: Index = CORNERS - (layer.breakpoint_count == 1)
         count: Index = 0
         for k in range(live_count):
             place = live[k]
@@ -124,42 +141,36 @@ class Crown:
                 factor: Half = on_value[place][half]
                 error[half] += noise[place] * absolute(factor)
                 if k >= unstable:
-                    on_argument[place][half] = slope[place] * factor
+                    passed: Half = slope[place] * factor
                     constant[half] += intercept[place] * factor
-                    continue
-                if slopes == Slopes.CHORDS:
-                    on_argument[place][half] = envelope.chord * factor
-                    continue
-                alpha: Half = each(0.0)
-                if slopes == Slopes.ALPHA:
-                    alpha = self.alpha[first + place][half]
-                below: Half = envelope.below.slope + alpha * envelope.below.turn
-                above: Half = envelope.above.slope + alpha * envelope.above.turn
-                passed: Half = factor * by_sign(factor, below, above)
-                # Whatever the slope, `factor * (f(z) - slope * z)` is least at a corner.
-                least: Half = factor * envelope.y[0] - passed * envelope.z[0]
-                for corner in range(1, CORNERS):
-                    term: Half = factor * envelope.y[corner] - passed * envelope.z[corner]
-                    least = lesser(least, term)
+                elif slopes == Slopes.CHORDS:
+                    passed = envelope.chord * factor
+                else:
+                    below: Half = each(envelope.below.slope)
+                    above: Half = each(envelope.above.slope)
+                    if slopes == Slopes.ALPHA:
+                        below += self.alpha[first + place][half] * envelope.below.turn
+                        above += self.alpha[first + place][half] * envelope.above.turn
+                    passed = factor * by_sign(factor, below, above)
+                    # Whatever the slope, `factor * (f(z) - slope * z)` is least at a corner.
+                    least: Half = factor * envelope.y[0] - passed * envelope.z[0]
+                    for corner in range(1, corners):
+                        term: Half = factor * envelope.y[corner] - passed * envelope.z[corner]
+                        least = lesser(least, term)
+                    constant[half] += least
                 on_argument[place][half] = passed
-                constant[half] += least
+                biases[half] += bias[place] * passed
         for half in range(HALVES):
-            halves_of(self.constant)[half] += constant[half]
+            halves_of(self.constant)[half] += constant[half] + biases[half]
             halves_of(self.error)[half] += error[half]
         return count
 
     def pass_weights(self, layer: Layer, used: cython.pointer[Index], count: Index) -> None:
         link: Link
         ranges, factors = self.ranges, self.on_argument + layer.first
-        front: Half = each(0.0)
-        back: Half = each(0.0)
-        for k in range(count):
-            front += layer.bias[used[k]] * factors[used[k]][0]
-            back += layer.bias[used[k]] * factors[used[k]][1]
-        halves_of(self.constant)[0] += front
-        halves_of(self.constant)[1] += back
         for link in layer.links:
             first = link.source.first
+            self.clear_down_to(first)
             link.by_source.add_to_lanes(
                 link.by_target, self.on_value + first, ranges.live + first,
                 ranges.live_count[first], factors, used, count,
