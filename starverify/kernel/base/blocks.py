@@ -8,6 +8,7 @@ from cython.cimports.cpython.bytearray import PyByteArray_AS_STRING, PyByteArray
 from cython.cimports.libc.string import memcpy
 
 ALIGNMENT = cython.declare(cython.size_t, 64)
+SMALL_BYTES = cython.declare(Index, 2**16)
 
 
 class Arena:
@@ -17,10 +18,16 @@ class Arena:
         self.arrays = []
 
     def allocate(self, size: Index) -> cython.p_void:
-        memory: cython.uchar[::1] = np.zeros(size + ALIGNMENT, np.uint8)
-        self.arrays.append(memory.base)
-        address = cython.cast(cython.size_t, cython.address(memory[0]))
-        return cython.address(memory[-address % ALIGNMENT])
+        # A bytearray is far quicker to make, but numpy leaves the pages of a large array untouched.
+        start: cython.p_char
+        if size < SMALL_BYTES:
+            self.arrays.append(small := bytearray(size + ALIGNMENT))
+            start = PyByteArray_AS_STRING(small)
+        else:
+            large: cython.char[::1] = np.zeros(size + ALIGNMENT, np.int8)
+            self.arrays.append(large.base)
+            start = cython.address(large[0])
+        return start + -cython.cast(cython.size_t, start) % ALIGNMENT
 
     def doubles(self, count: Index) -> p_double:
         return cython.cast(p_double, self.allocate(padded(count) * cython.sizeof(double)))

@@ -105,7 +105,7 @@ class AffineForms:
             carried, variables = self.carried + offset, self.variables
             for j in range(link.source.width):
                 live[count] = j
-                count += carried[j] != 0
+                count += not carried[j] <= 0
             for k in range(count):
                 j = offset + live[k]
                 slope, form = self.slope[j], factors + k * height
