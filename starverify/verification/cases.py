@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 
 from starverify.arithmetic import Vector
-from starverify.frozen import frozen
 from starverify.graph.graph import bound_node
 from starverify.graph.network import Network
 from starverify.graph.operators.operator import Interval
 from starverify.graph.property import Case
-from starverify.methods.exact import first_smooth
 from starverify.methods.problem import Findings, Problem
 from starverify.options import Method, Options
 from starverify.parallel.work import Budget, Search
@@ -28,6 +26,7 @@ from starverify.verification.runs.question import RunOverflowError, covering
 from starverify.verification.runs.sizes import rounding_at
 
 _KEPT_CANDIDATES = 16
+_UNDECIDED_SLICES = 16
 _MAY_LEAVE_DOMAIN = (
     "its argument may leave the function's domain, and then nothing is SAFE; "
     "narrow the region, or clip the argument in the model"
@@ -144,9 +143,11 @@ class CaseProof:
             self._has_left_runs = True
             self.searched = presolve(self._network, self._case, "real")
             self._own_search = self._dispatch(self.searched.problem, whole_set=False)
+            from starverify.methods.exact import first_smooth
+
             # No later stage can settle a smooth network, and the runs have been attacked already.
             is_last = first_smooth(self.searched.problem.body)
-            yield _UntilUndecided(self._own_search) if is_last else self._own_search
+            yield _UntilUndecided(self._own_search, 1) if is_last else self._own_search
         yield from self._after_own_search()
 
     def _after_own_search(self) -> Iterator[Search]:
@@ -171,19 +172,23 @@ class CaseProof:
         return RunFalsifier(self.replay, box, tuple(reversed(self._candidates)), self._options)
 
 
-@frozen
 class _UntilUndecided:
-    """Drops its other nodes once one is given up, for when no later stage builds on the rest."""
+    """Drops its other nodes once some are given up, for when no later stage builds on the rest.
 
-    search: Search
+    It goes on for `patience` undecided slices, because a plain counterexample may be close at hand.
+    """
+
+    def __init__(self, search: Search, patience: int = _UNDECIDED_SLICES) -> None:
+        self.search, self._patience = search, patience
 
     def roots(self) -> list[Any]:
         return self.search.roots()
 
     def advance(self, nodes: list[Any], budget: Budget) -> tuple[Findings, list[Any]]:
         findings, unfinished = self.search.advance(nodes, budget)
-        return findings, [] if findings.undecided else unfinished
+        self._patience -= findings.undecided
+        return findings, [] if findings.undecided and self._patience <= 0 else unfinished
 
     def __copy__(self) -> "_UntilUndecided":
         # The search holds the caches, which a copy must not share.
-        return _UntilUndecided(copy(self.search))
+        return _UntilUndecided(copy(self.search), self._patience)

@@ -53,7 +53,17 @@ def test_help_loads_no_large_library():
 
 @pytest.mark.parametrize("query", ["two_ors.vnnlib", "nested_or.vnnlib"])
 def test_a_plain_run_loads_no_slow_library_but_onnxruntime(edge, query):
-    slow = {"highspy", "ml_dtypes", "mpmath", "onnx", "onnxruntime", "rich", "scipy"}
+    slow = {
+        "highspy",
+        "ml_dtypes",
+        "mpmath",
+        "numpy.random",
+        "onnx",
+        "onnxruntime",
+        "rich",
+        "scipy",
+    }
+    slow |= {"numpy.random", "starverify.kernel.batched", "starverify.kernel.exact"}
     assert imported_by("run", edge / "pair.onnx", edge / query) & slow == {"onnxruntime"}
 
 

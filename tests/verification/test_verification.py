@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
+from starverify.analysis.reading import read_query
 from starverify.graph.layers import Layer
 from starverify.graph.operators.piecewise_linear import RELU
+from starverify.methods.problem import Findings
 from starverify.options import Method
 from starverify.parallel.resources import Resources
 from starverify.verification.result import Reason, Verdict
@@ -129,3 +131,32 @@ def test_a_finished_verification_is_freed_with_no_garbage_collection(method):
         assert [each() for each in held] == [None, None]
     finally:
         gc.enable()
+
+
+class Undecided:
+    """Gives up one node in each slice, and finds `point` in the last."""
+
+    def __init__(self, slices, point):
+        self.slices, self.point = slices, point
+
+    def roots(self):
+        return [self.slices]
+
+    def advance(self, nodes, budget):
+        if nodes[0]:
+            return Findings(stars=1, undecided=True), [nodes[0] - 1]
+        return Findings(candidates=(self.point,)), []
+
+
+@pytest.mark.parametrize(("slices", "is_found_by_it"), [(3, True), (1000, False)])
+def test_a_search_goes_on_for_a_while_after_giving_up_a_node(edge, slices, is_found_by_it):
+    query, point = read_query(edge / "pair.onnx", edge / "two_ors.vnnlib"), (-0.96875, 1.0)
+    result = verify(
+        query.network,
+        query.property,
+        Method.AUTO,
+        dispatch=lambda problem, **_: Undecided(slices, np.array(point)),
+    )
+    assert result.verdict is Verdict.UNSAFE
+    assert (result.counterexample.input == point) is is_found_by_it
+    assert result.stars < 100
