@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import field
+from time import monotonic
 from typing import Any
 from uuid import UUID, uuid4
 from weakref import WeakValueDictionary
@@ -145,7 +146,12 @@ class Crown:
         return np.where((ranges.lower < points) & (points < ranges.upper), points, middles)
 
     def start(self, rows: Indices, factors: Matrix) -> None:
-        """Begin a batch. Each lane bounds `factors * z`, summed over a row or a line of them."""
+        """Begin a batch. Each lane bounds `factors * z`, summed over a row or a line of them.
+
+        Raises TimeoutError past the optimiser's deadline.
+        """
+        if monotonic() > self.optimiser.deadline:
+            raise TimeoutError
         self._objectives = (
             np.ascontiguousarray(rows.reshape(len(rows), -1), np.int32),
             np.ascontiguousarray(factors.reshape(len(rows), -1)),

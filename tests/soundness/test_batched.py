@@ -18,10 +18,13 @@ class Rubbish:
     """An optimiser whose multipliers are spoilt, and whose estimates all claim a proof."""
 
     def __init__(self, plan):
-        self._honest, self._random = new_optimiser(plan), np.random.default_rng(0)
+        vars(self).update(_honest=new_optimiser(plan), _random=np.random.default_rng(0))
 
     def __getattr__(self, name):
         return getattr(self._honest, name)
+
+    def __setattr__(self, name, value):
+        setattr(self._honest, name, value)
 
     def optimise(self, *arguments):
         return np.abs(self._honest.optimise(*arguments)) + 1

@@ -80,6 +80,8 @@ class Optimiser(Protocol):
     state: Singles
     # A row for each neuron of the network, on which `apply` works.
     values: Singles
+    # A time of `time.monotonic`, past which it takes no more steps.
+    deadline: float
 
     def prepare(self) -> None:
         """Take in the plan's new focus, with each alpha at its first guess."""

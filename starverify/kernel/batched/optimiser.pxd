@@ -25,7 +25,6 @@ ctypedef struct Polygon:
 
 ctypedef struct Rates:
     Row alpha, beta
-    float momentum, variance
 
 @cython.final
 cdef class Optimiser:
@@ -44,7 +43,7 @@ cdef class Optimiser:
     cdef int[:, ::1] objectives
     cdef double[:, ::1] factors
     cdef Row bound
-    cdef public double last_rate, momentum, variance
+    cdef public double deadline
 
     cdef Polygon* polygon(self, Py_ssize_t neuron) noexcept
     cdef void set_lane(

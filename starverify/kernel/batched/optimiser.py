@@ -5,11 +5,19 @@ gives the bounds. A pass forward from the worst input, along the chosen lines, g
 Nothing here is trusted: it only proposes multipliers for the certificate.
 """
 
+from time import monotonic
+
 import cython
 import numpy as np
 from cython import Py_ssize_t as Index
 from cython import float as single
+from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.string import memcpy, memset
+
+# The last step as a share of the first, and how much of Adam's moments each step keeps.
+LAST_RATE = cython.declare(single, 0.25)
+MOMENTUM = cython.declare(single, 0.6)
+VARIANCE = cython.declare(single, 0.9)
 
 
 class Optimiser:
@@ -24,8 +32,7 @@ class Optimiser:
         self.polygon_of = cython.cast(cython.p_int, self.arena.indices(plan.size))
         self.row_of = cython.cast(cython.p_int, self.arena.indices(plan.size))
         self.polygon_size = cython.sizeof(Polygon) // cython.sizeof(Row) + 3 * plan.corners
-        # The last step as a share of the first, and how much of Adam's moments each step keeps.
-        self.last_rate, self.momentum, self.variance = 0.25, 0.7, 0.9
+        self.deadline = np.inf
 
     def prepare(self) -> None:
         plan = self.plan
@@ -82,16 +89,15 @@ class Optimiser:
 
     def optimise(self, steps: Index, alpha_rate: single, beta_rate: single, goals: single[::1]):
         rates = cython.declare(Rates)
-        rates.momentum, rates.variance = self.momentum, self.variance
         for neuron in range(self.plan.neurons if steps else 0):
             memset(self.neurons[neuron].momentum, 0, 2 * cython.sizeof(Row))
         backward(self)
         for step in range(steps):
             active: Index = 0
             # Adam's correction for moments that start at zero.
-            size = self.last_rate ** (step / cython.cast(cython.double, steps))
-            size *= (1 - self.variance ** (step + 1)) ** 0.5
-            size /= 1 - self.momentum ** (step + 1)
+            size = LAST_RATE ** (step / cython.cast(cython.double, steps))
+            size *= (1 - VARIANCE ** (step + 1)) ** 0.5
+            size /= 1 - MOMENTUM ** (step + 1)
             for lane in range(LANES):
                 is_active: cython.bint = (
                     lane < len(goals) and not lanes(self.bound)[lane] > goals[lane]
@@ -99,7 +105,8 @@ class Optimiser:
                 lanes(rates.alpha)[lane] = alpha_rate * size * is_active
                 lanes(rates.beta)[lane] = beta_rate * size * is_active
                 active += is_active
-            if not active:
+            PyErr_CheckSignals()
+            if not active or monotonic() > self.deadline:
                 break
             forward(self, cython.address(rates))
             backward(self)
@@ -319,7 +326,7 @@ def forward(self: Optimiser, rates: cython.pointer[Rates]) -> wide_void:
                     row[half] = z * polygon.slope[half] + polygon.offset[half]
                     change = a * (z - polygon.hinge[half]) * polygon.turn[half]
                     step_beta(polygon, plan, half, cython.address(z), rates)
-                adam(cython.address(change), neuron.momentum + half, neuron.variance + half, rates)
+                adam(cython.address(change), neuron.momentum + half, neuron.variance + half)
                 change = neuron.alpha[half] + rates.alpha[half] * change
                 change = if_above(change, zero, change, zero)
                 neuron.alpha[half] = if_above(change, floats(1), floats(1), change)
@@ -419,7 +426,7 @@ def step_beta(
     above: Floats = z - corners_of(polygon)[6 * plan.corners - 6 + half]
     change: Floats = if_above(above, zero, above, if_above(below, zero, zero, below))
     change = if_above(beta, zero, above, if_above(zero, beta, below, change))
-    adam(cython.address(change), polygon.momentum + half, polygon.variance + half, rates)
+    adam(cython.address(change), polygon.momentum + half, polygon.variance + half)
     change = beta + rates.beta[half] * (polygon.scale[half] + magnitude(beta)) * change
     polygon.beta[half] = if_above(zero, change * beta, zero, change)
 
@@ -431,13 +438,12 @@ def adam(
     change: cython.pointer[Floats],
     momentum: cython.pointer[Floats],
     variance: cython.pointer[Floats],
-    rates: cython.pointer[Rates],
 ) -> cython.void:
     """Replace a gradient by Adam's step (Kingma and Ba)."""
     tiny: single = 1e-30
     gradient: Floats = change[0]
-    momentum[0] = gradient + rates.momentum * (momentum[0] - gradient)
-    variance[0] = gradient * gradient + rates.variance * (variance[0] - gradient * gradient)
+    momentum[0] = gradient + MOMENTUM * (momentum[0] - gradient)
+    variance[0] = gradient * gradient + VARIANCE * (variance[0] - gradient * gradient)
     root: Floats = variance[0] + tiny
     take_roots(cython.address(root))
     change[0] = momentum[0] / root

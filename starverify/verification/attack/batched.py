@@ -12,7 +12,7 @@ from starverify.kernel.batched import LANES, Kind, Singles
 # Rounds start short, for easy instances, and double.
 _FEWEST_STEPS, _MOST_STEPS = 12, 100
 # A descent's first step, as a share of the box, lies between these. Its last is this much shorter.
-_SHORTEST_START, _LONGEST_START, _SHRINKING = 0.03, 0.6, 0.02
+_SHORTEST_START, _LONGEST_START, _SHRINKING = 0.1, 1.0, 0.02
 _MOMENTUM = 0.6
 
 

@@ -36,6 +36,6 @@ def largest_activation(problem: Problem) -> float:
     root = RootBounder(crown, [np.zeros(0, np.intp)], rounds=1)
     step = root.start(inputs_of(problem))
     while not isinstance(step, NeuronBounds):
-        step = root.gather(Gathered([root.bound(chunk, inf).value for chunk in step]))
+        step = root.gather(Gathered([root.bound(chunk).value for chunk in step]))
     values = (stage.activation.interval(step.of(stage.span)) for stage in crown.stages[1:])
     return float(np.max([each.magnitude.max(initial=0) for each in values]))

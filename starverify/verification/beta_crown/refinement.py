@@ -6,7 +6,6 @@ solve a MILP for each neuron of the early layers. Here each search simply stops 
 
 from heapq import heappop, heappush
 from itertools import count
-from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
@@ -57,9 +56,7 @@ def next_splits(relaxation: Relaxation, hardest: Subdomain, splits: int, former_
     return splits if stack else 0
 
 
-def refined_bounds(
-    relaxation: Relaxation, rows: Indices, signs: Vector, splits: int, deadline: float
-) -> Vector:
+def refined_bounds(relaxation: Relaxation, rows: Indices, signs: Vector, splits: int) -> Vector:
     """Lower bounds on up to a batch of `signs * z`, after this many splits each on average.
 
     Each objective's leaves cover the region, and the one with the least bound is split next.
@@ -83,7 +80,7 @@ def refined_bounds(
             heappush(heaps[objectives[lane]], leaf)
 
         lanes, steps, idle = [], _STEPS, 0
-        while len(lanes) < LANES and idle < len(rows) and splits_left and monotonic() < deadline:
+        while len(lanes) < LANES and idle < len(rows) and splits_left:
             turn = (turn + 1) % len(rows)
             heap = heaps[turn]
             if not heap or heap[0].bound > goals[turn] or heap[0].halves is None:

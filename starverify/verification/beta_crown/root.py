@@ -38,13 +38,17 @@ class Round(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """Some rows of one stage, to be bounded in this round. The stage has `total` chunks."""
+    """Some rows of one stage, to be bounded in this round. The stage has `total` chunks.
+
+    `bound` is proved for the largest margin of each alternative.
+    """
 
     bounds: NeuronBounds
     round: Round
     stage: int
     rows: Indices
     total: int
+    bound: float
 
 
 class RootBounder:
@@ -63,7 +67,7 @@ class RootBounder:
             self._crown.propagate(bounds, stage)
         return self._chunks_after(bounds, Round(-1), len(self._crown.stages))
 
-    def bound(self, chunk: Chunk, deadline: float) -> Piece:
+    def bound(self, chunk: Chunk) -> Piece:
         crown, rows = self._crown, chunk.rows
         crown.load(chunk.bounds)
         lower, upper = ranges = chunk.bounds.of(rows)
@@ -78,7 +82,7 @@ class RootBounder:
             narrow(everything, np.ones(len(rows)), _MARGIN_STEPS)
         elif chunk.round.number:
             narrow(everything.repeat(2), np.tile([1.0, -1.0], len(rows)), _NEURON_STEPS)
-            self._refine(chunk, ranges, deadline)
+            self._refine(chunk, ranges)
         else:
             # One pass gives both ends, and the tight one is that which may show a ReLU stable.
             signs = np.where(lower + upper > 0, 1.0, -1.0)
@@ -110,7 +114,7 @@ class RootBounder:
         earlier = [each + 1 for each in self._checkpoints if each < stage]
         return 0 if stage in self._checkpoints else max(earlier, default=0)
 
-    def _refine(self, chunk: Chunk, ranges: Interval, deadline: float) -> None:
+    def _refine(self, chunk: Chunk, ranges: Interval) -> None:
         gains, (lower, upper) = self._gains[chunk.round, chunk.stage], ranges
         places = self._crown.stages[chunk.stage].activation.unstable(lower, upper)
         is_futile = len(gains) >= _TRIAL_CHUNKS and np.mean(gains) < _LEAST_GAIN
@@ -118,7 +122,7 @@ class RootBounder:
             return
         rows, signs = chunk.rows[places].repeat(2), np.tile([1.0, -1.0], len(places))
         relaxation, widths = Relaxation(self._crown, chunk.bounds, rows), (upper - lower)[places]
-        found = refined_bounds(relaxation, rows, signs, chunk.round.splits, deadline)
+        found = refined_bounds(relaxation, rows, signs, chunk.round.splits)
         lower[places] = np.maximum(lower[places], found[::2])
         upper[places] = np.minimum(upper[places], -found[1::2])
         gains.append(1 - (upper - lower)[places].sum() / widths.sum())
@@ -137,7 +141,10 @@ class RootBounder:
                 size = min(-(-len(rows) // (_FEWEST_CHUNKS * LANES)) * LANES, _LONGEST_CHUNK)
                 size = LANES // 2 if round_.splits else size
                 parts = np.split(rows, range(size, len(rows), size))
-                return [Chunk(bounds, round_, stage, part, len(parts)) for part in parts]
+                least = min(
+                    (self._bound_on(each, bounds) for each in self._alternatives), default=0
+                )
+                return [Chunk(bounds, round_, stage, part, len(parts), least) for part in parts]
 
     def _round_after(self, last: Round, bounds: NeuronBounds) -> Round | None:
         if last.number + 1 == self._rounds:
@@ -165,6 +172,10 @@ class RootBounder:
         # Stable neurons count too, since their sizes decide the noise of the next stage.
         self._crown.load(bounds)
         return rows[self._crown.kinds[stage.span] > Kind.FLAT]
+
+    def _bound_on(self, alternative: Indices, bounds: NeuronBounds) -> float:
+        margins = alternative[alternative < self._crown.stages[-2].span.stop]
+        return float(bounds.lower[margins].max(initial=-np.inf))
 
     def _has_margins(self, stage: int) -> bool:
         return stage == len(self._crown.stages) - 2

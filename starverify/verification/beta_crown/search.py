@@ -28,6 +28,7 @@ _EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.15, 2.0, 0.04
 # Each level of the tree leaves a batch of subdomains waiting. So below this share, where a proof is
 # unlikely, they are taken one at a time to save memory, and the attack gets half of the time.
 _LEAST_SHARE = 2.0**-128
+# With no more unstable neurons than this, the search with LPs is a real alternative.
 _FEW_FOR_LPS = 500
 
 
@@ -66,6 +67,15 @@ class BetaCrown:
         return type(self), tuple(getattr(self, each.name) for each in fields(self))
 
 
+class _Tally:
+    """What one slice has found."""
+
+    def __init__(self) -> None:
+        self.subdomains = 0
+        self.candidates: list[Vector] = []
+        self.pieces: list[Piece] = []
+
+
 class _Worker:
     """What one process keeps between slices. Its results are all in the slices' findings."""
 
@@ -84,57 +94,58 @@ class _Worker:
 
     def advance(self, stack: list[Node], budget: Budget) -> tuple[Findings, list[Node]]:
         start = now = monotonic()
-        share, subdomains = _share_of(stack), 0
-        pieces: list[Node] = []
-        candidates: list[Vector] = []
-        while stack and not candidates and (now == start or now < budget.until):
-            node, before = stack[-1], now
-            if self._leaves_all_to_lps():
-                stack.clear()
-                break
-            if isinstance(node, Chunk | Subdomain) and self._is_attack_due(node):
-                candidates += self._attack(node)
-                now = monotonic()
-                self._attack_seconds += now - before
-                continue
-            if isinstance(node, Subdomain):
-                width = 1 if _is_lost(node) else LANES
-                batch = [each for each in stack[-width:] if isinstance(each, Subdomain)]
-                subdomains += len(batch)
-                children, given_up = self._tree_over(node.bounds).expand(batch)
-                stack[-len(batch) :] = children
-                candidates += given_up
-                self._has_given_up |= bool(given_up)
-            elif isinstance(node, Chunk):
-                stack.pop()
-                pieces.append(self._root.bound(node, budget.deadline))
-            else:
-                assert not isinstance(node, Piece)
-                subdomains += node is None
-                stack[-1:] = self._after_root_step(node)
-            now = monotonic()
-            self._proof_seconds += now - before
+        share, tally = _share_of(stack), _Tally()
+        self._crown.optimiser.deadline = budget.deadline
+        try:
+            while stack and not tally.candidates and (now == start or now < budget.until):
+                node, before = stack[-1], now
+                if isinstance(node, Chunk | Subdomain) and self._is_attack_due(node):
+                    tally.candidates.extend(self._attack(node))
+                    self._attack_seconds += (now := monotonic()) - before
+                else:
+                    self._work_on(stack, tally)
+                    self._proof_seconds += (now := monotonic()) - before
+        except TimeoutError:
+            # The stack is as it was before that step, but the tree's plan may not be.
+            self._tree = None
         findings = Findings(
-            stars=subdomains,
-            settled=max(share - _share_of(stack + pieces), 0),
+            stars=tally.subdomains,
+            settled=max(share - _share_of([*stack, *tally.pieces]), 0),
             seconds=monotonic() - start,
             undecided=self._has_given_up,
-            candidates=tuple(candidates),
+            candidates=tuple(tally.candidates),
         )
-        return findings, stack + pieces
+        return findings, [*stack, *tally.pieces]
+
+    def _work_on(self, stack: list[Node], tally: _Tally) -> None:
+        """Replace the last node, or the last batch of subdomains, by what is left of it."""
+        node = stack[-1]
+        if self._leaves_all_to_lps():
+            stack.clear()
+        elif isinstance(node, Subdomain):
+            width = 1 if _is_lost(node) else LANES
+            batch = [each for each in stack[-width:] if isinstance(each, Subdomain)]
+            stack[-len(batch) :], given_up = self._tree_over(node.bounds).expand(batch)
+            tally.subdomains += len(batch)
+            tally.candidates += given_up
+            self._has_given_up |= bool(given_up)
+        elif isinstance(node, Chunk):
+            tally.pieces.append(self._root.bound(node))
+            stack.pop()
+        else:
+            assert not isinstance(node, Piece)
+            stack[-1:] = self._after_root_step(node)
+            tally.subdomains += node is None
 
     def _after_root_step(self, node: Gathered | None) -> list[Node]:
-        result = (
-            self._root.start(inputs_of(self._search.problem))
-            if node is None
-            else self._root.gather(node)
-        )
+        root, problem = self._root, self._search.problem
+        result = root.start(inputs_of(problem)) if node is None else root.gather(node)
         if not isinstance(result, NeuronBounds):
             return [*result]
-        if not self._root.is_defined(result):
+        if not root.is_defined(result):
             self._has_given_up = True
             return []
-        alternatives = self._root.open_alternatives(result)
+        alternatives = root.open_alternatives(result)
         if not alternatives:
             return []
         relaxation = self._tree_over(result).relaxation

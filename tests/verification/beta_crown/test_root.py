@@ -1,5 +1,3 @@
-from math import inf
-
 import numpy as np
 import pytest
 
@@ -25,7 +23,7 @@ def test_splits_take_a_neurons_bound_to_its_true_extreme_and_no_further(activati
     regions = linear_regions(network)
     least = np.array([lowest(regions, sign * row) for row in np.eye(2) for sign in (1, -1)])
     gaps = [
-        least - refined_bounds(Relaxation(crown, bounds, rows), rows, signs, splits, inf)
+        least - refined_bounds(Relaxation(crown, bounds, rows), rows, signs, splits)
         for splits in (0, 2, 100)
     ]
     assert np.min(gaps) > -1e-7
@@ -41,7 +39,7 @@ def test_the_bounds_of_a_deep_network_hold_though_most_look_back_only_to_a_check
     root = RootBounder(crown, [row[None] for row in crown.stages[-2].rows], rounds=1)
     bounds = root.start(Interval(center - radius, center + radius))
     while not isinstance(bounds, NeuronBounds):
-        bounds = root.gather(Gathered([root.bound(chunk, inf).value for chunk in bounds]))
+        bounds = root.gather(Gathered([root.bound(chunk).value for chunk in bounds]))
     values = arguments(crown, center + radius * rng.choice([-1, 1], (200, len(center))))
     assert ((bounds.lower <= values) & (values <= bounds.upper)).all()
     outputs = crown.stages[-2].span

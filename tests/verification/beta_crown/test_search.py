@@ -1,4 +1,5 @@
 from functools import cache, partial
+from math import inf
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from starverify.graph.operators.piecewise_linear import RELU, SATLIN, leaky_relu
 from starverify.graph.operators.smooth import TANH
 from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
+from starverify.parallel.work import Budget
 from starverify.verification.bab.tree import BranchAndBound
 from starverify.verification.beta_crown.search import BetaCrown
 from starverify.verification.dispatch import search_for
@@ -69,6 +71,16 @@ def test_a_constraint_between_the_inputs_counts():
     result = verify(network, low, cuts=[uphill])
     assert (result.verdict, result.lps) == (Verdict.SAFE, 0)
     assert verify(network, low).verdict is Verdict.UNSAFE
+
+
+def test_past_the_deadline_a_slice_gives_its_nodes_back_with_a_bound():
+    network, least, spread = network_and_least(RELU)
+    problem = problem_of(network, [constraint([1], least)], lower=-RADIUS, upper=RADIUS)
+    search = BetaCrown(problem, falsify=False)
+    _, chunks = search.advance(search.roots(), Budget(0, inf))
+    findings, unfinished = search.advance(list(chunks), Budget(inf, 0))
+    assert (findings.settled, list(map(id, unfinished))) == (0, list(map(id, chunks)))
+    assert -1000 * spread < chunks[0].bound < 0
 
 
 def test_what_gradient_steps_cannot_settle_goes_to_the_search_with_lps():
