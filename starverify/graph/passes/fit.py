@@ -17,6 +17,8 @@ from starverify.graph.operators.operator import Interval
 _CORNERS = 8
 # Samples miss much of a range, so a radius is at least this share of its tensor's average one.
 _LEAST_SHARE = 1 / 16
+# Some errors grow with the largest value of a layer, so the squares should stay below about 1.
+_ROOM = 4
 # A factor that no sample moves counts as constant, if bounds show it to within this share.
 _NEARLY_CONSTANT = 2.0**-14
 
@@ -95,7 +97,8 @@ def _fitted(factors: list[_Values]) -> Product:
         radius = np.maximum(spread, _LEAST_SHARE * spread.mean() or 1.0)
         radius = np.fmin(radius, (upper - lower) / 2)
         centers.append(center.astype(np.float32).astype(np.float64))
-        radii.append(_power_of_two(np.maximum(radius, 2.0**-24 * np.abs(samples).max() + 1e-15)))
+        radius = np.maximum(radius, 2.0**-24 * np.abs(samples).max() + 1e-15)
+        radii.append(_power_of_two(np.minimum(_ROOM * radius, LARGEST_SCALE)))
     return Product(tuple(centers), tuple(radii))
 
 

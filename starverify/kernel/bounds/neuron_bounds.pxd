@@ -30,6 +30,7 @@ cdef class NeuronBounds:
     cdef Py_ssize_t* unstable_count
     cdef Py_ssize_t* live_count
     cdef double* largest
+    cdef double* peak
 
     cdef double* scratch
 

@@ -30,7 +30,9 @@ class NeuronBounds:
         self.active = self.arena.indices(neurons)
         self.unstable_count = self.arena.indices(neurons + 1)
         self.live_count = self.arena.indices(neurons + 1)
+        # For each layer: a bound on all the numbers in its relaxation, and one on its values.
         self.largest = self.arena.doubles(neurons + 1)
+        self.peak = self.arena.doubles(neurons + 1)
         self.scratch = self.arena.doubles((TILE + 3) * neurons)
         fill(self.low, -INFINITY, neurons)
         fill(self.high, INFINITY, neurons)
@@ -39,12 +41,14 @@ class NeuronBounds:
         """Bound what merging and rounding can add to each argument, in a sum of any order."""
         link: Link
         largest: double = 0
+        peak: double = 0
         for link in layer.links:
             largest = max(largest, self.largest[link.source.first])
+            peak = max(peak, self.peak[link.source.first])
         noise, rounding = self.noise + layer.first, self.rounding
         for i in range(layer.end - layer.first):
             size = layer.weight_size[i] * largest + fabs(layer.bias[i])
-            merging = layer.weight_error[i] * largest + layer.bias_error[i]
+            merging = layer.weight_error[i] * peak + layer.bias_error[i]
             noise[i] = merging + rounding * (2 * size + merging) + underflow()
         self.add_run_noise(layer, noise)
 
@@ -98,6 +102,7 @@ class NeuronBounds:
         unstable: Index = 0
         active: Index = 0
         largest: double = 0
+        peak: double = 0
         for place in range(layer.width):
             i = first + place
             low, high = self.low[i], self.high[i]
@@ -133,12 +138,13 @@ class NeuronBounds:
             size = max(steepest, 1.0) * max(-low, high) + height
             largest = max(largest, size)
             self.magnitude[i] = magnitude + self.rounding * size
+            peak = max(peak, self.magnitude[i])
             # From here on the noise is that of the activation's value, its own rounding included.
             self.noise[i] = steepest * self.noise[i] + 4 * self.rounding * size
         for k in range(active):
             self.live[first + unstable + k] = self.active[k]
         self.unstable_count[first], self.live_count[first] = unstable, unstable + active
-        self.largest[first] = largest
+        self.largest[first], self.peak[first] = largest, peak
         return True
 
     def count_unstable(self) -> Index:
