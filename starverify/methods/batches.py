@@ -5,6 +5,7 @@ from copy import copy
 from time import monotonic
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from starverify.errors import InputError
 from starverify.frozen import frozen
 from starverify.methods.problem import BatchFindings
 from starverify.methods.propagation import Propagation
@@ -83,5 +84,13 @@ class SingleStarSource:
 
     def collect(self, nodes: list[None], budget: Budget) -> tuple[Batch, list[None]]:
         solver = Solver(budget.deadline)
-        node = self.method.through(len(self.method.problem.network.layers) - 1, solver)
+        layers = self.method.problem.network.layers
+        try:
+            node = self.method.through(len(layers) - 1, solver)
+        except OverflowError:
+            raise InputError(
+                "there is no bounded set: on this method's bounds, a function such as a logarithm "
+                "or a quotient may be undefined or above 1e15; try a smaller region, or "
+                "-m abstract-domain"
+            ) from None
         return Batch(Stars.of(node.last), solver.lps, 1.0), []

@@ -9,7 +9,7 @@ from starverify.graph.graph import Graph
 from starverify.graph.limits import ModelError
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.piecewise_linear import PiecewiseLinear
-from starverify.graph.operators.smooth import SOFTPLUS
+from starverify.graph.operators.smooth import SOFTPLUS, SQUARE
 from starverify.graph.passes.merge import simplify
 from starverify.kernel.exact import Pause, StarWalk
 from starverify.methods.batches import Batch
@@ -22,7 +22,7 @@ _ROOT = b""
 # A batch of this many numbers takes 2 MB, and far longer to make than to send.
 _BATCH_SIZE = 2**18
 # Users know these functions by the operators that are built from them.
-_OPERATORS = {SOFTPLUS.name: "softmax or softplus"}
+_OPERATORS = {SOFTPLUS.name: "softmax or softplus", SQUARE.name: "a product"}
 
 
 def first_smooth(graph: Graph) -> str | None:

@@ -1,6 +1,7 @@
 """The loop over layers that the approximate methods share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from itertools import pairwise
 from time import monotonic
 
@@ -8,7 +9,13 @@ import numpy as np
 
 from starverify.arithmetic import Indices
 from starverify.frozen import frozen
+from starverify.graph.layers import Layer
 from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.deviation import Deviation
+from starverify.graph.operators.linear import Linear
+from starverify.graph.operators.maps import from_matrix
+from starverify.graph.operators.operator import Interval
+from starverify.graph.operators.piecewise_linear import IDENTITY
 from starverify.methods.noise import LayerNoise, tightened
 from starverify.methods.problem import Findings, Problem, pre_activation
 from starverify.methods.relaxation import Relaxation, relax
@@ -135,7 +142,24 @@ class Propagation(ABC):
         if activation.is_identity:
             return node.extended(argument, node.predicate, argument.ranges(), noise)
         ranges = self.ranges(argument, activation, node, solver)
+        if activation.needs_bounds:
+            ranges = _within_intervals(ranges, layers, node)
         relaxation = relax(activation, argument, ranges)
         noise = noise and noise.through(relaxation.slope, argument, relaxation.value)
         predicate = self.constrain(relaxation, node.predicate)
         return node.extended(relaxation.value, predicate, ranges, noise)
+
+
+def _within_intervals(ranges: Box, layers: Sequence[Layer], node: PartialStar) -> Box:
+    """Interval arithmetic knows that a sum of squares is not negative, and a band does not."""
+    layer = layers[len(node.values) - 1]
+    activations = (IDENTITY, *(each.activation for each in layers))
+    values = (
+        activations[k].interval(Interval(node.ranges[k].lower, node.ranges[k].upper))
+        for k in layer.weights
+    )
+    error = Deviation(layer.relative_error, layer.weight_error, layer.bias_error)
+    linear = Linear(tuple(map(from_matrix, layer.weights.values())), layer.bias, error)
+    lower, upper = linear.interval(*values)
+    lower = np.minimum(np.fmax(lower, ranges.lower), ranges.upper)
+    return Box(lower, np.maximum(np.fmin(upper, ranges.upper), lower))

@@ -6,14 +6,14 @@ import pytest
 from starverify.graph.layers import Layer
 from starverify.graph.network import Network
 from starverify.graph.operators.piecewise_linear import RELU
-from starverify.graph.operators.smooth import SMOOTH_ACTIVATIONS
 from starverify.kernel.bounds import Crown
 from starverify.methods.exact import ExactStar
 from starverify.verification.counterexample.real_outputs import in_fractions
-from tests.graph.test_smooth import FURTHER_ROWS
+from tests.graph.test_smooth import REFERENCES
 from tests.small_networks import ACTIVATIONS, layers_of, problem_of, random_network, reachable_set
 
-LIPSCHITZ_ROWS = [row for row in FURTHER_ROWS if row.lipschitz < np.inf]
+# The others are undefined or too large on these ranges.
+ROWS = [row for row in REFERENCES if row.lipschitz < np.inf or row.jumps]
 
 
 def test_a_relu_gets_the_chord_above_and_its_longer_piece_below():
@@ -29,7 +29,7 @@ def test_a_relu_gets_the_chord_above_and_its_longer_piece_below():
 @pytest.mark.parametrize("residual", [False, True])
 @pytest.mark.parametrize(
     "activation",
-    [*ACTIVATIONS.values(), *SMOOTH_ACTIVATIONS, *LIPSCHITZ_ROWS],
+    [*ACTIVATIONS.values(), *ROWS],
     ids=lambda each: each.name,
 )
 @pytest.mark.parametrize("radius", [1e-5, 0.3, 30])

@@ -94,3 +94,16 @@ def test_argmax_as_the_output_keeps_its_rule_for_ties(last, reached, arithmetic,
         unsafe = unsafe_set(network, [constraint([1], place), constraint([-1], -place)])
         found = starverify.verify(network, unsafe, options=Options(arithmetic=arithmetic), jobs=1)
         assert found.verdict == ("UNSAFE" if place in reached else "SAFE")
+
+
+@pytest.mark.parametrize("method", ["approx", "zonotope", "abstract-domain"])
+def test_a_reachable_set_holds_a_normalisation_and_is_refused_across_a_pole(method, tmp_path):
+    network = built("layer norm", tmp_path, inputs=2).read()
+    box = starverify.Box([-0.01] * 2, [0.01] * 2)
+    found = starverify.reach(network, box, method=method, jobs=1)
+    outputs = network.evaluate(np.random.default_rng(0).uniform(-0.01, 0.01, (200, 2)))
+    assert ((found.ranges.lower <= outputs) & (outputs <= found.ranges.upper)).all()
+    graph = Graph(tmp_path, (2,))
+    graph.add("Reciprocal", "x")
+    with pytest.raises(starverify.InputError, match="no bounded set"):
+        starverify.reach(graph.read(), box, method=method, jobs=1)

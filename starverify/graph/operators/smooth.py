@@ -199,7 +199,7 @@ def power(exponent: float) -> SmoothActivation:
     pole = (UNDEFINED, 0) if exponent < 0 else ()
     p = _exactly(exponent)
     return SmoothActivation(
-        f"the power {exponent:g}", None, f"z ** {p}",
+        f"power {exponent:g}", None, f"z ** {p}",
         f"{p} * z ** ({p} - 1)" if exponent > 1 else f"{p} * y / z",
         (left, 0, *pole, CONCAVE if 0 < exponent < 1 else CONVEX),
         limits=(-inf if left == CONCAVE else 0, inf), runtime_error=(16 + abs(exponent), 0, 0),
@@ -247,14 +247,14 @@ SMOOTH_ACTIVATIONS = (
     EXP_BELOW_ZERO := SmoothActivation("softmax", None, "exp(min(z, 0)) + max(z, 0)",
         "exp(min(z, 0))", (CONVEX,), steepest=1, image=(0, inf)),
     LOG := SmoothActivation("log", "Log", "log(z)", "1 / z", (UNDEFINED, 0, CONCAVE)),
-    SQUARE := SmoothActivation("a product", None, "z ** 2", "2 * z", (CONVEX,), limits=(0, inf),
+    SQUARE := SmoothActivation("square", None, "z ** 2", "2 * z", (CONVEX,), limits=(0, inf),
         runtime_error=(2, 0, 0)),
     SQRT := SmoothActivation("sqrt", None, "sqrt(z)", "0.5 / y", (UNDEFINED, 0, CONCAVE),
         limits=(0, inf), runtime_error=(8, 0, 2.0**-30)),
     # For an argument that is never negative, though its bounds may be. Its slope at 0 is finite.
     NORM := replace(SQRT, value_formula="sqrt(max(z, 0))", stretches=(CONVEX, 0, CONCAVE),
         derivative_formula="min(sign(z) + 1, 1) * 0.5 / max(y, 1e-200)"),
-    RECIPROCAL := SmoothActivation("a quotient", None, "1 / z", "-y * y",
+    RECIPROCAL := SmoothActivation("reciprocal", None, "1 / z", "-y * y",
         (CONCAVE, 0, UNDEFINED, 0, CONVEX), runtime_error=(8, 0, 0)),
 
     SmoothActivation("sin", "Sin", "sin(z)", "cos(z)", (CONCAVE, pi, CONVEX), steepest=1,
@@ -266,7 +266,7 @@ SMOOTH_ACTIVATIONS = (
         (CONVEX, pi / 2 - 1e-6, UNDEFINED, pi / 2 + 1e-6, CONCAVE), period=pi),
 
     SIGN := _step("sign", "Sign", "sign(z)", "1 / (1 + z * z)", 0, 0),
-    IS_POSITIVE := _step("a comparison", None, "max(sign(z), 0)", "1 / (1 + z * z)", 0, 0),
+    IS_POSITIVE := _step("comparison", None, "max(sign(z), 0)", "1 / (1 + z * z)", 0, 0),
     ROUND := _step("rounding", "Round", "rint(z)", "z ** 0", 1, 0.5),
     FLOOR := _step("floor", "Floor", "floor(z)", "0 * z", 1, 1),
     CEIL := _step("ceil", "Ceil", "-floor(-z)", "0 * z", 1, 0),
