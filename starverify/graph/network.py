@@ -51,7 +51,7 @@ class Runtime(Protocol):
         """Whether onnxruntime runs the file itself. A stand-in may round in another way."""
 
     def runs(self, point: Vector) -> list[Vector]:
-        """The flat output in each way of running the file. `input_type` holds the flat input.
+        """The flat output in each way of running the file. Each input is rounded to its own type.
 
         The runtime's default options come first, and each step as the file has it comes last.
         """

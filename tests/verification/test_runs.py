@@ -10,6 +10,7 @@ import pytest
 import starverify
 from starverify import Method, Options
 from starverify.graph.joining import side_by_side
+from starverify.verification.cases import CaseProof
 from starverify.verification.single import Verification
 from tests.formats.onnx.graphs import Graph
 from tests.small_networks import constraint, unsafe_set
@@ -163,3 +164,26 @@ def test_float16_gets_its_own_rounding(tmp_path):
 def test_a_network_with_no_float_type_is_about_the_real_numbers():
     network = starverify.Network.from_arrays([[[0.7]]], [[0]])
     assert answer(network, [constraint([1], -1)]).arithmetic == "real"
+
+
+def test_a_counterexample_on_the_threshold_is_not_said_to_be_only_the_runs(tmp_path):
+    """A third is rounded when it is folded, so no enclosure shows that 3 / 3 reaches 1."""
+    result = answer(chain(tmp_path, ("Div", 3.0)), [constraint([-1], -1)], upper=3)
+    assert (result.verdict, result.only_in_run) == ("UNSAFE", False)
+
+
+def test_each_input_is_rounded_to_its_own_type(tmp_path):
+    """As a float16, 0.3 would pass the threshold. But the first network takes a float32."""
+    both = side_by_side([chain(tmp_path, ("Mul", 2.0), dtype=k) for k in (np.float32, np.float16)])
+    above = [constraint([-1, 0], Fraction("-0.60005"))]
+    assert answer(both, above, upper=Fraction("0.3")).verdict != "UNSAFE"
+
+
+def test_a_run_is_compared_with_the_input_that_it_was_given(tmp_path):
+    """The float32 nearest to 0.1 is above it, but a ReLU never passes its own input."""
+    network, tenth = chain(tmp_path, ("Relu",)), Fraction(1, 10)
+    gains = [constraint([-1], -1e-9, inputs=[1])]
+    assert answer(network, gains, lower=0, upper=tenth).verdict == "SAFE"
+    [case] = unsafe_set(network, gains, lower=0, upper=tenth).cases
+    replay = CaseProof(network, case, Method.AUTO, Options()).replay
+    assert not replay.confirm(np.array([0.1]))

@@ -24,7 +24,7 @@ from starverify.verification.result import Counterexample
 
 
 class Violation(NamedTuple):
-    """If `only_in_run`, the function over the real numbers does not fail at the counterexample."""
+    """If `only_in_run`, the function over the real numbers is proved to hold at this input."""
 
     counterexample: Counterexample
     only_in_run: bool
@@ -78,8 +78,9 @@ class Replay:
                 yield outer
 
     def _runs(self, attempt: Attempt) -> list[Vector]:
-        runtime = self._network.runtime
-        return runtime.runs(attempt.typed) if runtime else [self._network.evaluate(attempt.typed)]
+        # Not `typed`, which is in the narrowest of the inputs' types.
+        runtime, point = self._network.runtime, attempt.nearest
+        return runtime.runs(point) if runtime else [self._network.evaluate(point)]
 
     def _replay(self, attempt: Attempt, check_clock: ClockCheck) -> Violation | None:
         """The tests run cheapest first, so a clearly safe point needs no exact arithmetic."""
@@ -102,12 +103,12 @@ class Replay:
         is_run_enough = self._in_floats and runtime is not None and runtime.is_onnxruntime
         if len(failing) < (1 if is_run_enough else len(outputs)) or not self._is_in_region(point):
             return None
-        is_real = self._is_unsafe_over_reals(point, attempt.nearest, check_clock)
-        if not (is_real or is_run_enough):
-            return None
+        fails_over_reals = self._fails_over_reals(point, attempt.nearest, check_clock)
         output, alternatives = failing[0]
+        if not (fails_over_reals or (is_run_enough and _fails_as_run(attempt, *failing[0]))):
+            return None
         printed = self._printable(point, attempt.nearest, alternatives, _fractions(output))
-        return Violation(Counterexample(printed, tuple(output.tolist())), not is_real)
+        return Violation(Counterexample(printed, tuple(output.tolist())), fails_over_reals is False)
 
     def _printable(
         self,
@@ -131,23 +132,24 @@ class Replay:
             and all(is_within(region, index, value) for index, value in enumerate(point))
         )
 
-    def _is_unsafe_over_reals(
+    def _fails_over_reals(
         self, point: Sequence[Fraction], nearest: Vector, check_clock: ClockCheck
-    ) -> bool:
+    ) -> bool | None:
+        """None if the enclosure of the output shows neither that it does nor that it does not."""
         try:
             box = real_outputs.in_floats(self._network.graph, nearest, check_clock)
             alternatives = self._screen.possible_at(nearest, box.lower, box.upper)
             if not alternatives:
                 return False
-            return _meets_any(
-                alternatives, point, _fractions(box.lower), _fractions(box.upper)
-            ) or _meets_any(
-                alternatives,
-                point,
-                *real_outputs.in_fractions(self._network.graph, point, check_clock),
-            )
+            if _meets_any(alternatives, point, _fractions(box.lower), _fractions(box.upper)):
+                return True
+            lowest, highest = real_outputs.in_fractions(self._network.graph, point, check_clock)
         except (OverflowError, ValueError):  # A bound is infinite, or NaN.
-            return False
+            return None
+        if _meets_any(alternatives, point, lowest, highest):
+            return True
+        # With the ends swapped, each constraint is tested at the output that suits it best.
+        return None if _meets_any(alternatives, point, highest, lowest) else False
 
     @cached_property
     def _screen(self) -> Screen:
@@ -171,6 +173,17 @@ def _check_clock(deadline: float) -> None:
 
 def _fractions(values: Vector) -> list[Fraction]:
     return list(map(Fraction, values.tolist()))
+
+
+def _fails_as_run(
+    attempt: Attempt, output: Vector, alternatives: Sequence[Sequence[Constraint]]
+) -> bool:
+    """Whether the conditions that join inputs and outputs hold for the rounded input too."""
+    if not any(c.inputs and c.outputs for each in alternatives for c in each):
+        return True
+    stated, rounded, exact = attempt.real(), _fractions(attempt.typed), _fractions(output)
+    met = [each for each in alternatives if _meets_any([each], stated, exact, exact)]
+    return _meets_any([[c for c in each if c.outputs] for each in met], rounded, exact, exact)
 
 
 def _meets_any(
