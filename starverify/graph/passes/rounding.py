@@ -29,7 +29,7 @@ from starverify.graph.operators.maps import identity, zero_map
 
 
 class _Steps(NamedTuple):
-    """A run of element-wise steps: its roundings, and how far its factors shrink and enlarge."""
+    """A chain of element-wise steps: its roundings, and how far its factors shrink and enlarge."""
 
     roundings: int = 0
     shrinks: float = 1.0
@@ -55,7 +55,8 @@ class _Steps(NamedTuple):
 
 
 class _Upstream(NamedTuple):
-    """The steps since the last product, that product's roundings, and the constants added since."""
+    """What may be fused into a node's reader: the element-wise `steps` since the last matrix
+    product, the roundings of that `product`, and the size of the constants added since."""
 
     steps: _Steps = _Steps()
     product: int = 0
@@ -111,7 +112,7 @@ def run_errors(graph: Graph) -> list[Deviation]:
 
 
 def _downstream(graph: Graph) -> list[_Steps]:
-    """For each node, the worst run of element-wise steps that follows it."""
+    """For each node, the worst chain of element-wise steps that follows it."""
     after = [_Steps()] * len(graph.nodes)
     for index, node in reversed(list(enumerate(graph.nodes))):
         if isinstance(node.operator, Linear) and node.operator.is_elementwise:
@@ -124,6 +125,7 @@ def _downstream(graph: Graph) -> list[_Steps]:
 def _of_linear(
     operator: Linear, float_type: FloatType, sources: list[_Upstream], after: _Steps
 ) -> tuple[Deviation, _Upstream]:
+    """The node's error in a run, and what it passes on to its readers."""
     before = reduce(_Steps.worst, (source.steps for source in sources))
     product = max(source.product for source in sources)
     pairs = zip(operator.maps, sources, strict=True)
@@ -145,14 +147,15 @@ def _of_linear(
     if around.roundings:
         # Fused, the terms have the size `|s x| + |t|`, which is at most `|s x + t| + 2 |t|`.
         error += Deviation(constant=scaled(2 * error.relative, offset))
-        # A fused weight may overflow, or be flushed to zero where neither of its factors is.
-        weights = max(float(np.abs(each.entries).max(initial=0)) for each in operator.maps)
-        if (
-            max(weights, largest_of(total(offset, np.abs(operator.bias)))) * around.enlarges
-            >= float_type.largest
-        ):
+        # A fused weight may overflow, or be flushed to zero where none of its factors is. So may
+        # the product of the neighbours' factors alone, and a term that is scaled only afterwards.
+        weights = max(float(np.abs(each.entries).max(initial=1)) for each in operator.maps)
+        largest_constant = max(weights, largest_of(total(offset, np.abs(operator.bias))))
+        if largest_constant * around.enlarges >= float_type.largest:
             raise OverflowError
         flushed = 2 * operator.roundings * float_type.smallest_normal * around.shrinks
+        of_weights = flushed if operator.is_elementwise else flushed * weights
         largest_offset = max(largest_of(source.offset) for source in sources)
-        error += Deviation(0.0, flushed, scaled(flushed, 1 + largest_offset))
+        of_terms = total(scaled(flushed, before.enlarges), scaled(of_weights, largest_offset))
+        error += Deviation(0.0, of_weights, of_terms)
     return error, onward

@@ -25,9 +25,13 @@ _SPARE = 1 + 2.0**-30
 
 
 class _Size(NamedTuple):
-    """A bound on a node's terms and values, and the largest number of its type."""
+    """A bound on a node's terms and values, and the largest number of its type.
+
+    `unscaled` also holds if a run puts off a scaling until after the next matrix product.
+    """
 
     bound: float
+    unscaled: float
     limit: float
 
 
@@ -44,18 +48,27 @@ def may_overflow(graph: Graph, region: Region) -> bool:
 def _fits(graph: Graph, largest_input: float, largest_activation: float) -> bool:
     def size(node: Node, inputs: list[_Size]) -> _Size:
         bound, limit = max(each.bound for each in inputs), min(each.limit for each in inputs)
+        limit = _limit(node, limit)
         if isinstance(operator := node.operator, Linear):
-            gain, offset = operator.growth
-            bound = gain * bound + offset
-        elif isinstance(operator, Composite):
+            return _linear_size(operator, bound, max(each.unscaled for each in inputs), limit)
+        if isinstance(operator, Composite):
             bound = operator.largest_value(*(each.bound for each in inputs))
         else:
             assert isinstance(operator, Activation)
             bound = min(operator.largest_value(bound), largest_activation)
-        return _Size(bound * _SPARE, _limit(node, limit))
+        return _Size(bound * _SPARE, bound * _SPARE, limit)
 
-    start = _Size(largest_input, _limit(graph.nodes[0], inf))
+    start = _Size(largest_input, largest_input, _limit(graph.nodes[0], inf))
     return all(each.bound < each.limit for _, each in graph.walk(start, size))
+
+
+def _linear_size(operator: Linear, bound: float, unscaled: float, limit: float) -> _Size:
+    gain, offset = (each * _SPARE for each in operator.growth)
+    bound = gain * bound + offset
+    if not (operator.is_elementwise or gain * unscaled + offset < limit):
+        return _Size(inf, inf, limit)
+    only_scales = operator.is_elementwise and len(operator.maps) == 1 and not operator.bias.any()
+    return _Size(bound, max(gain, 1) * unscaled + offset if only_scales else bound, limit)
 
 
 def _limit(node: Node, inherited: float) -> float:
