@@ -178,11 +178,16 @@ def dense(vector: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
 
 
 def cast(signal: Signal, element_type: np.dtype[np.floating]) -> Signal:
-    """It changes nothing over the real numbers, but a run rounds to a narrower type."""
-    if signal.element_type is None or np.can_cast(signal.element_type, element_type):
-        return replace(signal, element_type=element_type)
-    operator = Linear((identity(signal.size),), zeros(signal.size), roundings=1)
-    return signal.builder.add(operator, [signal], signal.shape, element_type)
+    """It changes nothing over the real numbers, but a run rounds to a narrower type.
+
+    A cast from float16 counts as a rounding too. A run may compute the signal in float32, and give
+    it to one cast as it is, and to another rounded.
+    """
+    own = signal.element_type
+    if own is not None and own != element_type and (own > element_type or own == np.float16):
+        operator = Linear((identity(signal.size),), zeros(signal.size), roundings=1)
+        signal = signal.builder.add(operator, [signal], signal.shape, min(own, element_type))
+    return replace(signal, element_type=element_type)
 
 
 def activated(tensor: Tensor, activation: Activation) -> Tensor:

@@ -82,7 +82,7 @@ def test_a_file_cut_short_anywhere(graph):
         ("Clip", ["x", [0.0, 1.0]], {}, "single float"),
         ("Clip", ["x"], {"min": 0.0}, "'min' is not expected"),
         ("Cast", ["x"], {"to": TensorProto.INT64}, "depends on the input to int64"),
-        ("Cast", ["x"], {"to": TensorProto.FLOAT16}, "cast to float16"),
+        ("Cast", ["x"], {"to": TensorProto.BFLOAT16}, "cast to bfloat16"),
         ("Add", ["x"], {}, "input 2 is missing"),
         ("Add", ["x", "x", "x"], {}, "input 3 is not expected"),
         ("Add", ["x", "ghost"], {}, "nothing defines the tensor 'ghost'"),

@@ -36,7 +36,8 @@ def _leaky_relu(node: Node) -> Tensor:
 
 def _clip(node: Node) -> Tensor:
     if node.opset < 11:
-        lower, upper = node.real("min", -math.inf), node.real("max", math.inf)
+        limits = node.real("min", -math.inf), node.real("max", math.inf)
+        lower, upper = np.array(limits, node.element_type(0)).tolist()
     elif any(node.has_input(k) and not isinstance(node.input(k), np.ndarray) for k in (1, 2)):
         return _clip_to_tensors(node)
     else:

@@ -1,5 +1,6 @@
 """Operators that make constants, or change their type."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from starverify.formats.onnx.node import Node, Operator
 from starverify.formats.onnx.protos import AttributeProto, TensorProto
 from starverify.formats.onnx.storage import COMMON_TYPES, decode, type_name
-from starverify.graph.building.builder import Constant, Signal, Tensor
+from starverify.graph.building.builder import Constant, Signal, Tensor, as_constant
 from starverify.graph.building.tensors import cast
 from starverify.graph.limits import ModelError, checked_size
 
@@ -18,7 +19,10 @@ _LITERAL_VALUES = {
     "value_int": (AttributeProto.INT, np.int64),
     "value_ints": (AttributeProto.INTS, np.int64),
 }
-_CAST_TYPES: dict[int, np.dtype[Any]] = COMMON_TYPES | {TensorProto.BOOL: np.dtype(np.bool_)}
+_CAST_TYPES: dict[int, np.dtype[Any]] = COMMON_TYPES | {
+    TensorProto.FLOAT16: np.dtype(np.float16),
+    TensorProto.BOOL: np.dtype(np.bool_),
+}
 
 
 def _constant(node: Node) -> Tensor:
@@ -73,6 +77,11 @@ def _converted(node: Node, target: int) -> Tensor:
         limit = -float(np.iinfo(kind).min)
         if not (np.abs(values.astype(np.float64)) < limit).all():
             raise ModelError(f"a value is beyond the range of {kind}, where the cast is undefined")
+    if kind == np.float16 and source.kind == "f":
+        # onnxruntime computes float16 in float32, and may then leave the cast out.
+        lost = np.abs(values.astype(kind).astype(np.float64) - values).ravel()
+        if lost.any():
+            return replace(as_constant(values.astype(kind)), noise=lost)
     return values.astype(kind)
 
 

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from starverify.formats.onnx.node import Node, Operator
+from starverify.formats.onnx.replaced_constants import with_replacement_noise
 from starverify.graph.building.builder import Array, Signal, Tensor
 from starverify.graph.building.tensors import (
     activated,
@@ -25,13 +26,17 @@ _LARGEST_EXPONENT = 64
 
 
 def _binary(
-    on_floats: Callable[[Tensor, Tensor], Tensor], on_integers: Callable[[Array, Array], Array]
+    on_floats: Callable[[Tensor, Tensor], Tensor],
+    on_integers: Callable[[Array, Array], Array],
+    neutral: float,
 ) -> Operator:
     def operator(node: Node) -> Tensor:
         left, right = node.input(0), node.input(1)
         if is_integer(left) and is_integer(right):
             common_shape(left.shape, right.shape)
             return np.asarray(on_integers(node.constant(0), node.constant(1)))
+        if isinstance(left, Signal) or isinstance(right, Signal):
+            left, right = (with_replacement_noise(each, neutral) for each in (left, right))
         return on_floats(left, right)
 
     return operator
@@ -97,14 +102,14 @@ def _raised(base: Tensor, exponent: float) -> Tensor:
 
 
 OPERATORS: dict[str, Operator] = {
-    "Add": _binary(added, np.add),
-    "Div": _binary(_over, _truncated_quotient),
+    "Add": _binary(added, np.add, neutral=0),
+    "Div": _binary(_over, _truncated_quotient, neutral=1),
     "Mean": lambda node: divided(_sum(node), np.array(float(len(node.inputs())))),
-    "Mul": _binary(times, np.multiply),
+    "Mul": _binary(times, np.multiply, neutral=1),
     "Neg": lambda node: negated(node.input(0)),
     "Pow": _power,
     "Reciprocal": lambda node: _inverse(node.input(0)),
     "Sqrt": lambda node: square_root(node.input(0)),
-    "Sub": _binary(lambda left, right: added(left, negated(right)), np.subtract),
+    "Sub": _binary(lambda left, right: added(left, negated(right)), np.subtract, neutral=0),
     "Sum": _sum,
 }

@@ -4,8 +4,8 @@ import numpy as np
 
 from starverify.formats.onnx.node import Node, Operator
 from starverify.formats.onnx.protos import AttributeProto
-from starverify.graph.building.builder import Tensor
-from starverify.graph.building.tensors import added, divided, multiplied, negated, square_root
+from starverify.graph.building.builder import Signal, Tensor
+from starverify.graph.building.tensors import added, cast, divided, multiplied, negated, square_root
 from starverify.graph.limits import ModelError
 
 _IN_TRAINING = "it is in training mode; export the model for inference, as after `model.eval()`"
@@ -41,7 +41,8 @@ def _scaler(node: Node) -> Tensor:
     features = tensor.shape[1 if tensor.ndim > 1 else 0]
     if not {len(offset), len(scale)} <= {1, features}:
         raise ModelError(f"'offset' and 'scale' must have one value, or {features}")
-    return multiplied(added(tensor, -offset), scale)
+    scaled = multiplied(added(tensor, -offset), scale)
+    return cast(scaled, np.dtype(np.float32)) if isinstance(scaled, Signal) else scaled
 
 
 def _imputer(node: Node) -> Tensor:
