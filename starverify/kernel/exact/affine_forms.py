@@ -92,7 +92,7 @@ class AffineForms:
         basis, stride, height = self.basis, self.stride, self.height
         first, width = layer.first, layer.end - layer.first
         live, factors, error = self.live, self.factors, self.error + layer.first
-        for r in range(height):
+        for r in range(self.variables + 1):
             fill(basis + r * stride + first, 0, width)
         add_scaled(self.center + first, 1, layer.bias, width)
         fill(error, 0, width)

@@ -46,6 +46,8 @@ cdef class Walk:
 
     cpdef bint run(self, list nodes, double until, double deadline, Pause pause) except -1
     cdef bytes save(self)
+    cdef double* save_ranges(self, Layer layer, double* target) noexcept
+    cdef int complete(self, list nodes) except -1
     cdef int load(self, bytes node) except -1
     cdef Step descend(self, list nodes, double until) except? EMPTY
     cdef Step settle(self, Layer layer) noexcept

@@ -1,8 +1,11 @@
 """The exact star method, as a depth-first walk over the network's linear regions.
 
-A node packs into bytes: a layer's index, the node's share of the whole, a pending split, the ranges
-of the neurons so far, and the input polytope. The walk has no other state, so the stars do not
-depend on which process resumes it.
+A node packs into bytes: the first and last layer that it holds, its share of the whole, a pending
+split, those layers' ranges, and the input polytope. The walk has no other state, so the stars do
+not depend on which process resumes it.
+
+Within one `run` a node holds only its own layer: depth first, the earlier ones stay as they are
+until it is resumed.
 """
 
 import cython
@@ -17,7 +20,7 @@ from cython.cimports.libc.string import memcmp
 # It goes into the error and is not split, so that repeated neurons do not split again.
 OVERLAP = cython.declare(double, 1e-10)
 
-HEADER = cython.declare(Index, 4)
+HEADER = cython.declare(Index, 5)
 
 
 class Walk:
@@ -45,7 +48,8 @@ class Walk:
     def run(self, nodes: list, until: double, deadline: double, pause: Pause) -> cython.bint:
         """Process the stack `nodes`, leaving on it what is unfinished. True if it paused."""
         self.polytope.simplex.deadline = deadline
-        while nodes:
+        is_paused: cython.bint = False
+        while nodes and not is_paused:
             self.load(nodes.pop())
             step = self.descend(nodes, until)
             now = monotonic()
@@ -55,11 +59,11 @@ class Walk:
                 self.stars += 1
                 suspect = self.is_suspect()
                 self.check_seconds += monotonic() - now
-                if pause == Pause.AT_STAR or (suspect and pause == Pause.AT_SUSPECT):
-                    return True
+                is_paused = pause == Pause.AT_STAR or (suspect and pause == Pause.AT_SUSPECT)
             if now > until:
                 break
-        return False
+        self.complete(nodes)
+        return is_paused
 
     def collect(self, nodes: list, until: double, deadline: double, most: Index) -> tuple:
         """As `run`, but keep the stars, and stop too once they take up `most` numbers.
@@ -233,40 +237,67 @@ class Walk:
         return False
 
     def save(self) -> bytes:
-        end = cython.cast(Layer, self.forms.layers[self.index]).end
-        size = HEADER + 2 * end + self.polytope.saved_size()
+        """A short node, with the ranges of the current layer alone."""
+        layer: Layer = self.forms.layers[self.index]
+        size = HEADER + 2 * (layer.end - layer.first) + self.polytope.saved_size()
         node = PyBytes_FromStringAndSize(cython.NULL, size * cython.sizeof(double))
         target = cython.cast(p_double, PyBytes_AS_STRING(node))
-        target[0], target[1] = self.index, self.share
-        target[2], target[3] = self.split_neuron, self.split_point
-        copy(target + HEADER, self.forms.low, end)
-        copy(target + HEADER + end, self.forms.high, end)
-        self.polytope.save(target + HEADER + 2 * end)
+        target[0], target[1], target[2] = self.index, self.index, self.share
+        target[3], target[4] = self.split_neuron, self.split_point
+        self.polytope.save(self.save_ranges(layer, target + HEADER))
         return node
+
+    def save_ranges(self, layer: Layer, target: p_double) -> p_double:
+        width = layer.end - layer.first
+        copy(target, self.forms.low + layer.first, width)
+        copy(target + width, self.forms.high + layer.first, width)
+        return target + 2 * width
+
+    def complete(self, nodes: list) -> cython.int:
+        """Give the short nodes, which are on top of the stack, the ranges of the earlier layers."""
+        for k in range(len(nodes) - 1, -1, -1):
+            short: bytes = nodes[k]
+            source = cython.cast(p_const_double, PyBytes_AS_STRING(short))
+            if not (missing := cython.cast(Index, source[0])):
+                break
+            size: Index = len(short) // cython.sizeof(double)
+            more = 2 * cython.cast(Layer, self.forms.layers[missing]).first
+            nodes[k] = node = PyBytes_FromStringAndSize(
+                cython.NULL, (size + more) * cython.sizeof(double)
+            )
+            target = cython.cast(p_double, PyBytes_AS_STRING(node))
+            copy(target, source, HEADER)
+            target[0], target = 0, target + HEADER
+            for index in range(missing):
+                target = self.save_ranges(self.forms.layers[index], target)
+            copy(target, source + HEADER, size - HEADER)
+        return 0
 
     def load(self, node: bytes) -> cython.int:
         """Restore a node, recomputing the forms from the first layer at which it differs."""
         forms = self.forms
         source = cython.cast(p_const_double, PyBytes_AS_STRING(node))
-        self.index, self.share = cython.cast(Index, source[0]), source[1]
-        self.split_neuron, self.split_point = cython.cast(Index, source[2]), source[3]
-        end = cython.cast(Layer, forms.layers[self.index]).end
-        low, high = source + HEADER, source + HEADER + end
-        for index in range(self.index + 1):
+        first_saved, self.index = cython.cast(Index, source[0]), cython.cast(Index, source[1])
+        self.share, self.split_point = source[2], source[4]
+        self.split_neuron = cython.cast(Index, source[3])
+        source += HEADER
+        for index in range(first_saved, self.index + 1):
             layer: Layer = forms.layers[index]
-            size = (layer.end - layer.first) * cython.sizeof(double)
+            width = layer.end - layer.first
+            low, high, size = source, source + width, width * cython.sizeof(double)
+            source += 2 * width
             if (
                 index < min(self.index, self.ready - 1)
-                and memcmp(forms.low + layer.first, low + layer.first, size) == 0
-                and memcmp(forms.high + layer.first, high + layer.first, size) == 0
+                and memcmp(forms.low + layer.first, low, size) == 0
+                and memcmp(forms.high + layer.first, high, size) == 0
             ):
                 continue
-            copy(forms.low + layer.first, low + layer.first, layer.end - layer.first)
-            copy(forms.high + layer.first, high + layer.first, layer.end - layer.first)
+            copy(forms.low + layer.first, low, width)
+            copy(forms.high + layer.first, high, width)
             self.ready = index + 1
             if index < self.index:
                 self.enter(index + 1)
-        self.polytope.load(high + end)
+        self.polytope.load(source)
         return self.keep_side(-1) if self.split_neuron >= 0 else 0
 
     def enter(self, index: Index) -> None:
