@@ -16,9 +16,10 @@ from starverify.sets.stars import Stars
 
 @frozen
 class SafetyCheck:
-    """A problem, for stars whose first variables give the input through `inputs`.
+    """The property's margins, for stars whose first variables give the input through `inputs`.
 
     `limits` holds the variables of the problem's own region, which may be the smaller one.
+    `layers` is a stand-in for the outputs and then the margins, so a source is either 0 or 1.
     """
 
     inputs: Zonotope
@@ -37,7 +38,7 @@ class SafetyCheck:
         return Margins(self.layers, self.inputs.with_variables(variables))
 
     def intersections(self, stars: Stars, deadline: float) -> Intersections:
-        """Its `stars` count among those that reach into `limits`."""
+        """The result's star indices refer to the stars that are left after `within`."""
         inside = stars.within(self.limits.with_variables(stars.variables))
         margins = self.margins(stars.variables)
         return margins.intersections(inside.forms, inside.predicates, self.alternatives, deadline)

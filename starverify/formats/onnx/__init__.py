@@ -1,11 +1,10 @@
 """ONNX files, read into operator graphs."""
 
-from starverify.formats.onnx.graph import ELEMENT_TYPES, NEWEST_OPSET, OLDEST_OPSET, OpenAxisError
+from starverify.formats.onnx.graph import NEWEST_OPSET, OLDEST_OPSET, OpenAxisError
 from starverify.formats.onnx.operators import OPERATOR_NAMES
 from starverify.formats.onnx.reader import faulty_nodes, read_onnx
 
 __all__ = [
-    "ELEMENT_TYPES",
     "NEWEST_OPSET",
     "OLDEST_OPSET",
     "OPERATOR_NAMES",

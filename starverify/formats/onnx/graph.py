@@ -31,7 +31,6 @@ FLOAT_TYPES: dict[int, np.dtype[Any]] = {
     TensorProto.FLOAT: np.dtype(np.float32),
     TensorProto.DOUBLE: np.dtype(np.float64),
 }
-ELEMENT_TYPES = tuple(kind.name for kind in FLOAT_TYPES.values())
 
 _MOST_SHAPES = 64
 

@@ -55,10 +55,9 @@ class Linear(Primitive):
     def growth(self) -> tuple[float, float]:
         """No output is larger than the first of these times the largest input, plus the second."""
         with np.errstate(all="ignore"):
-            norms, error = self.row_norms, self.error
-            gain = total(norms, scaled(error.relative, norms), error.per_largest)
-            offset = total(np.abs(self.bias), error.constant)
-        return largest_of(gain), largest_of(offset)
+            norm, error = largest_of(self.row_norms), self.error
+        gain = total(norm, scaled(error.relative, norm), largest_of(error.per_largest))
+        return float(gain), float(total(largest_of(np.abs(self.bias)), largest_of(error.constant)))
 
     def evaluate(self, *inputs: Matrix) -> Matrix:
         products = (each.apply(value) for each, value in zip(self.maps, inputs, strict=True))

@@ -106,7 +106,8 @@ def run_errors(graph: Graph) -> list[Deviation]:
                 errors.append(error)
             else:
                 errors.append(node.operator.rounding(FloatType.of(node.element_type)))
-    if not all(isfinite(largest_of(each.at(1.0, 1.0))) for each in errors):
+    parts = ((each.relative, each.per_largest, each.constant) for each in errors)
+    if not all(isfinite(sum(map(largest_of, each))) for each in parts):
         raise OverflowError
     return errors
 

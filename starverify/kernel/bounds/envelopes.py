@@ -8,7 +8,7 @@ import numpy as np
 from cython import Py_ssize_t as Index
 from cython import double
 
-# A search relaxes each neuron at every node, so it takes a coarse polygon.
+# A search relaxes each neuron at every node, so its polygons have this few triangles a stretch.
 TRIANGLES = cython.declare(Index, 2)
 
 
@@ -30,7 +30,10 @@ def bands(
     upper: cython.const[double][::1],
     lines: cython.const[double][:, ::1],
 ):
-    """For each line and neuron, a slope and the two offsets. See `Relaxations.bands`."""
+    """For each line and neuron, a slope and the two offsets.
+
+    A row of `lines` is a side of the hull and a position in [0, 1], or else CHORD or FLAT.
+    """
     found: double[:, :, ::1] = np.empty((len(lines), 3, len(lower)))
     polygon = cython.declare(Polygon)
     for i in range(lower.shape[0]):
@@ -75,7 +78,7 @@ def split_point(activation: Activation, low: double, high: double, near: double)
 def list_corners(
     activation: Activation, low: double, high: double, z: cython.p_double, y: cython.p_double
 ) -> cython.void:
-    """Those of a piecewise-linear graph. A breakpoint out of range repeats an end."""
+    """The corners of a piecewise-linear graph. A breakpoint out of range repeats an end."""
     z[0] = low
     for k in range(1, CORNERS):
         z[k] = high
