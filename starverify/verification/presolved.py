@@ -35,6 +35,6 @@ def presolve(
     if not keeps_graph:
         graph, case = merge_equal_inputs(*without_final_activations(graph, case))
     if not case.alternatives and any(node.operator.needs_bounds for node in graph.nodes):
-        # No output is unsafe, but a search must still bound each node. This one never holds.
+        # No output is unsafe, but a search must still bound each node. So it gets `0 <= -1`.
         case = Case(case.region, ((Constraint((), ((0, Fraction(0)),), Fraction(-1)),),))
     return Presolved(Problem.from_case(graph, case), case)

@@ -139,7 +139,7 @@ def _rounded(constant: Constant, rounding: Deviation) -> Constant:
 
 
 def _is_exact(constant: Constant) -> bool:
-    """Whether a run that rounds once gets the true values."""
+    """Whether the values have no error, and are zero or normal numbers of their type."""
     typed = constant.values.astype(constant.element_type)
     is_normal = np.isfinite(typed) & (np.abs(typed) >= np.finfo(typed.dtype).smallest_normal)
     is_kept = (typed == constant.values) & (is_normal | (typed == 0))

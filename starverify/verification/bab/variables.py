@@ -67,7 +67,7 @@ def _fold(layer: Layer, box: Box, free: Indices) -> Layer:
         return layer
     matrix = layer.weights[0]
     merging = layer.bias_error + layer.weight_error * box.magnitude.max()
-    # The kernel takes the same share of the products with the variables.
+    # This is the relative error of the centre's products. The kernel adds that of the variables'.
     merging = merging + layer.relative_error * (abs(matrix) @ np.abs(box.center))
     # This covers the new bias and weights, and the rounding of the box's own bounds.
     size = (1 + layer.relative_error) * (abs(matrix) @ box.magnitude) + np.abs(layer.bias) + merging

@@ -82,7 +82,11 @@ def _slack_in_softmax(softmax: Softmax | LogSoftmax, each: Comparison) -> tuple[
 def _far_behind(
     length: int, comparisons: Sequence[tuple[set[tuple[int, int]], bool]], lead: int
 ) -> Iterator[Alternative]:
-    """Where a third score leads both of a pair. Each set of pairs says if it stands alone."""
+    """Alternatives in which a third score leads both scores of a comparison, so that they may tie.
+
+    `comparisons` has the (low, high) pairs of each alternative, and whether it is that one pair and
+    nothing more. A case that such an alternative already holds is left out.
+    """
     covered = {pair for pairs, is_alone in comparisons if is_alone for pair in pairs}
     possible: dict[int, set[int]] = {}
     for pairs, _ in comparisons:

@@ -48,6 +48,7 @@ def _least_multiple(
     nodes: Sequence[Node], in_floats: bool, factor: Fraction, element: int
 ) -> Fraction | None:
     """The least of this multiple of an output, if that only scales and shifts a clipped value."""
+    # `roundings` spells the steps that round, in the run's order: * for a product, + for a sum.
     node, roundings = nodes[-1], ""
     # From the output backward: each step's scale, its bias, and the type that it rounds to.
     steps: list[tuple[Fraction, Fraction, ElementType]] = []
@@ -57,7 +58,8 @@ def _least_multiple(
         bias = Fraction(operator.bias[element])
         kind = node.element_type if in_floats and operator.roundings else None
         roundings = ("+" if bias else "*") * (kind is not None) + roundings
-        # Rounding is monotonic, but other steps could be folded or reordered.
+        # Rounding is monotonic, so a limit survives one product and then one sum, fused or not.
+        # A longer chain could be folded or reordered.
         if roundings not in ("", "+", "*", "*+") or (in_floats and operator.folding):
             return None
         place, element, scale = term
