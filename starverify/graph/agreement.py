@@ -128,7 +128,7 @@ def _disagreement(
     if output.admits(runs[-1]):
         return (
             f"{runtime.name} gives other outputs with its default graph optimisations than without "
-            f"them, by {_size(runs[0] - runs[-1]):.3g}, so no verdict would hold for both"
+            f"them, by {np.abs(runs[0] - runs[-1]).max():.3g}, so no verdict would hold for both"
         )
     observed = runtime.trace(point)
     by_origin = {node.origin: each for node, each in explained.items() if node.origin in observed}

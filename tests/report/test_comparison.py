@@ -33,7 +33,7 @@ def test_the_layout_of_the_paper_in_any_width(monkeypatch):
         }
     )
     assert text_table(comparison).splitlines() == [
-        "p.vnnlib",
+        "p.vnnlib (arithmetic real)",
         "       exact                     approx",
         "ID     Res.          VT   Imp.   Res.         VT   Imp.",
         "-------------------------------------------------------",

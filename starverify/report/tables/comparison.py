@@ -33,6 +33,13 @@ class Comparison:
     columns: dict[str, Column]
 
     @property
+    def caption(self) -> str:
+        """The title, and the arithmetic of our own verdicts. A baseline states none."""
+        entries = (entry for column in self.columns.values() for entry in column)
+        kinds = sorted({entry.arithmetic for entry in entries if entry and entry.arithmetic})
+        return self.title + f" (arithmetic {' and '.join(kinds)})" * bool(kinds)
+
+    @property
     def base(self) -> Column:
         return next(iter(self.columns.values()))
 

@@ -34,7 +34,7 @@ def markdown_table(comparison: Comparison) -> str:
     header = ["ID", *(cell for name in comparison.columns for cell in (name, "VT", "Imp."))]
     return "\n".join(
         [
-            f"### {_markdown(comparison.title)}",
+            f"### {_markdown(comparison.caption)}",
             "",
             _markdown_row(map(_markdown, header)),
             _markdown_row(["---", *["---", "--:", "--:"] * len(comparison.columns)]),
@@ -53,7 +53,7 @@ def latex_table(comparison: Comparison) -> str:
         [
             r"\begin{table} % needs \usepackage{graphicx}",
             r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{_latex(comparison.title)}}}",
+            rf"\caption{{{_latex(comparison.caption)}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'lrr' * count}}}",
             r"\hline",

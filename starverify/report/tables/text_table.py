@@ -27,7 +27,7 @@ def text_table(comparison: Comparison, width: int | None = None) -> str:
         sections = ([[line[0], *line[cells]] for line in section] for section in (body, footer))
         return _lines(methods[first:end], sections)
 
-    lines, first = [printable(comparison.title)], 0
+    lines, first = [printable(comparison.caption)], 0
     while first < len(methods):
         end = len(methods)
         while max(map(len, fitted := part(first, end))) > width and end > first + 1:
