@@ -18,6 +18,7 @@ from starverify.graph.operators.operator import Interval
 from starverify.kernel.batched import (
     LANES,
     LINE,
+    Integers,
     Kind,
     Optimiser,
     Plan,
@@ -146,28 +147,16 @@ class Crown:
         return np.where((ranges.lower < points) & (points < ranges.upper), points, middles)
 
     def start(self, rows: Indices, factors: Matrix) -> None:
-        """Begin a batch. Each lane bounds `factors * z`, summed over a row or a line of them.
-
-        Raises TimeoutError past the optimiser's deadline.
-        """
-        if monotonic() > self.optimiser.deadline:
-            raise TimeoutError
-        self._objectives = (
-            np.ascontiguousarray(rows.reshape(len(rows), -1), np.int32),
-            np.ascontiguousarray(factors.reshape(len(rows), -1)),
-        )
+        """Begin a batch. Each lane bounds `factors * z`, summed over a row or a line of them."""
+        self._objectives = self._checked(rows, factors)
         self.optimiser.start(*self._objectives)
 
     def certify(
         self, splits: tuple[Indices, Indices, Matrix] | None = None, cuts: Matrix | None = None
     ) -> Interval:
         """Proved bounds on the batch's objectives, from the optimiser's multipliers."""
-        with np.errstate(all="ignore"):
-            lower, upper = self._certificate.bounds(
-                *self._objectives, self.optimiser.multipliers(), splits, cuts
-            )
-        lower = np.where(np.isfinite(lower), lower - UNDERFLOW, -np.inf)
-        return Interval(lower, np.where(np.isfinite(upper), upper + UNDERFLOW, np.inf))
+        multipliers = self.optimiser.multipliers()
+        return _proved(*self._certificate.bounds(*self._objectives, multipliers, splits, cuts))
 
     def neuron_bounds(self, rows: Indices, signs: Vector, steps: int, first_stage: int) -> Interval:
         """Bounds on the rows' z. Those on `signs * z` from below are the tight ones."""
@@ -178,15 +167,26 @@ class Crown:
             batch = slice(start, start + LANES)
             if not is_shared:
                 self.plan.focus(rows[batch].astype(np.int32), first_stage)
-            self.optimiser.prepare()
-            self.start(rows[batch], signs[batch])
-            self.optimiser.optimise(steps, _ALPHA_RATE, 0, goals[batch])
-            bounds[:, batch] = self.certify()
+            if steps:
+                self.optimiser.prepare()
+                self.start(rows[batch], signs[batch])
+                self.optimiser.optimise(steps, _ALPHA_RATE, 0, goals[batch])
+                bounds[:, batch] = self.certify()
+            else:
+                objectives = self._checked(rows[batch], signs[batch])
+                bounds[:, batch] = _proved(*self._certificate.bounds(*objectives, None, None, None))
         return Interval(*np.where(signs > 0, bounds, -bounds[::-1]))
 
     def goals(self, rows: Indices) -> Singles:
         """A bound on `sign * z` that is as good as any: above zero, a ReLU is stable."""
         return np.where(self.kinds[rows] == Kind.RELU, 0, np.inf).astype(np.float32)
+
+    def _checked(self, rows: Indices, factors: Matrix) -> tuple[Integers, Matrix]:
+        """Objectives as the kernel takes them. Raises TimeoutError past the deadline."""
+        if monotonic() > self.optimiser.deadline:
+            raise TimeoutError
+        lines = np.ascontiguousarray(rows.reshape(len(rows), -1), np.int32)
+        return lines, np.ascontiguousarray(factors.reshape(lines.shape))
 
     def _focus_on_all(self, rows: Indices, first_stage: int) -> bool:
         """Returns whether that plan is so like a single batch's that it can serve them all."""
@@ -210,3 +210,9 @@ class Crown:
         is_relu = kinds[unstable] == Kind.RELU
         lines["alpha"][unstable] = np.where(is_relu, polygons[:, -1, 0] > -polygons[:, 0, 0], 0.5)
         self.kinds[stage.span], self.lines[stage.span] = kinds, lines
+
+
+def _proved(lower: Vector, upper: Vector) -> Interval:
+    """A sum that is not finite proves nothing."""
+    lower = np.where(np.isfinite(lower), lower - UNDERFLOW, -np.inf)
+    return Interval(lower, np.where(np.isfinite(upper), upper + UNDERFLOW, np.inf))

@@ -120,14 +120,15 @@ class Certificate(Protocol):
         self,
         objectives: Integers,
         factors: Matrix,
-        multipliers: Singles,
+        multipliers: Singles | None,
         splits: tuple[Indices, Indices, Matrix] | None,
         cuts: Matrix | None,
     ) -> tuple[Vector, Vector]:
         """Lower and upper bounds. Each split (lane, neuron, polygon) raises its lane's lower one.
 
         `cuts[0] * f(z) - cuts[1] * z` is added to the objectives, for each neuron and lane.
-        The bounds hold for any multipliers, if they are finite themselves.
+        The bounds hold for any multipliers, if they are finite themselves. With none, they
+        are those of plain CROWN.
         """
 
 

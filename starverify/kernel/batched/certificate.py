@@ -15,8 +15,8 @@ from cython import Py_ssize_t as Index
 from cython import double
 from cython.cimports.libc.math import INFINITY, fabs
 from cython.cimports.starverify.kernel.base.blocks import Arena, wide_void
-from cython.cimports.starverify.kernel.base.lanes import Half, absolute, each, lesser
-from cython.cimports.starverify.kernel.batched.plan import Corner, Plan, address_of
+from cython.cimports.starverify.kernel.base.lanes import Half, absolute, by_sign, each, lesser
+from cython.cimports.starverify.kernel.batched.plan import RELU, Corner, Plan, address_of
 from cython.cimports.starverify.kernel.batched.tiles import add_double_tiles
 from cython.cimports.starverify.kernel.batched.vectors import LANES
 
@@ -33,6 +33,7 @@ class Certificate:
     # For each unstable neuron and lane: a and c with the cuts' parts, the least of `a f(z) - c z`,
     # and c without them.
     terms: double[:, :, ::1]
+    has_multipliers: cython.bint
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.arena = plan, Arena()
@@ -43,7 +44,9 @@ class Certificate:
         result = np.zeros((2, LANES))
         totals: double[:, ::1] = result
         terms = np.zeros((4, plan.neurons + 1, LANES))
-        terms[3, :-1] = np.where(np.isfinite(multipliers), multipliers, 0)
+        self.has_multipliers = multipliers is not None
+        if self.has_multipliers:
+            terms[3, :-1] = np.where(np.isfinite(multipliers), multipliers, 0)
         if cuts is not None:
             terms[:2, :-1] = cuts
         self.terms = terms
@@ -111,10 +114,14 @@ def substitute(
             line, row = plan.lines + plan.rows[i], batch + 2 * plan.rows[i]
             corners = plan.polygons + cython.cast(Index, plan.rows[i]) * plan.corners
             neuron = step.neuron + i - step.unstable
+            is_relu: cython.bint = plan.kinds[plan.rows[i]] == RELU
             for half in range(2):
                 lane = first + half * WIDTH // 2
                 vector(self, 0, neuron, lane)[0] = a = vector(self, 0, neuron, lane)[0] + row[half]
-                row[half] = c = vector(self, 3, neuron, lane)[0]
+                c = vector(self, 3, neuron, lane)[0]
+                if not self.has_multipliers:
+                    c = a * by_sign(a, line.alpha if is_relu else line.slope, line.slope)
+                row[half] = c
                 center[half] += c * line.bias
                 radius[half] += absolute(c) * line.noise
                 vector(self, 1, neuron, lane)[0] = c = vector(self, 1, neuron, lane)[0] + c
