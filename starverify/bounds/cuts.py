@@ -16,7 +16,7 @@ from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
 from starverify.bounds.crown import Crown, NeuronBounds
 from starverify.kernel.batched import LANES, Singles
 
-_STEPS, _ALPHA_RATE = 4, 0.4
+_STEPS, _ALPHA_RATE = 2, 0.4
 
 
 class Cuts(NamedTuple):

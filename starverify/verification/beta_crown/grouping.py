@@ -9,7 +9,9 @@ from starverify.kernel.batched import LANES, Kind
 from starverify.verification.beta_crown.subdomains import Relaxation
 
 # The costliest neurons will be split anyway, which does more than a cut.
-_LEFT_OUT, _MOST_NEURONS = 12, 840
+_LEFT_OUT = 12
+# The cheapest are not worth a cut.
+_MOST_NEURONS, _SHARE_OF_COST = 840, 0.85
 # A group takes a bound for each pattern of its neurons, and larger ones gain little more.
 _GROUP = 6
 # A cut must remove this share of its neurons' cost.
@@ -24,6 +26,7 @@ def cuts_for(relaxation: Relaxation, coefficients: Vector) -> Cuts | None:
         (crown.kinds[relaxation.rows] == Kind.RELU) & (costs > 0) & (costs < np.inf)
     )
     chosen = chosen[np.argsort(-costs[chosen])][_LEFT_OUT:][:_MOST_NEURONS]
+    chosen = chosen[costs[chosen].cumsum() <= _SHARE_OF_COST * costs[chosen].sum()]
     if len(chosen) < _GROUP:
         return None
     overlaps = _overlaps(crown, relaxation.rows[chosen])
