@@ -1,9 +1,10 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 
-from starverify.bounds.cuts import cut_terms
+from starverify.bounds.cuts import cut_terms, limit_of
 from starverify.graph.graph import Graph
 from starverify.graph.network import Network
 from starverify.graph.operators.piecewise_linear import RELU, SATLIN
@@ -48,7 +49,7 @@ def test_no_split_cut_or_tightening_loses_an_unsafe_input(activation, radius):
     assert is_tightened or subdomain.cuts
 
 
-def test_cuts_hold_everywhere_and_raise_the_bound():
+def test_cuts_raise_the_bound():
     relaxation, whole, _ = barely_unsafe(RELU, 0.2)
     batch = Batch.of(relaxation, [whole])
     [before] = batch.bound(20, 0.3, 0.3)
@@ -57,16 +58,19 @@ def test_cuts_hold_everywhere_and_raise_the_bound():
     [after] = Batch.of(relaxation, [whole._replace(cuts=cuts)]).bound(0, 0, 0)
     assert before * 0.97 < after < -0.001
 
-    # Each corner here drives one pattern of one group as far as a descent's first step can.
-    crown, rows = relaxation.crown, relaxation.rows[cuts.neurons]
+
+@pytest.mark.parametrize(("stage", "sharpness"), [(2, 0.999), (3, 0.4)])
+def test_a_cuts_limit_holds_and_is_reached_where_the_arguments_are_linear(stage, sharpness):
+    relaxation, *_ = barely_unsafe(RELU, 0.2)
+    crown, weights = relaxation.crown, np.array([1, 2, 0.5, 1.5])
+    rows = np.intersect1d(relaxation.rows, crown.stages[stage].rows)[:4]
+    limit, slopes = limit_of(crown, relaxation.bounds, rows, weights), crown.lines["slope"][rows]
+    # Each corner drives one pattern of active neurons as far as its gradient at the center can.
     size = crown.stages[0].span.stop
     jacobian = arguments(crown, 1e-6 * np.eye(size)) - arguments(crown, np.zeros((1, size)))
-    signs = np.random.default_rng(0).integers(2, size=(64, *rows.shape)) - cuts.slopes
-    corners = np.sign(np.einsum("pgn,ign->pgi", signs * cuts.weights, jacobian[:, rows]))
-    z = arguments(crown, 0.2 * corners.reshape(-1, size))[:, rows]
-    reached = (cuts.weights * (np.maximum(z, 0) - cuts.slopes * z)).sum(axis=2).max(axis=0)
-    assert (reached <= cuts.limits).all()
-    assert (reached > 0.95 * cuts.limits).any()
+    factors = weights * (np.array(list(product((0, 1), repeat=4))) - slopes)
+    z = arguments(crown, 0.2 * np.sign(factors @ jacobian[:, rows].T))[:, rows]
+    assert sharpness * limit < ((np.maximum(z, 0) - slopes * z) @ weights).max() <= limit
 
 
 def test_a_cut_counts_only_in_the_lanes_that_have_it():
