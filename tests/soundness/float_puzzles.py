@@ -4,6 +4,7 @@ Each step is added to an ONNX graph, and also written in numpy, where a `Way` sa
 """
 
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -197,3 +198,40 @@ class FloatPuzzle:
 
     def _pick(self, *choices):
         return choices[self._random.integers(len(choices))]
+
+
+class ModernPuzzle(FloatPuzzle):
+    """Its activations are products, normalisations, steps and curves, run as their plain steps."""
+
+    def _piecewise(self):
+        add, x, self.is_smooth = self._graph.add, self._tensor, True
+        ones, limit = np.ones(self._width, F), self._numbers()
+
+        def library(function, z):
+            return function(z.astype(float)).astype(F)
+
+        def standardised(z):
+            mean = z.mean(axis=1, keepdims=True)
+            variance = (z * z).mean(axis=1, keepdims=True) - mean * mean
+            factor = F(1) / np.sqrt(variance + F(1e-3))
+            return z * factor - mean * factor
+
+        def sigmoid(z):
+            return library(_LIBRARY["Sigmoid"], z)
+
+        build, function = self._pick(
+            (lambda: add("Mul", x, x), np.square),
+            (lambda: add("Mul", x, add("Gather", x, [0], axis=1)), lambda z: z * z[:, :1]),
+            (lambda: add("Div", x, add("Gather", x, [-1], axis=1)), lambda z: z / z[:, -1:]),
+            (lambda: add("Mul", x, add("Sigmoid", x)), lambda z: z * sigmoid(z)),
+            (lambda: add("HardSwish", x), lambda z: z * (z * F(1 / 6) + F(0.5)).clip(0, 1)),
+            (lambda: add("Softsign", x), lambda z: z / (F(1) + np.abs(z))),
+            (lambda: add("Elu", x), lambda z: np.where(z > 0, z, library(np.exp, z) - F(1))),
+            (lambda: add("LayerNormalization", x, ones, epsilon=1e-3), standardised),
+            (lambda: add("Where", add("Less", x, limit), x, add("Neg", x)),
+             lambda z: np.where(z < limit, z, -z)),
+            *((partial(add, name, x), partial(library, getattr(np, name.lower())))
+              for name in ("Exp", "Log", "Sqrt", "Sin", "Tan", "Sign", "Round", "Floor", "Ceil")),
+        )  # fmt: skip
+        self._tensor = build()
+        self._steps.append(lambda values, way: function(values))

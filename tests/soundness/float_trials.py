@@ -1,5 +1,6 @@
-"""Compare the verdicts with runs: `python -m tests.soundness.float_trials VERDICTS [SEED]`.
+"""Compare the verdicts with runs: `python -m tests.soundness.float_trials VERDICTS [SEED [1]]`.
 
+With the 1, the networks also have products, steps and more curves.
 A SAFE is wrong if any run of any input of the box reaches the threshold, and an UNSAFE is wrong
 unless its counterexample does so in onnxruntime.
 """
@@ -17,7 +18,7 @@ import numpy as np
 from starverify.options import Method, Options
 from starverify.verification.result import Result, Verdict
 from tests.small_networks import constraint, unsafe_set
-from tests.soundness.float_puzzles import FloatPuzzle
+from tests.soundness.float_puzzles import FloatPuzzle, ModernPuzzle
 from tests.soundness.trials import SETTINGS, verify_with
 
 # How many float32 numbers the threshold lies beyond the extreme of all the runs.
@@ -32,9 +33,9 @@ class FloatTrial(NamedTuple):
     is_wrong: bool
 
 
-def float_trials(seeds, folder, settings=SETTINGS):
+def float_trials(seeds, folder, settings=SETTINGS, kind=FloatPuzzle):
     for seed in seeds:
-        puzzle, random = FloatPuzzle(seed, folder), np.random.default_rng(seed)
+        puzzle, random = kind(seed, folder), np.random.default_rng(seed)
         region = {"lower": np.array(puzzle.lower), "upper": np.array(puzzle.upper)}
         for factors, bound in _thresholds(puzzle.outputs, random):
             unsafe = unsafe_set(puzzle.network, [constraint(factors, bound)], **region)
@@ -74,11 +75,16 @@ def _reaches(outputs, factors, bound):
         return bool((outputs[:, used] @ factors[used] <= float(bound)).any())
 
 
-def main(verdicts, first_seed=0):
+def main(verdicts, first_seed=0, is_modern=False):
     tally = Counter()
     with TemporaryDirectory() as folder:
         try:
-            for trial in islice(float_trials(count(first_seed), Path(folder)), verdicts):
+            for trial in islice(
+                float_trials(
+                    count(first_seed), Path(folder), kind=ModernPuzzle if is_modern else FloatPuzzle
+                ),
+                verdicts,
+            ):
                 truth = "reached" if trial.is_reached else "missed"
                 answer = trial.result.reason or trial.result.verdict
                 tally[trial.setting, truth, answer, trial.is_wrong] += 1

@@ -3,19 +3,23 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph, reads
 from starverify.formats.onnx.node import Node
 from starverify.formats.onnx.operators import OPERATORS, TAKE_INTEGERS
 from starverify.formats.onnx.protos import GraphProto, NodeProto
 from starverify.formats.onnx.rounded_constants import computed_by_runtime
 from starverify.formats.onnx.storage import decode
-from starverify.graph.building.builder import GraphBuilder, Signal, Tensor
+from starverify.graph.building.builder import Array, GraphBuilder, Signal, Tensor
 from starverify.graph.building.tensors import split
 from starverify.graph.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError
 
 # In all the branches and turns of loops together.
 MOST_INNER_NODES = 2**14
 
+_PASS_MASKS, _TAKE_MASKS = ("Add", "Pad", "Reshape", "Transpose", "Where"), ("MaxPool", "Softmax")
+_MASKED = "a weight is NaN or infinite; minus infinity may only lead into a Softmax or a MaxPool"
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 _USUAL_ADVICE = "`starverify supports --onnx-operators` lists those that are"
 
@@ -28,6 +32,8 @@ class Interpreter:
         self.origins: dict[str, str] = {}
         self._graph = graph
         self._tensors: dict[str, Tensor | None] = {}
+        # Where a signal stands for minus infinity, as after an attention mask.
+        self._masks: dict[str, Array] = {}
         self._numbers_held = self._inner_nodes = 0
         for port, part in zip(graph.inputs, split(self.builder.input, sizes, 0), strict=True):
             signal = self.builder.as_signal(part)
@@ -69,7 +75,7 @@ class Interpreter:
                     self._drop(name)
 
     def result(self, name: str) -> Tensor:
-        tensor = self._tensor(name)
+        tensor = self._finite(name)
         if not tensor.size:
             raise ModelError(f"the output {name!r} has no elements")
         return tensor
@@ -91,7 +97,7 @@ class Interpreter:
                     self._run(proto)
                 except ModelError as error:
                     raise type(error)(f"in its {proto.op_type}, {error}") from None
-            return [self._tensor(value.name) for value in body.output]
+            return [self._finite(value.name) for value in body.output]
         finally:
             self._tensors, self._numbers_held = outer, held
 
@@ -112,6 +118,13 @@ class Interpreter:
             raise ModelError(
                 "it reads integers that depend on the input; cast them to a float first"
             )
+        if signals and operator in _PASS_MASKS:
+            inputs = self._pass_masks(proto, inputs)
+            node = Node(proto, inputs, self._graph, self.builder, self._call)
+        elif operator in _TAKE_MASKS and proto.input:
+            node.mask = self._masks.get(proto.input[0])
+        elif not self._masks.keys().isdisjoint(proto.input) and operator not in ("Shape", "Size"):
+            raise ModelError(_MASKED)
         result = OPERATORS[operator](node)
         node.check_all_read()
         outputs = result if isinstance(result, Sequence) else [result]
@@ -119,6 +132,35 @@ class Interpreter:
             raise ModelError(f"it has {len(proto.output)} outputs, not {len(outputs)}")
         for name, tensor in zip(proto.output, outputs, strict=False):
             self._keep(name, tensor)
+
+    def _pass_masks(self, proto: NodeProto, inputs: list[Tensor | None]) -> list[Tensor | None]:
+        """The inputs with zero for minus infinity. The operator itself shows where that ends up."""
+        masks = [self._masks.get(name) for name in proto.input]
+        for place, each in enumerate(inputs):
+            if isinstance(each, np.ndarray) and each.dtype.kind == "f" and -np.inf in each:
+                masks[place] = each == -np.inf
+        self._masks.pop(proto.output[0], None)
+        if all(mask is None for mask in masks):
+            return inputs
+        finite, flags = list(inputs), list(inputs)
+        for place, (each, mask) in enumerate(zip(inputs, masks, strict=True)):
+            if isinstance(each, Signal) and each.element_type is None:
+                raise ModelError("it masks by a condition that depends on the network's input")
+            if isinstance(each, np.ndarray) and mask is not None:
+                finite[place] = np.where(mask, 0, each)
+            if each is not None and not (isinstance(each, np.ndarray) and each.dtype.kind != "f"):
+                flags[place] = np.asarray(np.zeros(each.shape) + (mask is not None and mask))
+        found = OPERATORS[proto.op_type](Node(proto, flags, self._graph, self.builder, self._call))
+        if not isinstance(found, np.ndarray):
+            raise ModelError(_MASKED)
+        if found.any():
+            self._masks[proto.output[0]] = found != 0
+        return finite
+
+    def _finite(self, name: str) -> Tensor:
+        if name in self._masks:
+            raise ModelError(f"the output {name!r}: {_MASKED}")
+        return self._tensor(name)
 
     def _keep(self, name: str, tensor: Tensor | None) -> None:
         self._tensors[name] = tensor

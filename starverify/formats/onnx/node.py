@@ -48,6 +48,8 @@ class Node:
         """`call` gives the outputs of one of the node's own graphs, for these inputs."""
         self.opset, self.builder, self.call = graph.opset, builder, call
         self.input_count, self.output_count = len(inputs), len(proto.output)
+        # For a Softmax or a MaxPool, where its input stands for minus infinity.
+        self.mask: Array | None = None
         self._graph = graph
         self._input_names = proto.input
         self._inputs = inputs

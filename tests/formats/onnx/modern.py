@@ -54,9 +54,9 @@ def recurrent(g, x, operator, *, output=0, with_state=True, **attributes):
     return g.add("Identity", outputs[output])
 
 
-def attention(g, x):
+def attention(g, x, mask=lambda g, scores: scores):
     scores = g.add("MatMul", other(g, x), g.add("Transpose", other(g, x), perm=[0, 2, 1]))
-    return g.add("MatMul", g.add("Softmax", g.add("Div", scores, sqrt(3))), x)
+    return g.add("MatMul", g.add("Softmax", mask(g, g.add("Div", scores, sqrt(3)))), x)
 
 
 def layer_norm_by_steps(g, x):
@@ -167,6 +167,13 @@ GRAPHS = EXPANDED | {
     "quotient": lambda g, x: g.add("Div", other(g, x), g.add("Add", g.add("Exp", x), 0.5)),
     "norm": lambda g, x: g.add("ReduceL2", x, [2]),
     "attention": attention,
+    "added mask": partial(attention, mask=lambda g, s: g.add("Add", s, [[0.3, -np.inf], [0, 1]])),
+    "chosen mask": partial(attention, mask=lambda g, s: g.add("Add", 0.5, g.add(
+        "Where", [[False, True], [False, False]], -np.inf, s))),
+    "attention operator": lambda g, x: g.add("Attention", x, g.add("Slice", x, [1], [2], [2]),
+        g.add("Slice", other(g, x), [0], [1], [2]), q_num_heads=3, kv_num_heads=1, is_causal=1),
+    "padded pool": lambda g, x: g.add("MaxPool", g.add("Pad", x, [0, 0, 1, 0, 0, 1], -np.inf),
+        kernel_shape=[2]),
     "quadratic form": lambda g, x: g.add("Einsum", x, g.weights(3, 3), x, equation="...i,ij,...j"),
     "einsum": lambda g, x: g.add("Einsum", x, other(g, x), equation="aai, bcj -> jb"),
     "cumsum": unary("CumSum", -1, exclusive=1, reverse=1),

@@ -23,6 +23,7 @@ from starverify.graph.building.builder import Tensor
 
 # These modules are imported only for a model that needs them.
 _ON_DEMAND = {
+    "attention": ("Attention",),
     "control_flow": ("If", "Loop", "Scan"),
     "decisions": (
         "And", "ArgMax", "ArgMin", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual",

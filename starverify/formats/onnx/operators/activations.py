@@ -148,6 +148,12 @@ def _uniform_value(tensor: Tensor) -> float | None:
 def _normalise(node: Node, operator: type[RowOperator]) -> Tensor:
     tensor = node.input(0)
     axis = normalised_axis(node.integer("axis", 1 if node.opset < 13 else -1), tensor.ndim)
+    if node.mask is not None:
+        from starverify.formats.onnx.operators.attention import masked_softmax
+
+        if axis != tensor.ndim - 1:
+            raise ModelError("with a mask of minus infinity, it must work along the last axis")
+        return masked_softmax(tensor, node.mask)
     if node.opset >= 13:
         return along_axis(tensor, axis, operator(tensor.shape[axis]))
     # Older opsets take this axis and all that follow it as one.

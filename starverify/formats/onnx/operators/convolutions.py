@@ -7,7 +7,7 @@ import numpy as np
 from starverify.formats.onnx.node import Node, Operator
 from starverify.formats.onnx.windows import Windows
 from starverify.graph.building.builder import Array, Tensor
-from starverify.graph.building.tensors import added, divided, rearranged, weighted
+from starverify.graph.building.tensors import added, divided, positions, rearranged, weighted
 from starverify.graph.composites.maximum import row_maxima
 from starverify.graph.limits import ModelError, Shape, checked_size, checked_width
 from starverify.graph.operators.convolution import Convolution
@@ -107,7 +107,13 @@ def _max_pool(node: Node) -> list[Tensor | None]:
     taps = np.where(windows.taps >= 0, windows.taps, windows.taps.max(axis=1, keepdims=True))
     planes = math.prod(image.shape[:2])
     checked_width((planes, taps.size))
-    table = rearranged(image, lambda array: array.reshape(planes, -1)[:, taps])
+    origins = positions((planes, windows.pixels))[:, taps]
+    if node.mask is not None:
+        origins[node.mask.ravel()[origins]] = -1
+        origins = np.where(origins >= 0, origins, origins.max(axis=-1, keepdims=True))
+        if origins.min() < 0:
+            raise ModelError("a window holds nothing but minus infinity")
+    table = rearranged(image, lambda array: array.ravel()[origins])
     return [row_maxima(table).reshape((*image.shape[:2], *windows.shape)), None]
 
 
