@@ -1,7 +1,8 @@
 """The structure of an ONNX graph: its inputs, outputs, constants and the order of its nodes."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from math import isqrt, prod
 from typing import Any
@@ -16,7 +17,7 @@ from starverify.formats.onnx.protos import (
     TensorProto,
     ValueInfoProto,
 )
-from starverify.formats.onnx.storage import type_name
+from starverify.formats.onnx.storage import decode, type_name
 from starverify.graph.limits import ModelError, checked_width
 from starverify.graph.network import Port
 
@@ -33,6 +34,8 @@ FLOAT_TYPES: dict[int, np.dtype[Any]] = {
 }
 
 _MOST_SHAPES = 64
+# A node is compared with so many earlier ones that read the same tensors.
+_MOST_RIVALS = 8
 
 _LABEL_TYPES = (TensorProto.INT32, TensorProto.INT64, TensorProto.STRING, TensorProto.BOOL)
 _FLOAT32_SOURCES = ("Constant", "ConstantOfShape", "Scaler")
@@ -139,6 +142,30 @@ class Graph:
     def defines(self, name: str) -> bool:
         """False for the tensors inside a branch or a loop."""
         return name in self._producers
+
+    def originals(self) -> dict[str, str]:
+        """For each tensor that repeats an earlier one, by the same steps: that one's name."""
+        originals: dict[str, str] = {}
+        seen: dict[Hashable, list[NodeProto]] = defaultdict(list)
+
+        def is_same(first: str, second: str) -> bool:
+            if first == second or first not in self.initializers:
+                return True
+            with suppress(ValueError, IndexError):  # Reading the node reports that.
+                stored = self.initializers
+                return np.array_equal(decode(stored[first]), decode(stored[second]))
+            return False
+
+        for node in (self.nodes[position] for position in self.order):
+            sources = (None if n in self.initializers else originals.get(n, n) for n in node.input)
+            rivals = seen[node.domain, node.op_type, tuple(map(bool, node.output)), *sources]
+            for other in rivals[-_MOST_RIVALS:]:
+                if other.attribute == node.attribute and all(map(is_same, other.input, node.input)):
+                    originals.update(zip(node.output, other.output, strict=True))
+                    break
+            else:
+                rivals.append(node)
+        return originals
 
     def describe(self, position: int) -> str:
         node = self.nodes[position]

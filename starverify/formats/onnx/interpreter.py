@@ -14,6 +14,7 @@ from starverify.formats.onnx.storage import decode
 from starverify.graph.building.builder import Array, GraphBuilder, Signal, Tensor
 from starverify.graph.building.tensors import split
 from starverify.graph.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError
+from starverify.graph.operators.activation import Activation
 
 # In all the branches and turns of loops together.
 MOST_INNER_NODES = 2**14
@@ -34,6 +35,7 @@ class Interpreter:
         self._tensors: dict[str, Tensor | None] = {}
         # Where a signal stands for minus infinity, as after an attention mask.
         self._masks: dict[str, Array] = {}
+        self._activations: dict[str, Signal] = {}
         self._numbers_held = self._inner_nodes = 0
         for port, part in zip(graph.inputs, split(self.builder.input, sizes, 0), strict=True):
             signal = self.builder.as_signal(part)
@@ -48,6 +50,7 @@ class Interpreter:
         graph, lost = self._graph, set[str]()
         last_reader = {name: at for at in graph.order for name in reads(graph.nodes[at])}
         stand_in = replace(self.builder.input, element_type=graph.inputs[0].element_type)
+        originals = graph.originals()
         for position in graph.order:
             proto = graph.nodes[position]
             self.builder.origin = graph.describe(position)
@@ -58,6 +61,7 @@ class Interpreter:
                         self._tensors[proto.output[0]], Signal
                     ):
                         self.origins[self.builder.origin] = proto.output[0]
+                        self._share(proto.output[0], originals)
                 elif _operator_name(proto) not in OPERATORS:
                     raise _unsupported(proto)
             # numpy's errors are about shapes, indices and types.
@@ -79,6 +83,16 @@ class Interpreter:
         if not tensor.size:
             raise ModelError(f"the output {name!r} has no elements")
         return tensor
+
+    def _share(self, name: str, originals: Mapping[str, str]) -> None:
+        """Two copies of a network on one input become one, but for their last linear steps.
+
+        Those stay apart, since a runtime may fuse each copy's with different neighbours.
+        """
+        signal = self._tensors[name]
+        assert isinstance(signal, Signal)
+        if isinstance(self.builder.nodes[signal.index].operator, Activation):
+            self._tensors[name] = self._activations.setdefault(originals.get(name, name), signal)
 
     def _call(self, body: GraphProto | None, arguments: Sequence[Tensor]) -> list[Tensor]:
         if body is None or len(body.input) != len(arguments):

@@ -82,8 +82,6 @@ def _match(nodes: Sequence[Node], x: int, gate: _Line) -> tuple[Activation, floa
 
 
 def _scaled(tensor: Tensor, factor: float) -> Tensor:
-    if factor == 1:
-        return tensor
     assert isinstance(tensor, Signal)
     return multiplied(
         tensor, Constant((), tensor.element_type, np.array([factor]), _ERROR * factor)

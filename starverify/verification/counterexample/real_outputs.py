@@ -38,7 +38,9 @@ def in_floats(graph: Graph, point: Vector, check_clock: ClockCheck) -> Interval:
         return bound_node(node, inputs)
 
     around = Interval(np.nextafter(point, -np.inf), np.nextafter(point, np.inf))
-    return simplify(graph).output(around, bound)
+    # Outside a function's domain the bounds are infinite or NaN, and then confirm nothing.
+    with np.errstate(all="ignore"):
+        return simplify(graph).output(around, bound)
 
 
 def in_fractions(

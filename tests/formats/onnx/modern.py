@@ -204,7 +204,7 @@ GRAPHS = EXPANDED | {
     "torch's gru": partial(recurrent, operator="GRU", linear_before_reset=1, with_state=False),
     "gru of rare functions": partial(recurrent, operator="GRU", activations=["Softsign", "Elu"],
         activation_alpha=[0.5]),
-    "lstm": partial(recurrent, operator="LSTM", direction="bidirectional"),
+    "lstm": partial(recurrent, operator="LSTM", direction="bidirectional", clip=0.4),
     "lstm's memory": partial(recurrent, operator="LSTM", output=2, with_state=False, clip=0.6),
     "coupled lstm": partial(recurrent, operator="LSTM", input_forget=1, direction="reverse"),
 }

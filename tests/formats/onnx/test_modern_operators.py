@@ -42,6 +42,21 @@ def test_an_expanded_activation_is_one_curve(name, tmp_path):
     assert all(node.size <= 12 for node in simplify(graph).nodes)
 
 
+@pytest.mark.parametrize(("change", "slope", "layers"), [(0, 0.1, 2), (1e-6, 0.1, 3), (0, 0.2, 4)])
+def test_two_copies_of_a_network_share_the_layers_that_are_the_same(
+    new_graph, change, slope, layers
+):
+    graph = new_graph((1, 2))
+    first, second = graph.weights(2, 2, 2)
+
+    def copy(change, slope):
+        hidden = graph.add("LeakyRelu", graph.add("MatMul", "x", first), alpha=slope)
+        return graph.add("Tanh", graph.add("MatMul", hidden, second + change))
+
+    graph.add("Concat", copy(0, 0.1), copy(change, slope), axis=1)
+    assert len(activations_in(graph.check().graph)) == layers
+
+
 def test_a_factor_that_the_box_fixes_leaves_no_product(new_graph):
     graph = new_graph((3,))
     values, mask = graph.add("Slice", "x", [0], [2]), graph.add("Slice", "x", [2], [3])
