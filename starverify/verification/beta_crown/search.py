@@ -105,6 +105,9 @@ class _Worker:
                 else:
                     self._work_on(stack, tally)
                     self._proof_seconds += (now := monotonic()) - before
+                if len(stack) > 1 and not isinstance(node, Chunk | Subdomain):
+                    # The other workers are waiting for their share of these.
+                    break
         except TimeoutError:
             # The stack is as it was before that step, but the tree's plan may not be.
             self._tree = None
