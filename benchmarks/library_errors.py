@@ -21,7 +21,7 @@ from starverify.graph.operators.smooth import SMOOTH_ACTIVATIONS
 from starverify.graph.passes.rounding import run_errors
 
 _BLOCK, _OPSET = 2**16, 21
-_OTHER_FUNCTIONS = "Elu", "Selu", "LeakyRelu", "HardSigmoid"
+_OTHER_FUNCTIONS = "Elu", "Selu", "Gelu", "Sqrt", "Reciprocal", "LeakyRelu", "HardSigmoid"
 _ROW_LENGTHS = 2, 3, 10, 1000
 
 
@@ -78,7 +78,9 @@ def with_allowance(graph: Graph, points: Matrix) -> tuple[Matrix, Matrix]:
         else:
             [(value, spread)] = inputs
             passed = np.abs(operator.evaluate(value + spread) - values) if spread.any() else 0
-        return values, passed + error.relative * size + error.constant
+        # The largest input is at least each element's own.
+        of_argument = error.per_largest * np.abs(inputs[0][0])
+        return values, passed + error.relative * size + of_argument + error.constant
 
     return graph.output((points, np.zeros_like(points)), step)
 

@@ -33,6 +33,11 @@ def gelu_by_tanh(g, x, cubic=0.044715, by_power=False):
     return g.add("Mul", g.add("Mul", x, 0.5), g.add("Add", 1.0, g.add("Tanh", inner)))
 
 
+def swish(g, x):
+    g.opset = 24
+    return g.add("Swish", x, alpha=1.5)
+
+
 def where(g, x, comparison, limit, chosen, otherwise):
     """A branch is a multiple of x, or a constant in a list."""
 
@@ -158,6 +163,7 @@ GRAPHS = EXPANDED | {
     **{f"power {p}": unary("Pow", p, shift=30.0 * (p != 3)) for p in (3.0, -2.0, 1.5)},
     **{f"{name} {a}": unary(name, alpha=a) for name in ("Celu", "Elu") for a in (0.4, 2.5)},
     "tan": lambda g, x: g.add("Tan", g.add("Tanh", x)),
+    "swish": swish,
     "gelu tanh": unary("Gelu", approximate="tanh"),
     "nearly gelu": partial(gelu_by_tanh, cubic=0.0447),
     "nearly silu": lambda g, x: g.add("Mul", x, g.add("Sigmoid", g.add("Add", x, 0.5))),

@@ -22,7 +22,7 @@ from starverify.graph.composites.maximum import row_maxima
 from starverify.graph.limits import ModelError
 from starverify.graph.operators.piecewise_linear import ABS
 
-# From a matrix to one number for each of its rows.
+# From the input as a table, with a row for each result, to one number for each row.
 _Reduction: TypeAlias = Callable[[Tensor], Tensor]
 
 
