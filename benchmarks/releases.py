@@ -10,12 +10,20 @@ import click
 
 from benchmarks.printing import print_table
 from benchmarks.processes import Command, Finished, measure, measure_success
-from benchmarks.reachability import BARE_IMPORTS, Setup, median_seconds, take_turns
+from benchmarks.reachability import BARE_IMPORTS, Setup, median_seconds
 from benchmarks.verifiers import STARVERIFY
 
 COLUMNS = "job", "this one", "the other", "times as fast"
 # Or else the import starts a thread that reports over the network. starverify sets it too.
 IMPORTS = "env", "ORT_DISABLE_TELEMETRY=1", sys.executable, "-c", BARE_IMPORTS
+
+
+def measure_verdicts(command: Command) -> Finished:
+    """The status 1 only says that something is UNSAFE."""
+    finished = measure(command)
+    if finished.status not in (0, 1) or not finished.stdout:
+        raise finished.failure()
+    return finished
 
 
 def check_same(runs: Sequence[Finished], keys: Sequence[str]) -> None:
@@ -37,10 +45,9 @@ def loop_seconds(setup: Setup, programs: Sequence[Command]) -> list[float]:
     rounds = []
     for network in sorted((setup.folder / "onnx").glob("*.onnx")):
         arguments = "run", network, setup.property(3), "--jobs", setup.jobs
-        runs = [measure([*program, *arguments]) for program in programs]
-        for run in runs:
-            if run.status not in (0, 1) or run.status != runs[0].status:
-                raise run.failure()
+        runs = [measure_verdicts([*program, *arguments]) for program in programs]
+        if len({run.status for run in runs}) > 1:
+            raise click.ClickException(f"the installations differ on {network}")
         rounds.append([run.seconds for run in (*runs, measure_success(IMPORTS))])
     return list(map(sum, zip(*rounds, strict=True)))
 
@@ -62,9 +69,10 @@ def main(folder: Path, other: list[str], repeats: int, jobs: int) -> None:
     rows = []
     for job, (arguments, keys) in work.items():
         commands = [[*program, *arguments, "--jobs", jobs, "--json"] for program in programs]
-        ours, theirs = take_turns(commands, repeats)
-        check_same(ours + theirs, keys)
-        rows.append(row(job, median_seconds(ours), median_seconds(theirs)))
+        # They alternate, so that the machine's drift hits both alike.
+        runs = [measure_verdicts(command) for command in commands * repeats]
+        check_same(runs, keys)
+        rows.append(row(job, median_seconds(runs[::2]), median_seconds(runs[1::2])))
     our_loop, their_loop, imports = loop_seconds(setup, programs)
     print_table(COLUMNS, [*rows, row("a `run` for each network, property 3", our_loop, their_loop)])
     click.echo(
