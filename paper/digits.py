@@ -47,7 +47,7 @@ def tables_4_to_6(workspace: Workspace) -> None:
     for number, (name, thresholds) in _BRIGHTENING.items():
         network = ROOT / "networks" / f"{name}.onnx"
         attack = ["--attack", "brightening", *repeated("--threshold", *thresholds)]
-        table = starverify("robustness", network, images, *attack, "--lp-bounds")
+        table = starverify("robustness", network, images, *attack, "--count", "100", "--lp-bounds")
         workspace.publish(f"table_{number}.txt", table)
 
 

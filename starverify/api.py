@@ -20,7 +20,15 @@ from starverify.analysis.reach.projections import Plane
 from starverify.analysis.reach.ranges import Reach
 from starverify.analysis.reach.reach_analysis import ReachSettings, UnfinishedError
 from starverify.analysis.reading import read_network, read_query
+from starverify.analysis.robustness.attacks import named_attack
+from starverify.analysis.robustness.certification import (
+    Accuracy,
+    Certification,
+    certify,
+    choose_sample,
+)
 from starverify.analysis.robustness.dataset import ImageDataset
+from starverify.analysis.robustness.methods import only_method
 from starverify.analysis.robustness.radius import DEFAULT_TOLERANCE, Radii, largest_radius
 from starverify.errors import InputError, InternalError, LimitError, ShapeError, StarverifyError
 from starverify.formats.networks import NetworkSource
@@ -37,7 +45,9 @@ if TYPE_CHECKING:
     from distributed import Client
 
 __all__ = [
+    "Accuracy",
     "Box",
+    "Certification",
     "CounterInputs",
     "Counterexample",
     "Inequalities",
@@ -67,6 +77,7 @@ __all__ = [
     "reach",
     "read_network",
     "read_query",
+    "robustness",
     "verify",
     "verify_all",
 ]
@@ -222,4 +233,48 @@ def radius(
         timeout=budget.seconds_left,
         resources=budget.resources,
         on_probe=on_probe,
+    )
+
+
+def robustness(
+    network: NetworkSource,
+    images: str | Path | Sequence[str | Path] | ArrayLike,
+    *,
+    delta: Fraction | float | str,
+    attack: str = "linf",
+    threshold: float | None = None,
+    labels: str | Path | ArrayLike | None = None,
+    output_range: tuple[SupportsFloat, SupportsFloat] | None = None,
+    scale: SupportsFloat | None = None,
+    clip: tuple[SupportsFloat, SupportsFloat] | None = None,
+    count: int | None = None,
+    method: Method | str | None = None,
+    options: Options = DEFAULT_OPTIONS,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    max_memory: int | None = None,
+    client: "Client | None" = None,
+    on_image: Callable[[int, Result], None] | None = None,
+) -> Certification:
+    """Verify each image under one attack, and with labels measure the accuracy.
+
+    `timeout` is for each image. The method is `auto` by default, or the only one for a ball.
+    """
+    chosen = named_attack(attack, delta, threshold)
+    resources = arguments.resources(jobs, max_memory, client)
+    if labels is not None and output_range is not None:
+        raise InputError("give labels or output_range, but not both")
+    goal = arguments.goal(None, output_range)
+    dataset = ImageDataset.read(
+        network, images, labels=labels, scale=scale, clip=clip, goal=goal, **options.reading
+    )
+    count = None if count is None else arguments.whole("count", count, least=1)
+    return certify(
+        dataset,
+        choose_sample(dataset, chosen, count),
+        arguments.method(method or only_method(chosen) or Method.AUTO),
+        options=options,
+        timeout=arguments.seconds(timeout),
+        resources=resources,
+        on_image=on_image,
     )

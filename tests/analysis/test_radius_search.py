@@ -108,3 +108,16 @@ def test_a_counterexample_inside_a_proved_radius_is_a_failure():
     bracket = RadiusSearch(lambda step, seconds: (SAFE if step < 5 else UNSAFE, 2), 100)
     with pytest.raises(InternalError):
         list(bracket.narrow(is_complete=True))
+
+
+def test_the_quick_attack_refutes_though_every_probe_is_too_slow():
+    world = World(100, lambda step: inf)
+    bracket = RadiusSearch(world.probe, 10_000, 2, lambda: world.now)
+    attack = lambda step, seconds: (UNSAFE, step) if step >= 123 else None  # noqa: E731
+    list(bracket.narrow(is_complete=True, attack=attack))
+    assert (bracket.safe, bracket.unsafe) == (0, 123)
+
+
+def test_the_last_round_does_not_take_all_the_time_before_any_hunt():
+    world = World(100, lambda step: inf if 2 < step < 200 and step & (step - 1) else 0.1)
+    assert world.search(timeout=3.9).unsafe

@@ -79,6 +79,10 @@ def test_images_that_run_out_of_time_are_not_certified(robustness):
     [
         ("brightening --threshold 256", "no pixel reaches --threshold 256; the brightest is 255"),
         ("linf --output-range 5 6", "gets none of the images to attack right; for image 0"),
+        ("l2 -m auto", "the l2 attack has one method, abstract-domain"),
+        ("linf --delta 2/0", "'2/0' is not a decimal number"),
+        ("linf --min-accuracy 101", "not between 0 and 100"),
+        ("linf --output-range -9 9 --min-accuracy 5", "needs images with labels"),
         ("linf --threshold 250", "only with --attack brightening"),
         ("linf --labels bare.npy", "10 labels for 5 images"),
         ("linf --delta 0,01", "'0,01' is not a decimal number"),
@@ -104,3 +108,29 @@ def test_the_star_certifies_each_image_that_the_others_do(cli, shared_data, name
     star, domain, zonotope = (set(cell["safe"]) for cell in records(cli(f"{line} --json", *files)))
     assert star >= domain | zonotope
     assert 0 < len(zonotope) <= len(star) < 15
+
+
+def test_with_labels_the_accuracy_leads_and_can_fail_the_command(robustness):
+    line = "set.npz --attack linf --delta 3/255 --delta 6/255 -m zonotope --min-accuracy"
+    passed, failed = robustness(f"{line} 60"), robustness(f"{line} 60.1%")
+    lines = [" ".join(line.split()) for line in passed.stdout.splitlines() if line]
+    assert lines[1:6] == [
+        "Clean accuracy 80.00%: 4 of 5 images",
+        "Certified accuracy (%)",
+        "zonotope",
+        "delta = 3/255 80.00",
+        "delta = 6/255 60.00",
+    ]
+    assert (lines[6], lines[9]) == ("Attacked accuracy (%)", "delta = 6/255 60.00")
+    assert (lines[10], lines[13]) == ("Certified (%)", "delta = 6/255 75.00")
+    assert (passed.exit_code, failed.exit_code) == (0, 1)
+    assert failed.stderr == "delta = 6/255: the certified accuracy of 60.00% is below 60.1%\n"
+
+
+def test_a_ball_is_smaller_than_its_box(robustness):
+    # The fourth image's gap of 10 levels closes at 5 in linf, at 7.07 in l2 and at 10 in l1.
+    for attack, below, above in [("l2", 7, 7.1), ("l1", 9.9, 10.1)]:
+        line = f"set.npz --attack {attack} --delta {below}/255 --delta {above}/255 --json"
+        inside, outside = records(robustness(line))
+        assert (inside["safe"], outside["unsafe"], outside["attack"]) == ([0, 2, 3, 4], [3], attack)
+        assert outside["accuracy"] == {"images": 5, "clean": 0.8, "certified": 0.6, "attacked": 0.6}

@@ -1,6 +1,6 @@
 """The inputs that an attack can make of an image, and the outputs that count as a success."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -69,6 +69,10 @@ class Linf:
     def __post_init__(self) -> None:
         vars(self).update(delta=above_zero("delta", self.delta))
 
+    @property
+    def name(self) -> str:
+        return "linf"
+
     def touches(self, pixels: Vector) -> bool:
         return True
 
@@ -77,11 +81,27 @@ class Linf:
 
 
 @frozen(eq=True)
+class Ball(Linf):
+    """The inputs together move by up to `delta` in the L1 or L2 norm. Its box only encloses it."""
+
+    norm: int
+
+    @property
+    def name(self) -> str:
+        return f"l{self.norm}"
+
+    def allows(self, moves: Iterable[Fraction]) -> bool:
+        return sum(abs(move) ** self.norm for move in moves) <= self.delta**self.norm
+
+
+@frozen(eq=True)
 class Brightening:
     """Each pixel of at least `threshold` keeps a share of its value, from 0 to `delta`.
 
     Paper: section 5.3. The threshold is above zero, and on the scale of the image's own pixels.
     """
+
+    name = "brightening"
 
     delta: Fraction
     threshold: float
@@ -142,6 +162,19 @@ class OutputRange:
 
 Attack: TypeAlias = Linf | Brightening
 Goal: TypeAlias = Label | OutputRange
+
+
+def named_attack(name: str, delta: Any, threshold: Any = None) -> Attack:
+    if (name == "brightening") == (threshold is None):
+        raise InputError("give a threshold for the brightening attack, and for no other")
+    match name:
+        case "linf":
+            return Linf(delta)
+        case "l1" | "l2":
+            return Ball(delta, int(name[1]))
+        case "brightening":
+            return Brightening(delta, threshold)
+    raise InputError(f"attack must be linf, l1, l2 or brightening, not {name!r}")
 
 
 def unsafe_set(network: Network, goal: Goal, region: Region) -> Property:

@@ -1,6 +1,6 @@
 """A network, and images that it can take."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self, SupportsFloat, Unpack
@@ -27,6 +27,8 @@ from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Region
 from starverify.options import Method, Options, Reading
+from starverify.parallel.work import Search
+from starverify.verification.dispatch import search_for
 from starverify.verification.single import Verification
 
 
@@ -71,6 +73,11 @@ class ImageDataset:
     def __len__(self) -> int:
         return len(self.images.pixels)
 
+    @property
+    def has_accuracy(self) -> bool:
+        """Whether each image is to keep a label that was given with it."""
+        return self.goal is None and self.images.labels is not None
+
     def chosen(self, index: int | None) -> int:
         """The index of the image that was asked for, or of the only one."""
         count = len(self)
@@ -110,10 +117,18 @@ class ImageDataset:
         return f"the network misclassifies it as {best[0]}, where its label is {goal.index}"
 
     def verification(
-        self, goal: Goal, region: Region, method: Method, options: Options, timeout: float | None
+        self,
+        goal: Goal,
+        region: Region,
+        method: Method,
+        options: Options,
+        timeout: float | None,
+        dispatch: Callable[..., Search] = search_for,
     ) -> Verification:
         unsafe = unsafe_set(self.network, goal, region)
-        return Verification(self.network, unsafe, method, options=options, timeout=timeout)
+        return Verification(
+            self.network, unsafe, method, options=options, timeout=timeout, dispatch=dispatch
+        )
 
     def _check_clip(self) -> None:
         if self.scaling.clip is None:

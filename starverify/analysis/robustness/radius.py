@@ -1,16 +1,20 @@
 """The largest L-infinity radius around an image that a method certifies."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import field
 from fractions import Fraction
+from functools import partial
 from math import ceil
 from time import monotonic
 from typing import NamedTuple
 
+from starverify.analysis.budget import ResourceBudget
 from starverify.analysis.robustness.attacks import Goal, Linf, Scaling, above_zero, regions_of
 from starverify.analysis.robustness.dataset import ImageDataset
+from starverify.analysis.robustness.falsifier import falsify
 from starverify.analysis.robustness.radius_search import RadiusSearch
-from starverify.errors import InputError
+from starverify.errors import InputError, LimitError
 from starverify.frozen import frozen
 from starverify.options import DEFAULT_METHOD, DEFAULT_OPTIONS, Arithmetic, Method, Options
 from starverify.parallel.resources import ALL_CORES, Resources
@@ -73,7 +77,16 @@ def largest_radius(
     def probe(step: int, seconds: float) -> tuple[Result, int]:
         region = regions_of(Linf(step * spacing), scaling)(pixels)
         verification = dataset.verification(goal, region, method, options, seconds)
-        result = verification.run(resources)
+        return record(step, verification.run(resources))
+
+    def attack(step: int, seconds: float) -> tuple[Result, int] | None:
+        work = partial(falsify, dataset, index, goal, Linf(step * spacing), options)
+        with suppress(LimitError):
+            if result := ResourceBudget(seconds, resources).spend(work):
+                return record(step, result)
+        return None
+
+    def record(step: int, result: Result) -> tuple[Result, int]:
         probes.append(Probe(step * spacing, result))
         if found := result.counterexample:
             distance = max(abs(Fraction(x) - y) for x, y in zip(found.input, center, strict=True))
@@ -99,7 +112,8 @@ def largest_radius(
 
     widest = scaling.clip[1] - scaling.clip[0] if scaling.clip else _WIDEST_RADIUS
     search = RadiusSearch(probe, ceil(widest / spacing), timeout)
-    for _ in search.narrow(is_complete=method.is_complete):
+    is_attacked = method is Method.AUTO and options.falsify
+    for _ in search.narrow(is_complete=method.is_complete, attack=attack if is_attacked else None):
         if on_probe:
             on_probe(radii())
     return radii()

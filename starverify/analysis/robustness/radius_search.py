@@ -3,11 +3,13 @@
 A probe verifies one radius. Near the true radius a complete method can take arbitrarily long, so
 the search is iterative deepening: each round gives a probe more time than the last. A round raises
 the proved radius and lowers the refuted one, each by exponential search and then bisection.
+Before the rounds, a quick attack that does no proving finds a first refuted radius.
 """
 
 from collections.abc import Callable, Iterator
 from math import inf
 from time import monotonic
+from typing import TypeAlias
 
 from starverify.errors import InternalError
 from starverify.verification.result import Reason, Result, Verdict
@@ -18,6 +20,11 @@ _GROWTH = 4
 _ATTACK_SHARE = 0.25
 # Stop bisecting towards a probe that timed out once the gap is this share of the proved step.
 _SMALLEST_GAP = 0.005
+# The quick attack may take this share of the whole time.
+_FIRST_ATTACK_SHARE = 0.4
+
+# Like a probe, but None if it finds no counterexample.
+QuickAttack: TypeAlias = Callable[[int, float], tuple[Result, int] | None]
 
 
 class RadiusSearch:
@@ -49,10 +56,25 @@ class RadiusSearch:
             return None
         return self._undecided.get(self.safe + 1, Reason.TIMEOUT)
 
-    def narrow(self, *, is_complete: bool) -> Iterator[Result]:
+    def narrow(self, *, is_complete: bool, attack: QuickAttack | None = None) -> Iterator[Result]:
         """Search, and yield each probe's result after updating `safe` and `unsafe`."""
+        if attack:
+            yield from self._attack_first(attack)
         for step, limit in self._plan(is_complete):
             yield self._try(step, limit)
+
+    def _attack_first(self, attack: QuickAttack) -> Iterator[Result]:
+        """Grow the step until the attack succeeds, and then bisect."""
+        deadline = self._clock() + _FIRST_ATTACK_SHARE * self._seconds_left
+        missed = 0
+        while missed + 1 < self._upper_end and (seconds := deadline - self._clock()) > 0:
+            grown = min(max(_GROWTH * missed, _GROWTH**2), self._last)
+            step = (missed + self.unsafe) // 2 if self.unsafe else grown
+            if found := attack(step, seconds):
+                result, self.unsafe = found
+                yield result
+            else:
+                missed = step
 
     def _plan(self, is_complete: bool) -> Iterator[tuple[int, float]]:
         limit = _FIRST_LIMIT if is_complete else inf
@@ -67,6 +89,8 @@ class RadiusSearch:
             limit *= _GROWTH
             # Probes cannot resume, so the last round gets all the remaining time.
             if limit * _GROWTH > self._seconds_left:
+                if self.unsafe is None:
+                    yield from self._find_a_counterexample(limit * _ATTACK_SHARE)
                 limit = inf
 
     @property

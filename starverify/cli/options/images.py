@@ -9,14 +9,21 @@ import click
 
 
 def decimal(text: str) -> Fraction:
-    """The number as it is typed, and not the float nearest to it."""
+    """The number as it is typed, and not the float nearest to it. It may be a ratio: 2/255."""
+    dividend, slash, divisor = text.partition("/")
+    if slash and "/" not in divisor and decimal(divisor):
+        return _ordinary(text, decimal(dividend) / decimal(divisor))
     try:
         number = float(text)
     except ValueError:
         number = math.nan
-    if not abs(number) < 1e100 or 0 < abs(number) < 1e-100:
+    return _ordinary(text, number)
+
+
+def _ordinary(text: str, number: float | Fraction) -> Fraction:
+    if not (size := max(number, -number)) < 1e100 or 0 < size < 1e-100:
         raise ValueError(f"{text!r} is not a decimal number of ordinary size")
-    return Fraction(repr(number))
+    return Fraction(str(number))
 
 
 def positive(text: str) -> Fraction:
