@@ -14,7 +14,6 @@ from starverify.errors import InputError
 from starverify.formats import networks
 from starverify.formats.networks import NetworkSource
 from starverify.formats.queries import Networks, PropertySource, Query, QueryReader, or_packed
-from starverify.formats.vnnlib.making import make_property
 from starverify.graph.network import Network
 from starverify.graph.passes.lower import unrolled_size
 from starverify.options import Options, Reading, Units
@@ -84,6 +83,8 @@ def read_query(
     reading = Options(**reading).reading
     file = or_packed(Path(network)) if isinstance(network, str | Path) else None
     if isinstance(property, Box):
+        from starverify.formats.vnnlib.making import make_property
+
         if isinstance(network, Mapping):
             raise InputError("a box goes with one network")
         network = networks.read_as(read_network, file or network, **reading)

@@ -9,7 +9,6 @@ import errno
 import fcntl
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -153,6 +152,8 @@ def _draft_of(path: Path, kind: FileKind) -> Path:
 
 def _copy_permissions(old: Path, new: Path) -> None:
     """As far as the old file exists, and the file system and our rights allow."""
+    import shutil
+
     with suppress(OSError):
         os.chown(new, -1, old.stat().st_gid)
         os.chown(new, old.stat().st_uid, -1)

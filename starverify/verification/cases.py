@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,12 +18,14 @@ from starverify.methods.problem import Findings, Problem
 from starverify.options import Method, Options
 from starverify.parallel.work import Budget, Search
 from starverify.sets.convex import Box
-from starverify.verification.counterexample.replay import Replay
 from starverify.verification.dispatch import fallback_for, search_for
 from starverify.verification.presolved import Presolved, presolve
 from starverify.verification.result import Reason, Rounding
 from starverify.verification.runs.question import RunOverflowError, covering
 from starverify.verification.runs.sizes import rounding_at
+
+if TYPE_CHECKING:
+    from starverify.verification.counterexample.replay import Replay
 
 _KEPT_CANDIDATES = 16
 _UNDECIDED_SLICES = 16
@@ -75,7 +77,9 @@ class CaseProof:
             return presolve(self._network, self._case, "real")
 
     @cached_property
-    def replay(self) -> Replay:
+    def replay(self) -> "Replay":
+        from starverify.verification.counterexample.replay import Replay
+
         return Replay(self._network, self._case, self.searched.problem, self._options.arithmetic)
 
     def is_empty(self) -> bool:

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from starverify.errors import InputError
 from starverify.graph.property import DeclaredTensor
 from starverify.options import Arithmetic
 from starverify.parallel.job import Ending
 from starverify.verification.cases import CaseProof
-from starverify.verification.counterexample.replay import Violation
 from starverify.verification.result import Reason, Verdict, reason_for
+
+if TYPE_CHECKING:
+    from starverify.verification.counterexample.replay import Violation
 
 
 @dataclass(eq=False)
@@ -25,7 +28,7 @@ class Evidence:
     arithmetic: Arithmetic
     cases: list[CaseProof] = field(default_factory=list)
     has_inputs: bool = False
-    violation: Violation | None = None
+    violation: "Violation | None" = None
     gap: Reason | None = None
     error: InputError | None = None
 

@@ -1,6 +1,5 @@
 """Tables of verdicts, ours or another tool's: a CSV file, or the lines that `--json` prints."""
 
-import json
 import re
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -70,6 +69,8 @@ def parse_answer(word: str) -> tuple[str, str | None]:
 
 
 def _json_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    import json
+
     for line, content in enumerate(text.split("\n"), 1):
         if content.strip():
             try:
