@@ -79,13 +79,15 @@ _recently_fitted = lru_cache(16)(_with_fits)
 
 
 def _as_scaling(node: Node, factors: list[_Values]) -> _Scaling | None:
+    """If both factors are constant, the more exact one becomes the weight."""
+    best, least = None, _NEARLY_CONSTANT
     for (samples, (lower, upper)), other in zip(factors, reversed(node.inputs), strict=True):
         values = samples[0]
         errors = _power_of_two(2 * np.maximum(upper - values, values - lower))
-        limit = _NEARLY_CONSTANT * max(np.abs(values).max(), _NEARLY_CONSTANT)
-        if (samples == values).all() and (errors <= limit).all():
-            return _Scaling(other, values.tobytes(), errors.tobytes())
-    return None
+        share = errors.max() / max(np.abs(values).max(), _NEARLY_CONSTANT)
+        if (samples == values).all() and share <= least:
+            best, least = _Scaling(other, values.tobytes(), errors.tobytes()), share
+    return best
 
 
 def _fitted(factors: list[_Values]) -> Product:
