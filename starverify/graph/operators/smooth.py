@@ -41,7 +41,7 @@ class SmoothActivation(Activation):
     # A pole is an UNDEFINED stretch, which may have no length.
     stretches: tuple[float, ...]
     # The Lipschitz constant, for a function that has one on the whole line.
-    steepest: float = inf
+    lipschitz: float = inf
     # For a function that strictly increases on the whole line, the open interval of its values.
     image: tuple[float, float] | None = None
     # For another function, limits on its values.
@@ -59,10 +59,6 @@ class SmoothActivation(Activation):
     @cached_property
     def formula(self) -> Formula:
         return Formula(self.value_formula, self.derivative_formula)
-
-    @property
-    def lipschitz(self) -> float:
-        return self.steepest
 
     @property
     def is_partial(self) -> bool:
@@ -129,7 +125,8 @@ class SmoothActivation(Activation):
     def _preimage_by_newton(self, value: Fraction, side: int, bits: int) -> Fraction | None:
         """Far quicker than bisection, but it needs a start from float64, and may fail."""
         grid = np.linspace(-64, 64, 4097)
-        z = Fraction(grid[np.searchsorted(self.evaluate(grid)[:-1], float(min(value, 2**1000)))])
+        target = float(min(value, Fraction(2**1000)))
+        z = Fraction(grid[np.searchsorted(self.evaluate(grid)[:-1], target)])
         for _ in range(_NEWTON_STEPS):
             least, most = self.formula.enclose(z, z, bits)
             slope = float(self.derivative(np.array([float(z)]))[0])
@@ -165,7 +162,7 @@ def _gelu_by_tanh(a: str, b: str) -> SmoothActivation:
         "GELU", None, f"z / (1 + exp(-({w})))",
         f"1 / (1 + exp(-({w}))) + y / (1 + exp({w})) * 2 * ({a} + 3 * {b} * z * z)",
         (CONCAVE, -1.4185040087908283, CONVEX, 1.4185040087908283, CONCAVE),
-        steepest=1.13, runtime_error=_GATED,
+        lipschitz=1.13, runtime_error=_GATED,
     )  # fmt: skip
 
 
@@ -185,7 +182,7 @@ def elu(alpha: float) -> SmoothActivation:
     return SmoothActivation(
         "ELU", None, f"max(z, 0) + {factor} * expm1(min(z, 0))",
         f"{is_above} + (1 - {is_above}) * {factor} * exp(min(z, 0))",
-        (left,) if left == right else (left, 0, right), steepest=max(1, abs(alpha)),
+        (left,) if left == right else (left, 0, right), lipschitz=max(1, abs(alpha)),
         image=(-alpha, inf) if alpha > 0 else None, runtime_error=(8, 0, 8 * abs(alpha)),
     )  # fmt: skip
 
@@ -214,38 +211,38 @@ _IS_OUTSIDE = "max(sign(abs(z) - 3), 0)"
 # fmt: off
 SMOOTH_ACTIVATIONS = (
     SIGMOID := SmoothActivation("sigmoid", "Sigmoid", "1 / (1 + exp(-z))", "y * (1 - y)",
-        (CONVEX, 0, CONCAVE), steepest=0.25, image=(0, 1)),
+        (CONVEX, 0, CONCAVE), lipschitz=0.25, image=(0, 1)),
     TANH := SmoothActivation("tanh", "Tanh", "tanh(z)", "1 - y * y",
-        (CONVEX, 0, CONCAVE), steepest=1, image=(-1, 1)),
+        (CONVEX, 0, CONCAVE), lipschitz=1, image=(-1, 1)),
     SOFTPLUS := SmoothActivation("softplus", "Softplus", "max(z, 0) + log1p(exp(-abs(z)))",
-        "1 / (1 + exp(-z))", (CONVEX,), steepest=1, image=(0, inf)),
+        "1 / (1 + exp(-z))", (CONVEX,), lipschitz=1, image=(0, inf)),
     SOFTSIGN := SmoothActivation("softsign", "Softsign", "z / (1 + abs(z))", "(1 + abs(z)) ** -2",
-        (CONVEX, 0, CONCAVE), steepest=1, image=(-1, 1)),
+        (CONVEX, 0, CONCAVE), lipschitz=1, image=(-1, 1)),
     ERF := SmoothActivation("erf", "Erf", "erf(z)", "2 / sqrt(pi) * exp(-z * z)",
-        (CONVEX, 0, CONCAVE), steepest=1.13, image=(-1, 1)),
+        (CONVEX, 0, CONCAVE), lipschitz=1.13, image=(-1, 1)),
     SmoothActivation("atan", "Atan", "atan(z)", "1 / (1 + z * z)", (CONVEX, 0, CONCAVE), 1),
 
     GELU := SmoothActivation("GELU", None, "z * (erfc(-z / sqrt(2)) / 2)",
         "erfc(-z / sqrt(2)) / 2 + z * exp(-z * z / 2) / sqrt(2 * pi)",
-        (CONCAVE, -sqrt(2), CONVEX, sqrt(2), CONCAVE), steepest=1.13, runtime_error=_GATED),
+        (CONCAVE, -sqrt(2), CONVEX, sqrt(2), CONCAVE), lipschitz=1.13, runtime_error=_GATED),
     GELU_BY_TANH := _gelu_by_tanh("sqrt(2 / pi)", "(0.044715 * sqrt(2 / pi))"),
     SILU := SmoothActivation("SiLU", None, "z / (1 + exp(-z))",
         "1 / (1 + exp(-z)) + y / (1 + exp(z))",
-        (CONCAVE, -2.3993572805154675, CONVEX, 2.3993572805154675, CONCAVE), steepest=1.1,
+        (CONCAVE, -2.3993572805154675, CONVEX, 2.3993572805154675, CONCAVE), lipschitz=1.1,
         runtime_error=_GATED),
     MISH := SmoothActivation("Mish", "Mish", f"z * {_MISH_GATE}",
         f"{_MISH_GATE} + (z - y * {_MISH_GATE}) / (1 + exp(-z))",
-        (CONCAVE, -2.256376396360793, CONVEX, 1.4905711794854284, CONCAVE), steepest=1.09,
+        (CONCAVE, -2.256376396360793, CONVEX, 1.4905711794854284, CONCAVE), lipschitz=1.09,
         runtime_error=_GATED),
     HARD_SWISH := SmoothActivation("HardSwish", "HardSwish", "z * min(max(z + 3, 0), 6) / 6",
         f"(1 - {_IS_OUTSIDE}) * (z / 3 + 0.5) + {_IS_OUTSIDE} * max(sign(z), 0)",
-        (CONCAVE, -3, CONVEX, 3, CONCAVE), steepest=1.5, runtime_error=_GATED),
+        (CONCAVE, -3, CONVEX, 3, CONCAVE), lipschitz=1.5, runtime_error=_GATED),
 
     EXP := SmoothActivation("exp", "Exp", "exp(z)", "y", (CONVEX,), limits=(0, inf),
         runtime_error=(8, 0, 0)),
     # Softmax's arguments are at most zero, but their bounds may be far above it.
     EXP_BELOW_ZERO := SmoothActivation("softmax", None, "exp(min(z, 0)) + max(z, 0)",
-        "exp(min(z, 0))", (CONVEX,), steepest=1, image=(0, inf)),
+        "exp(min(z, 0))", (CONVEX,), lipschitz=1, image=(0, inf)),
     LOG := SmoothActivation("log", "Log", "log(z)", "1 / z", (UNDEFINED, 0, CONCAVE)),
     SQUARE := SmoothActivation("square", None, "z ** 2", "2 * z", (CONVEX,), limits=(0, inf),
         runtime_error=(2, 0, 0)),
@@ -257,10 +254,10 @@ SMOOTH_ACTIVATIONS = (
     RECIPROCAL := SmoothActivation("reciprocal", None, "1 / z", "-y * y",
         (CONCAVE, 0, UNDEFINED, 0, CONVEX), runtime_error=(8, 0, 0)),
 
-    SmoothActivation("sin", "Sin", "sin(z)", "cos(z)", (CONCAVE, pi, CONVEX), steepest=1,
+    SmoothActivation("sin", "Sin", "sin(z)", "cos(z)", (CONCAVE, pi, CONVEX), lipschitz=1,
         limits=(-1, 1), period=2 * pi),
     SmoothActivation("cos", "Cos", "cos(z)", "-sin(z)",
-        (CONCAVE, pi / 2, CONVEX, 3 * pi / 2, CONCAVE), steepest=1, limits=(-1, 1), period=2 * pi),
+        (CONCAVE, pi / 2, CONVEX, 3 * pi / 2, CONCAVE), lipschitz=1, limits=(-1, 1), period=2 * pi),
     # No float is at the pole, so the stretch around it is wider than the error of its place.
     SmoothActivation("tan", "Tan", "sin(z) / cos(z)", "1 + y * y",
         (CONVEX, pi / 2 - 1e-6, UNDEFINED, pi / 2 + 1e-6, CONCAVE), period=pi),
