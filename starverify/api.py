@@ -39,7 +39,14 @@ from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.sets.convex import Box, Polytope, Star, Zonotope
-from starverify.verification.result import Counterexample, Progress, Reason, Result, Verdict
+from starverify.verification.result import (
+    Counterexample,
+    Failure,
+    Progress,
+    Reason,
+    Result,
+    Verdict,
+)
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -50,6 +57,7 @@ __all__ = [
     "Certification",
     "CounterInputs",
     "Counterexample",
+    "Failure",
     "Inequalities",
     "InputError",
     "InternalError",

@@ -1,6 +1,7 @@
 """One network and one property, from their files to a result, under one set of limits."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,6 +14,7 @@ from starverify.options import Method, Options
 from starverify.parallel.job import Job
 from starverify.parallel.scheduler import run_jobs
 from starverify.verification.result import Progress, Result
+from starverify.verification.runs.question import stated_cases
 from starverify.verification.single import Verification
 
 if TYPE_CHECKING:
@@ -89,7 +91,14 @@ class Instance:
         assert self._outcome
         if isinstance(self._outcome, InputError):
             raise self._outcome
-        return self._outcome()
+        result = self._outcome()
+        if not (result.counterexample and self._query):
+            return result
+        from starverify.analysis.failures import failure_of
+
+        network, unsafe = self._query
+        cases = stated_cases(network, unsafe, result.arithmetic)
+        return replace(result, failure=failure_of(unsafe, cases, result.counterexample))
 
     def _within_budget(self, work: Callable[[], Value]) -> Value | None:
         """None if the work fails, and its failure is then the instance's outcome."""

@@ -43,6 +43,36 @@ class Counterexample:
 
 
 @frozen(eq=True)
+class Miss:
+    """A `condition` that does not hold, and `by` how much, in the user's names and units."""
+
+    condition: str
+    by: float
+
+
+@frozen(eq=True)
+class Value:
+    """A `variable` such as X_0, with the user's `name` for it and its `value` in their units."""
+
+    variable: str
+    name: str
+    value: float
+
+
+@frozen(eq=True)
+class Failure:
+    """One of the `conditions` had to hold. `values` has their variables, and all that are named.
+
+    For a classifier, the output `label` had to win, and `became` beats it or ties with it.
+    """
+
+    conditions: tuple[Miss, ...]
+    values: tuple[Value, ...]
+    label: int | None = None
+    became: int | None = None
+
+
+@frozen(eq=True)
 class Rounding:
     """At the input nearest to failing that was found: its `margin` over the real numbers, and the
     `error` that a run may have there. That is infinite if a run may overflow."""
@@ -105,3 +135,4 @@ class Result:
     arithmetic: Arithmetic = "real"
     only_in_run: bool = False
     rounding: Rounding | None = None
+    failure: Failure | None = None

@@ -21,6 +21,7 @@ def test_a_result():
         "lps": 9130,
         "seconds": {"reach": 1.5, "check": 0.5, "total": 2.0},
         "counterexample": {"input": [0.1 + 0.2, -1.0], "output": [1e-30]},
+        "failure": None,
         "settled": 1.0,
         "bound": None,
         "arithmetic": "real",

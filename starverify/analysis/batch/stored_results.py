@@ -17,10 +17,13 @@ from starverify.frozen import frozen
 from starverify.options import Method
 from starverify.verification.result import (
     Counterexample,
+    Failure,
+    Miss,
     Reason,
     Result,
     Rounding,
     Seconds,
+    Value,
     Verdict,
 )
 
@@ -71,6 +74,7 @@ def record_of(row: Row, provenance: Provenance, max_memory: int | None = None) -
         "arithmetic": outcome.arithmetic,
         "only_in_run": "true" if outcome.only_in_run else None,
         "rounding": json.dumps(astuple(outcome.rounding)) if outcome.rounding else None,
+        "failure": json.dumps(astuple(outcome.failure)) if outcome.failure else None,
         "warnings": json.dumps(outcome.warnings) if outcome.warnings else None,
         **{side: json_text(values) for side, values in witness.items()},
     }
@@ -91,6 +95,17 @@ def read_results(path: Path) -> list[StoredResult]:
 def _numbers(text: str) -> tuple[float, ...]:
     values = json.loads(text, parse_float=parse_decimal, parse_int=parse_decimal)
     return tuple(each if isinstance(each, float) else float(each) for each in values)
+
+
+def _failure(text: str) -> Failure:
+    misses, values, label, became = json.loads(text)
+    if label is not None and not misses:
+        raise ValueError("a label with no condition")
+    return Failure(
+        tuple(Miss(str(condition), float(by)) for condition, by in misses),
+        tuple(Value(str(variable), str(name), float(value)) for variable, name, value in values),
+        *(None if index is None else int(index) for index in (label, became)),
+    )
 
 
 def _stored(record: Mapping[str, str]) -> StoredResult:
@@ -114,6 +129,7 @@ def _stored(record: Mapping[str, str]) -> StoredResult:
         arithmetic="float" if record.get("arithmetic") == "float" else "real",
         only_in_run=bool(record.get("only_in_run")),
         rounding=Rounding(*_numbers(sizes)) if (sizes := record.get("rounding")) else None,
+        failure=_failure(text) if (text := record.get("failure")) else None,
     )
     provenance = Provenance(
         record["version"], record["network_sha256"] or None, record["property_sha256"] or None

@@ -17,7 +17,7 @@ from starverify.cli.options.common import (
 )
 from starverify.cli.options.resources import resource_options
 from starverify.cli.reporting_command import ReportingCommand
-from starverify.formats.output_files import VNNCOMP_RESULT, check_outputs
+from starverify.formats.output_files import PLOT, VNNCOMP_RESULT, check_outputs
 from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
 from starverify.report.machine.vnncomp_result import (
@@ -53,6 +53,12 @@ from starverify.verification.result import Result, Verdict
     metavar="FILE",
     help="Check against this set from `starverify reach --save`, and build none.",
 )
+@click.option(
+    "--plot",
+    type=FILE_PATH,
+    metavar="FILE",
+    help="Draw a classifier's counterexample in a .png, .svg or .pdf file.",
+)
 def run(
     network: str,
     properties: tuple[str, ...],
@@ -64,6 +70,7 @@ def run(
     expect: Verdict | None,
     result_file: Path | None,
     reachable_set: Path | None,
+    plot: Path | None,
 ) -> None:
     """Verify a network against one or more properties.
 
@@ -81,6 +88,15 @@ def run(
         inputs = filter(None, [network, *properties, reachable_set])
         check_outputs([(result_file, VNNCOMP_RESULT)], inputs)
         start_result_file(result_file)
+    if plot:
+        from starverify.report.plots.figures import check_plot
+
+        if len(properties) > 1:
+            raise click.UsageError("--plot draws one counterexample, so give one property.")
+        check_outputs(
+            [(plot, PLOT)], filter(None, [network, *properties, reachable_set, result_file])
+        )
+        check_plot(plot)
 
     from starverify.analysis.batch.tasks import Task
     from starverify.cli.printing import Report, verify_and_print
@@ -97,4 +113,18 @@ def run(
     )
     if result_file and isinstance(outcomes[0], Result):
         write_result_file(result_file, outcomes[0])
+    if plot and isinstance(outcomes[0], Result):
+        _draw(plot, network, properties[0], options, outcomes[0])
     sys.exit(verdict_status(outcomes, expect))
+
+
+def _draw(plot: Path, network: str, unsafe: str, options: Options, result: Result) -> None:
+    from starverify.analysis.reading import read_query
+    from starverify.cli.messages import warn
+    from starverify.report.plots.counterexamples import plot_counterexample
+
+    if result.counterexample:
+        query = read_query(network, unsafe, allow_vacuous=True, **options.reading)
+        plot_counterexample(plot, query, result)
+    else:
+        warn(f"{plot} was not written, since there is no counterexample")

@@ -21,7 +21,7 @@ _COLUMNS = (
     *("network", "property", "verdict", "reason", "seconds", "check_seconds", "stars", "lps"),
     *("settled", "warnings", "input", "output", "method", "options", "timeout"),
     *("network_sha256", "property_sha256", "version", "max_memory"),
-    *("arithmetic", "only_in_run", "rounding"),
+    *("arithmetic", "only_in_run", "rounding", "failure"),
 )
 HEADER = f"{csv_line([*_COLUMNS, 'format'])}\n".encode()
 

@@ -26,7 +26,7 @@ def _record(row: Row) -> dict[str, object]:
     if isinstance(outcome, InputError):
         # Every object has every key, so that a reader needs no special case.
         unmeasured = ("stars", "lps", "seconds", "counterexample", "settled", "bound")
-        unproved = ("arithmetic", "only_in_run", "rounding")
+        unproved = ("arithmetic", "only_in_run", "rounding", "failure")
         return {
             **names,
             "verdict": ERROR,
@@ -42,6 +42,7 @@ def _record(row: Row) -> dict[str, object]:
         "lps": outcome.lps,
         "seconds": seconds_record(outcome.seconds),
         "counterexample": asdict(outcome.counterexample) if outcome.counterexample else None,
+        "failure": outcome.failure and asdict(outcome.failure),
         "settled": outcome.settled,
         "bound": outcome.bound,
         "arithmetic": outcome.arithmetic,

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
-from fractions import Fraction
 
+from starverify.formats.vnnlib.phrasing import MOST_SHOWN, Phrase, number_text, shortened
 from starverify.graph.graph import Graph
 from starverify.graph.network import Network, Port
 from starverify.graph.operators.activation import Activation
@@ -12,10 +11,7 @@ from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.piecewise_linear import PiecewiseLinear
 from starverify.graph.passes.expand import expand_composites
 from starverify.graph.passes.merge import merge_linear
-from starverify.graph.property import Case, Constraint, Property, Region, Terms
-
-# Longer lists would push the rest off the screen.
-_MOST_SHOWN = 12
+from starverify.graph.property import Case, Constraint, Property, Region
 
 
 def network_lines(network: Network, gap: float) -> Iterator[str]:
@@ -42,12 +38,12 @@ def network_lines(network: Network, gap: float) -> Iterator[str]:
 def property_lines(unsafe: Property) -> Iterator[str]:
     if not unsafe.cases:
         yield "The input region is empty, so any network is safe."
-    for index, case in enumerate(unsafe.cases[:_MOST_SHOWN]):
+    for index, case in enumerate(unsafe.cases[:MOST_SHOWN]):
         yield "It is also UNSAFE if an input with" if index else "It is UNSAFE if an input with"
         yield from _listed(list(_region_lines(case.region)), "conditions")
         yield from _outcome_lines(case)
-    if len(unsafe.cases) > _MOST_SHOWN:
-        yield f"... and {len(unsafe.cases) - _MOST_SHOWN:,} more input regions"
+    if len(unsafe.cases) > MOST_SHOWN:
+        yield f"... and {len(unsafe.cases) - MOST_SHOWN:,} more input regions"
 
 
 def _port_lines(kind: str, letter: str, ports: Sequence[Port]) -> Iterator[str]:
@@ -79,9 +75,9 @@ def _region_lines(region: Region) -> Iterator[str]:
             "<" if index in ends else "<=" for ends in (region.open_below, region.open_above)
         )
         if lower == upper:
-            yield f"X_{index} = {_number(lower)}"
+            yield f"X_{index} = {number_text(lower)}"
         else:
-            yield f"{_number(lower)} {below} X_{index} {above} {_number(upper)}"
+            yield f"{number_text(lower)} {below} X_{index} {above} {number_text(upper)}"
 
 
 def _outcome_lines(case: Case) -> Iterator[str]:
@@ -95,43 +91,16 @@ def _outcome_lines(case: Case) -> Iterator[str]:
     else:
         yield "gives any one of"
         texts = [
-            _shortened(list(map(_constraint_text, both)), " and ") for both in case.alternatives
+            shortened(list(map(_constraint_text, both)), " and ") for both in case.alternatives
         ]
         yield from _listed(texts, "alternatives")
 
 
 def _listed(lines: Sequence[str], noun: str) -> Iterator[str]:
-    yield from (f"  {line}" for line in lines[:_MOST_SHOWN])
-    if len(lines) > _MOST_SHOWN:
-        yield f"  ... and {len(lines) - _MOST_SHOWN:,} more {noun}"
-
-
-def _shortened(parts: Sequence[str], separator: str) -> str:
-    rest = len(parts) - _MOST_SHOWN
-    return separator.join([*parts[:_MOST_SHOWN], *[f"{rest:,} more"] * (rest > 0)])
+    yield from (f"  {line}" for line in lines[:MOST_SHOWN])
+    if len(lines) > MOST_SHOWN:
+        yield f"  ... and {len(lines) - MOST_SHOWN:,} more {noun}"
 
 
 def _constraint_text(constraint: Constraint) -> str:
-    """With each term on the side where its coefficient is positive."""
-    relation, bound = "<" if constraint.strict else "<=", constraint.bound
-    left, right = (
-        _terms("X", constraint.inputs, sign) + _terms("Y", constraint.outputs, sign)
-        for sign in (1, -1)
-    )
-    if not left:
-        left, right, relation, bound = right, [], relation.replace("<", ">"), -bound
-    offset = f" {'+' if bound > 0 else '-'} {_number(abs(bound))}" if bound else ""
-    greater = _shortened(right, " + ") + offset if right else _number(bound)
-    return f"{_shortened(left, ' + ') or 0} {relation} {greater}"
-
-
-def _terms(letter: str, terms: Terms, sign: int) -> list[str]:
-    return [
-        f"{_number(abs(factor))} " * (abs(factor) != 1) + f"{letter}_{index}"
-        for index, factor in terms
-        if factor * sign > 0
-    ]
-
-
-def _number(value: Fraction) -> str:
-    return f"{(Decimal(value.numerator) / value.denominator):.17g}"
+    return Phrase.of(constraint, {}).text()

@@ -1,19 +1,14 @@
 """Results as plain text. A line that gives a verdict starts with it, so that grep finds it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from math import inf
 
 from starverify.analysis.batch.tasks import Row, Task
 from starverify.errors import printable
 from starverify.formats.results.verdict_tables import ERROR
-from starverify.report.wording import (
-    MOST_VALUES_SHOWN,
-    outcome_line,
-    seconds_text,
-    share_text,
-    verdict_word,
-)
+from starverify.report.text.failures import counterexample_lines, failure_lines
+from starverify.report.wording import outcome_line, seconds_text, share_text, verdict_word
 from starverify.verification.result import Reason, Result, Rounding, Verdict
 
 _EXPLANATIONS = {
@@ -68,19 +63,11 @@ def _details(result: Result) -> Iterator[str]:
     if result.only_in_run:
         yield "only the run fails: over the real numbers, the property holds at this input"
     if result.counterexample:
-        yield "counterexample"
-        yield from _assignments("X", result.counterexample.input)
-        yield from _assignments("Y", result.counterexample.output)
+        yield from failure_lines(result.failure) if result.failure else ()
+        yield from counterexample_lines(result.counterexample, result.failure)
 
 
 def _rounding_text(rounding: Rounding | None) -> str:
     if rounding and rounding.error == inf:
         return "a run may overflow; narrow the region, or give --arithmetic real"
     return "by less than a run may round; move its threshold, or give --arithmetic real"
-
-
-def _assignments(name: str, values: Sequence[float]) -> Iterator[str]:
-    for index, value in enumerate(values[:MOST_VALUES_SHOWN]):
-        yield f"  {name}_{index} = {value}"
-    if len(values) > MOST_VALUES_SHOWN:
-        yield f"  ... --json and --result-file give all {len(values)} values of {name}"
