@@ -1,58 +1,80 @@
 """The text of a VNN-LIB file, from a claim about what must hold in a box or around an image."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 
-from starverify.analysis.robustness.attacks import Interval, Label, Linf, regions_of
+from starverify.analysis.robustness.attacks import Label, Linf, regions_of
 from starverify.analysis.robustness.dataset import ImageDataset
 from starverify.errors import InputError
-from starverify.formats.vnnlib.making import PropertyMaker
+from starverify.formats.vnnlib.making import End, PropertyMaker, faults_of
+from starverify.formats.vnnlib.names import name_comment
+from starverify.formats.vnnlib.vocabulary import Vocabulary
 from starverify.formats.vnnlib.writer import vnnlib_text
+from starverify.frozen import frozen
 from starverify.graph.network import Network
 
 
-def claim_in_box(
-    network: Network,
-    box: Sequence[Interval],
-    holds: Sequence[str],
-    assumed: Sequence[str],
-    *,
-    allow_vacuous: bool = False,
-) -> str:
-    """`box` has a range for each input, or one for them all."""
+@frozen
+class Claim:
+    """What `holds` for the inputs that meet `assumed`, as the user typed it.
+
+    Each of `normalised` is a name, a mean and a scale.
+    """
+
+    holds: Sequence[str]
+    assumed: Sequence[str]
+    input_names: Sequence[str] | None
+    output_names: Sequence[str] | None
+    normalised: Sequence[tuple[str, str, str]]
+    allow_vacuous: bool
+
+
+def claim_in_box(network: Network, box: Sequence[Sequence[Fraction | str]], claim: Claim) -> str:
+    """`box` has a range for each input, or one for them all. An end with pi in it is text."""
     size = network.input_size
     if len(box) not in (1, size):
         raise InputError(
             f"the network has {size:,} inputs, but --box is given {len(box)} times;"
             " give it once for each input, or once for all"
         )
-    lower, upper = zip(*list(box) * (size // len(box)), strict=True)
-    maker = PropertyMaker(lower, upper, network.output_size)
-    for condition in assumed:
+    vocabulary = _vocabulary(network, claim)
+    with faults_of("--box"):
+        ranges: list[list[End]] = [
+            [vocabulary.constant(end) if isinstance(end, str) else end for end in ends]
+            for ends in box
+        ]
+    lower, upper = zip(*ranges * (size // len(box)), strict=True)
+    maker = PropertyMaker(lower, upper, network.output_size, vocabulary)
+    for condition in claim.assumed:
         maker.assume("--assume", condition)
-    for condition in holds:
+    for condition in claim.holds:
         maker.require("--holds", condition)
-    unsafe = maker.finish(allow_vacuous=allow_vacuous)
+    unsafe = maker.finish(allow_vacuous=claim.allow_vacuous)
     comments = [
         "The claim is that each input of the region gives",
-        *(f"  {condition}" for condition in holds),
+        *(f"  {condition}" for condition in claim.holds),
         "VNN-LIB states the opposite: the assertions describe a counterexample.",
+        *(name_comment(*pair) for pair in vocabulary.quantities.items()),
     ]
     return vnnlib_text(unsafe, comments)
 
 
-def claim_around_image(
-    dataset: ImageDataset,
-    index: int,
-    radius: Fraction,
-    holds: Sequence[str],
-    assumed: Sequence[str],
-    *,
-    allow_vacuous: bool = False,
-) -> str:
+def claim_around_image(dataset: ImageDataset, index: int, radius: Fraction, claim: Claim) -> str:
     """With nothing in `holds`, the claim is that the image keeps its label."""
     region = regions_of(Linf(radius), dataset.scaling)(dataset.images.pixels[index])
-    if not holds and isinstance(goal := dataset.goal_of(index), Label):
-        holds = [f"argmax(Y) == {goal.index}"]
-    box = list(zip(region.lower, region.upper, strict=True))
-    return claim_in_box(dataset.network, box, holds, assumed, allow_vacuous=allow_vacuous)
+    if not claim.holds and isinstance(goal := dataset.goal_of(index), Label):
+        claim = replace(claim, holds=[f"argmax(Y) == {goal.index}"])
+    return claim_in_box(dataset.network, list(zip(region.lower, region.upper, strict=True)), claim)
+
+
+def _vocabulary(network: Network, claim: Claim) -> Vocabulary:
+    vocabulary = Vocabulary(network.input_size, network.output_size)
+    for side, names in (("input", claim.input_names), ("output", claim.output_names)):
+        if names is not None:
+            with faults_of(f"--{side}-names"):
+                vocabulary.name_all(names, are_outputs=side == "output")
+    for unit in claim.normalised:
+        with faults_of("--normalised"):
+            vocabulary.normalise(*unit)
+    return vocabulary

@@ -22,15 +22,23 @@ from starverify.cli.options.images import (
 from starverify.options import Options
 
 
+def _end(text: str) -> Fraction | str:
+    return text if "pi" in text else decimal(text)
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
 @click.command()
 @click.argument("network", metavar="NET", type=FILE_PATH)
 @click.option(
     "--box",
-    type=decimal,
+    type=_end,
     nargs=2,
     multiple=True,
     metavar="LO HI",
-    help="An input's range. Give it once for each input, in order, or once for all.",
+    help="An input's range, like -pi pi/2. Give it for each input, in order, or once for all.",
 )
 @click.option("--image", type=FILE_PATH, help="A .npy, .npz, CSV or PNG file, in place of a box.")
 @click.option("--radius", type=positive, metavar="R", help="How far each scaled pixel may move.")
@@ -50,13 +58,22 @@ from starverify.options import Options
     metavar="CONDITION",
     help="Take only the inputs that meet this; repeat it for more.",
 )
+@click.option("--input-names", type=_names, metavar="A,B,...", help="A name for each input.")
+@click.option("--output-names", type=_names, metavar="A,B,...", help="A name for each output.")
+@click.option(
+    "--normalised",
+    nargs=3,
+    multiple=True,
+    metavar="NAME MEAN SCALE",
+    help="The network has (NAME - MEAN) / SCALE, and the claim is about NAME itself. Repeatable.",
+)
 @reading_options
 @allow_vacuous_option
 @gather_options
 @click.option("-o", "--output", type=FILE_PATH, help="Write to this file and not standard output.")
 def spec(
     network: Path,
-    box: tuple[tuple[Fraction, Fraction], ...],
+    box: tuple[tuple[Fraction | str, Fraction | str], ...],
     image: Path | None,
     radius: Fraction | None,
     scale: Fraction | None,
@@ -64,14 +81,18 @@ def spec(
     index: int | None,
     holds: tuple[str, ...],
     assumed: tuple[str, ...],
+    input_names: list[str] | None,
+    output_names: list[str] | None,
+    normalised: tuple[tuple[str, str, str], ...],
     options: Options,
     output: Path | None,
 ) -> None:
     """Write a VNN-LIB property from what must hold.
 
     The file states the opposite, the unsafe set, as the format requires. A CONDITION is about
-    the inputs X_0, X_1, ... and the outputs Y_0, Y_1, ... It is linear, and may use and, or,
-    not, abs, min, max, and argmax(Y) or argmin(Y) with == K or != K.
+    the inputs X_0, X_1, ... and the outputs Y_0, Y_1, ..., their names, or the vectors X and Y.
+    It is linear, and may use pi, and, or, not, abs, min, max, sum, all, any, and argmax(Y) or
+    argmin(Y) with == K, != K, in (J, K) or not in (J, K).
 
     \b
     Examples:
@@ -84,16 +105,19 @@ def spec(
         raise click.UsageError("--image needs a --radius.")
     if box and any(option is not None for option in (radius, scale, clip, index)):
         raise click.UsageError("--radius, --scale, --clip and --index go only with --image.")
+    if image and normalised:
+        raise click.UsageError("--normalised goes only with --box; an image has --scale.")
     if box and not holds:
         raise click.UsageError('Say what must hold, as in --holds "Y_0 < 0.5".')
 
-    from starverify.analysis.claims import claim_around_image, claim_in_box
+    from starverify.analysis.claims import Claim, claim_around_image, claim_in_box
     from starverify.analysis.reading import read_network
     from starverify.analysis.robustness.dataset import ImageDataset
     from starverify.formats.networks import read_as
     from starverify.formats.output_files import PROPERTY, check_outputs, replacing
 
     check_outputs([(output, PROPERTY)], filter(None, [network, image]))
+    claim = Claim(holds, assumed, input_names, output_names, normalised, options.allow_vacuous)
     if image and radius:
         dataset = ImageDataset.read(network, image, scale=scale, clip=clip, **options.reading)
         index, warnings = dataset.chosen(index), list(dataset.warnings)
@@ -103,17 +127,9 @@ def spec(
             warnings.append(f"{image}: the claim fails on the image itself: {mistake}")
         for warning in warnings:
             warn(warning)
-        text = claim_around_image(
-            dataset, index, radius, holds, assumed, allow_vacuous=options.allow_vacuous
-        )
+        text = claim_around_image(dataset, index, radius, claim)
     else:
-        text = claim_in_box(
-            read_as(read_network, network, **options.reading),
-            box,
-            holds,
-            assumed,
-            allow_vacuous=options.allow_vacuous,
-        )
+        text = claim_in_box(read_as(read_network, network, **options.reading), box, claim)
     if output:
         with replacing(output, PROPERTY) as file:
             file.write(text.encode())

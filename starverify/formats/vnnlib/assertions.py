@@ -135,7 +135,7 @@ class Interpreter:
             conditions = pairs(self._conditions(operands, line, depth))
             parts = [_parity(list(pair), relation in ("=", "=="), line) for pair in conditions]
         else:
-            values = pairs([self._value(operand, line, depth) for operand in operands])
+            values = pairs([self.value(operand, line, depth) for operand in operands])
             parts = [self._relate(relation, left, right, line) for left, right in values]
         if len(parts) == 1:
             return parts[0]
@@ -152,7 +152,7 @@ class Interpreter:
                 return at_most(left, right, False, line) + at_most(right, left, False, line)
         return any_of([at_most(left, right, True, line), at_most(right, left, True, line)], line)
 
-    def _value(self, expression: Expression, line: int, depth: int) -> Value:
+    def value(self, expression: Expression, line: int, depth: int = 0) -> Value:
         self._steps.spend(1, line)
         if isinstance(expression, str):
             return self._atom(expression, line)
@@ -161,11 +161,11 @@ class Interpreter:
             raise QueryError(_TOO_DEEP, line)
         if operator == "+":
             operands = expression.chained_operands()
-            values = [self._value(operand, its_line, depth) for operand, its_line in operands]
+            values = [self.value(operand, its_line, depth) for operand, its_line in operands]
             return self._arithmetic.add(values, line)
         if operator == "ite":
             test, *branches = expression.operands(3, 3)
-            then, otherwise = (self._value(branch, line, depth) for branch in branches)
+            then, otherwise = (self.value(branch, line, depth) for branch in branches)
             return Conditional(
                 partial(self.formula, test, line, depth, is_case=True), then, otherwise
             )
@@ -173,7 +173,7 @@ class Interpreter:
             expected = ", ".join(map(repr, ["+", *_ARITHMETIC]))
             raise QueryError(f"expected {expected} or 'ite', found {show(operator)}", line)
         operation, least, most = _ARITHMETIC[operator]
-        values = [self._value(operand, line, depth) for operand in expression.operands(least, most)]
+        values = [self.value(operand, line, depth) for operand in expression.operands(least, most)]
         return operation(self._arithmetic, values, line)
 
     def _atom(self, atom: str, line: int) -> Value:

@@ -1,7 +1,7 @@
 """The variables that a query declares, and their places in the flat input and output."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol, Self
 
 from starverify.formats.vnnlib.limits import MAX_VARIABLES, QueryError
@@ -50,9 +50,10 @@ class FlatDeclarations:
         self._output_lines: dict[int, int] = {}
 
     @classmethod
-    def of_sizes(cls, inputs: int, outputs: int) -> Self:
+    def of_sizes(cls, inputs: int, outputs: int, others: Mapping[str, Variable]) -> Self:
         """The variables of a property that is made without a file."""
         declarations = cls()
+        declarations._variables.update(others)
         for letter, size in (("X", inputs), ("Y", outputs)):
             for position in range(size):
                 declarations._variables[f"{letter}_{position}"] = Variable(letter == "Y", position)

@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike
 
 from starverify.arithmetic import Matrix
 from starverify.errors import InputError
-from starverify.formats.vnnlib.assertions import Interpreter
 from starverify.formats.vnnlib.cases import build_cases
-from starverify.formats.vnnlib.declarations import FlatDeclarations, Variable, flat_name
+from starverify.formats.vnnlib.declarations import Variable, flat_name
 from starverify.formats.vnnlib.enclosure import UnboundedError
 from starverify.formats.vnnlib.formulas import (
     Alternative,
@@ -25,16 +24,15 @@ from starverify.formats.vnnlib.formulas import (
     any_of,
     at_most,
 )
-from starverify.formats.vnnlib.infix import read_condition
 from starverify.formats.vnnlib.limits import (
     MAX_MAGNITUDE,
-    MAX_STEPS,
     MAX_VARIABLES,
     QueryError,
-    Quota,
 )
 from starverify.formats.vnnlib.terms import Combination
+from starverify.formats.vnnlib.units import Constant, in_network_units
 from starverify.formats.vnnlib.vacuity import explain, find_vacuity
+from starverify.formats.vnnlib.vocabulary import Vocabulary
 from starverify.frozen import frozen
 from starverify.graph.property import Property
 
@@ -48,6 +46,7 @@ class Inequalities:
     strict: bool = False
 
 
+End: TypeAlias = float | Fraction | Constant
 # A list is a disjunction.
 Condition: TypeAlias = str | Inequalities | Sequence[str | Inequalities]
 
@@ -101,20 +100,36 @@ class PropertyMaker:
     """Collects a box, assumptions on its inputs, and conditions that must all hold."""
 
     def __init__(
-        self, lower: Sequence[float | Fraction], upper: Sequence[float | Fraction], outputs: int
+        self,
+        lower: Sequence[End],
+        upper: Sequence[End],
+        outputs: int,
+        vocabulary: Vocabulary | None = None,
     ) -> None:
         self._inputs, self._outputs = len(lower), outputs
+        self._vocabulary = vocabulary = vocabulary or Vocabulary(len(lower), outputs)
         self._formula: Formula = []
         self._failures: list[tuple[str, Formula]] = []
         for position, ends in enumerate(zip(lower, upper, strict=True)):
-            if ends[0] > ends[1]:
-                low, high = map(float, ends)
-                raise InputError(
-                    f"the lower bound of X_{position}, {low}, is above its upper, {high}"
-                )
+            low, high = (end.at() if isinstance(end, Constant) else end for end in ends)
+            if low > high:
+                ranged = f"{float(low)}, is above its upper, {float(high)}"
+                raise InputError(f"the lower bound of X_{position}, {ranged}")
             for is_upper, end in zip((False, True), ends, strict=True):
-                if abs(end) != inf:
+                if isinstance(end, Constant):
+                    terms = {None: end.rational, vocabulary.pi: end.times_pi}
+                    own, limit = Variable(False, position), {k: v for k, v in terms.items() if v}
+                    self._formula += (
+                        at_most(own, limit, False, 1) if is_upper else at_most(limit, own, False, 1)
+                    )
+                elif abs(end) != inf:
                     self._formula.append(Bound(position, is_upper, Fraction(end), strict=False))
+        # Only a box that is finite comes with units.
+        self._sizes: list[Fraction] = []
+        if vocabulary.units or any(isinstance(end, Constant) for end in (*lower, *upper)):
+            self._formula = in_network_units(self._formula, vocabulary.units, vocabulary.pi)
+            values = [abs(part.value) for part in self._formula if isinstance(part, Bound)]
+            self._sizes = list(map(max, values[::2], values[1::2]))
         # Where each part of the formula comes from.
         self._places = ["in the box"] * len(self._formula)
 
@@ -159,7 +174,7 @@ class PropertyMaker:
             raise InputError(explain(vacuity, formula, places, flat_name))
 
     def _read(self, name: str, condition: Condition, negated: bool, on_outputs: bool) -> Formula:
-        with _faults_of(name):
+        with faults_of(name):
             parts = [
                 self._rows(option, negated, on_outputs)
                 if isinstance(option, Inequalities)
@@ -170,11 +185,9 @@ class PropertyMaker:
         return all_of(parts) if negated else any_of(parts, 1, written)
 
     def _text(self, name: str, text: str, negated: bool, on_outputs: bool) -> Formula:
-        declarations = FlatDeclarations.of_sizes(self._inputs, self._outputs * on_outputs)
-        steps = Quota(MAX_STEPS, "writing out the condition takes more than {limit} steps")
-        expression = read_condition(text, self._outputs)
-        interpreter = Interpreter(declarations, steps, lambda _: f"in {name}")
-        return interpreter.formula(expression, 1, negated=negated)
+        words = self._vocabulary
+        formula = words.formula(f"in {name}", text, negated=negated, on_outputs=on_outputs)
+        return in_network_units(formula, words.units, words.pi, self._sizes)
 
     def _rows(self, rows: Inequalities, negated: bool, on_outputs: bool) -> Formula:
         size, noun = (self._outputs, "output") if on_outputs else (self._inputs, "input")
@@ -197,7 +210,7 @@ class PropertyMaker:
 
 
 @contextmanager
-def _faults_of(name: str) -> Iterator[None]:
+def faults_of(name: str) -> Iterator[None]:
     try:
         yield
     except (QueryError, InputError) as error:

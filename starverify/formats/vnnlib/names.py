@@ -55,7 +55,7 @@ def name_comment(variable: Variable, quantity: Quantity) -> str:
 def with_names(unsafe: Property, text: str) -> Property:
     """The property with the names that its file's text gives. Any other comment is only that."""
     quantities = {}
-    for name, mean, scale, letter, index in _COMMENT.findall(text) if "name:" in text else ():
+    for name, mean, scale, letter, index in _COMMENT.findall(text):
         quantity = Quantity(name, Fraction(mean or 0), Fraction(scale or 1))
         size = unsafe.output_size if letter == "Y" else unsafe.input_size
         if int(index) < size and quantity.scale > 0:

@@ -19,7 +19,6 @@ from starverify.formats.vnnlib.limits import (
     QueryError,
     Quota,
 )
-from starverify.formats.vnnlib.names import with_names
 from starverify.formats.vnnlib.network_declarations import NetworkDeclarations
 from starverify.formats.vnnlib.syntax import Form, PlainBound, read_commands, show
 from starverify.formats.vnnlib.vacuity import explain, find_vacuity
@@ -72,7 +71,11 @@ def read_vnnlib(
         raise InputError.in_file(path, str(error), error.line) from None
     except RecursionError:
         raise InputError.in_file(path, "definitions or conditions are nested too deep") from None
-    return with_names(unsafe, text)
+    if "name:" in text:
+        from starverify.formats.vnnlib.names import with_names
+
+        return with_names(unsafe, text)
+    return unsafe
 
 
 def _on_line(line: int) -> str:

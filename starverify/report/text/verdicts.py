@@ -7,7 +7,6 @@ from math import inf
 from starverify.analysis.batch.tasks import Row, Task
 from starverify.errors import printable
 from starverify.formats.results.verdict_tables import ERROR
-from starverify.report.text.failures import counterexample_lines, failure_lines
 from starverify.report.wording import outcome_line, seconds_text, share_text, verdict_word
 from starverify.verification.result import Reason, Result, Rounding, Verdict
 
@@ -63,6 +62,8 @@ def _details(result: Result) -> Iterator[str]:
     if result.only_in_run:
         yield "only the run fails: over the real numbers, the property holds at this input"
     if result.counterexample:
+        from starverify.report.text.failures import counterexample_lines, failure_lines
+
         yield from failure_lines(result.failure) if result.failure else ()
         yield from counterexample_lines(result.counterexample, result.failure)
 
