@@ -1,6 +1,7 @@
 """A counterexample says which condition fails, and by how much."""
 
 import json
+from dataclasses import asdict
 
 import numpy as np
 import onnx
@@ -8,6 +9,7 @@ import pytest
 
 import starverify
 from networks.dense import Dense, to_onnx
+from starverify.analysis.batch.stored_results import read_results
 
 COPY = starverify.Network.from_arrays([np.eye(3)], [np.zeros(3)])
 
@@ -42,6 +44,14 @@ def test_a_classifier_names_the_winner(verify):
     assert "  7 became 24\n  Y_7 > Y_24 fails by 17\n" in verify("argmax(Y) == 7").stdout
     found = json.loads(verify("argmin(Y) == 7", "--json").stdout)["failure"]
     assert (found["label"], found["became"], found["conditions"][0]["by"]) == (7, 0, 7)
+
+
+def test_a_resumed_result_keeps_its_failure(verify, cli, tmp_path):
+    fresh = json.loads(verify("argmax(Y) == 7", "--json").stdout)["failure"]
+    (tmp_path / "list.csv").write_text("net.onnx,p.vnnlib\n")
+    cli("batch list.csv --output out.csv -j 1")
+    [stored] = read_results(tmp_path / "out.csv")
+    assert json.loads(json.dumps(asdict(stored.result.failure))) == fresh
 
 
 def test_each_side_of_an_or_is_listed():

@@ -134,3 +134,9 @@ def test_a_ball_is_smaller_than_its_box(robustness):
         inside, outside = records(robustness(line))
         assert (inside["safe"], outside["unsafe"], outside["attack"]) == ([0, 2, 3, 4], [3], attack)
         assert outside["accuracy"] == {"images": 5, "clean": 0.8, "certified": 0.6, "attacked": 0.6}
+
+
+def test_a_ball_covers_the_rounding_of_a_run(robustness):
+    line = "set.npz --attack l1 --delta 9.99999/255 --no-falsify --json --arithmetic"
+    real, rounded = (records(robustness(f"{line} {each}"))[0] for each in ("real", "float"))
+    assert (real["unknown"], rounded["unknown"]) == ([], [3])
