@@ -39,6 +39,7 @@ from starverify.graph.network import Network
 from starverify.graph.property import Property
 from starverify.options import DEFAULT_OPTIONS, Method, Options
 from starverify.sets.convex import Box, Polytope, Star, Zonotope
+from starverify.verification.loop.result import LoopResult, Trajectory, Tube
 from starverify.verification.result import (
     Counterexample,
     Failure,
@@ -62,6 +63,7 @@ __all__ = [
     "InputError",
     "InternalError",
     "LimitError",
+    "LoopResult",
     "Method",
     "Network",
     "Options",
@@ -76,6 +78,8 @@ __all__ = [
     "ShapeError",
     "Star",
     "StarverifyError",
+    "Trajectory",
+    "Tube",
     "UnfinishedError",
     "Verdict",
     "Zonotope",
@@ -88,6 +92,7 @@ __all__ = [
     "robustness",
     "verify",
     "verify_all",
+    "verify_loop",
 ]
 
 
@@ -141,6 +146,30 @@ def verify_all(
     resources = arguments.resources(jobs, max_memory, client)
     with closing(batch.verify_all(tasks, resources=resources)) as rows:
         yield from (row.outcome for row in rows)
+
+
+def verify_loop(
+    problem: str | PathLike[str],
+    *,
+    keep_tube: bool = False,
+    options: Options = DEFAULT_OPTIONS,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    max_memory: int | None = None,
+    client: "Client | None" = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> LoopResult:
+    """Prove that a controller and its plant meet the requirements of a problem file, or find a
+    run that does not. With `keep_tube`, the result also bounds each state over time."""
+    from starverify.analysis.loop.instance import LoopInstance, states_of
+
+    if not isinstance(problem, str | PathLike):
+        raise InputError(f"problem must be the path of a TOML file, not {problem!r}")
+    budget = ResourceBudget(
+        arguments.seconds(timeout), arguments.resources(jobs, max_memory, client)
+    )
+    quantities = states_of if keep_tube else None
+    return LoopInstance(Path(problem), options, budget, quantities).run(on_progress)
 
 
 def reach(

@@ -58,6 +58,10 @@ def verdict_status(
     verdicts = [outcome.verdict for outcome in outcomes if isinstance(outcome, Result)]
     if len(verdicts) < len(outcomes):
         return Status.BAD_INPUT
+    return overall_status(verdicts, expected)
+
+
+def overall_status(verdicts: Sequence[Verdict], expected: Verdict | None) -> Status:
     overall = min(verdicts, key=list(_VERDICT_STATUSES).index)
     if expected is None:
         return _VERDICT_STATUSES[overall]

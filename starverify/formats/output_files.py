@@ -39,6 +39,7 @@ JUNIT_REPORT = FileKind("a JUnit report", rb"(<\?xml[^>]*>)?\s*<testsuite")
 PROPERTY = FileKind(
     "a VNN-LIB file", rb"(?:\s|;[^\r\n]*+)*+\(\s*(declare-|define-|set-|vnnlib-version)"
 )
+TUBE = FileKind("the --save of a loop", rb"time_from,time_to,")
 # A ZIP file names its first member after 30 bytes.
 SAVED_SET = FileKind("a saved set", rb"PK\x03\x04.{26}(0/\w+\.npy|header\.json)")
 # The protobuf fields dims, data_type, name and raw_data.

@@ -10,7 +10,7 @@ from starverify.analysis.batch.tasks import Task
 from starverify.errors import InputError
 from starverify.formats.fingerprints import files_sha256
 from starverify.formats.queries import or_packed
-from starverify.formats.results.instances import locate_networks
+from starverify.formats.results.instances import is_loop, locate_networks
 from starverify.frozen import frozen
 
 
@@ -48,6 +48,10 @@ class InputFiles:
     def _networks(self, task: Task) -> str | None:
         try:
             files = locate_networks(task.network, task.folder)
+            if is_loop(task.network):
+                from starverify.formats.loop.reader import controller_of
+
+                files = controller_of(task.folder / task.network)
         except InputError:
             return None
         if isinstance(files, Path):

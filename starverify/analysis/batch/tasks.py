@@ -12,7 +12,7 @@ from starverify.analysis.instance import Instance
 from starverify.analysis.reading import SmallNetworkCache
 from starverify.errors import InputError
 from starverify.formats.queries import Networks, PropertySource, QueryReader
-from starverify.formats.results.instances import locate_networks
+from starverify.formats.results.instances import is_loop, locate_networks
 from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Property
@@ -143,7 +143,12 @@ def _instances(
 
     for task in tasks:
         name, budget = str(task.folder / task.network), ResourceBudget(task.timeout, resources)
-        yield Instance(name, partial(read, task), task.method, task.options, budget)
+        if task.network == task.property and is_loop(task.network) and not task.given:
+            from starverify.analysis.loop.listed import ListedLoop
+
+            yield ListedLoop(Path(name), task.method, task.options, budget)
+        else:
+            yield Instance(name, partial(read, task), task.method, task.options, budget)
 
 
 def _groups(

@@ -66,6 +66,7 @@ def batch(
     """Verify each instance that a CSV file lists.
 
     A row is network,property[,seconds], with paths relative to the file.
+    That of a closed loop is problem.toml[,seconds].
     --timeout overrides the file's seconds. Without --expected, the exit status is 1 if any
     instance is UNSAFE, else 3 if any is UNKNOWN, and 0 if all are SAFE.
 

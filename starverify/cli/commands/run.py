@@ -10,6 +10,7 @@ from starverify.cli.options.common import (
     FILE_NAME,
     FILE_PATH,
     allow_vacuous_option,
+    expect_option,
     json_option,
     method_option,
     method_switches,
@@ -37,11 +38,7 @@ from starverify.verification.result import Result, Verdict
 @resource_options
 @timeout_option
 @json_option
-@click.option(
-    "--expect",
-    type=click.Choice([Verdict.SAFE, Verdict.UNSAFE], case_sensitive=False),
-    help="Exit with 0 if this is the verdict, and with 1 if not.",
-)
+@expect_option
 @click.option(
     "--result-file",
     type=FILE_PATH,

@@ -11,6 +11,7 @@ import click
 
 from starverify.formats.results.instances import parse_seconds
 from starverify.options import DEFAULT_METHOD, DEFAULT_OPTIONS, Arithmetic, Method, Options, Units
+from starverify.verification.result import Verdict
 
 # The readers check the files, so that a missing one fails only its own instances.
 FILE_NAME = click.Path(readable=False)
@@ -54,6 +55,12 @@ def timeout_meaning(meaning: str) -> Callable[[Any], Any]:
 
 
 timeout_option = timeout_meaning("Give up on an instance after this time, and answer UNKNOWN.")
+
+expect_option = click.option(
+    "--expect",
+    type=click.Choice([Verdict.SAFE, Verdict.UNSAFE], case_sensitive=False),
+    help="Exit with 0 if this is the verdict, and with 1 if not.",
+)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 

@@ -61,6 +61,11 @@ def read_instances(path: Path) -> list[Instance]:
     return instances
 
 
+def is_loop(name: str) -> bool:
+    """A closed loop's problem file stands for both the network and the property."""
+    return name.lower().endswith(".toml")
+
+
 def parse_seconds(text: str) -> float:
     """Read a time limit, or raise a ValueError that says what is wrong with it."""
     try:
@@ -103,6 +108,8 @@ def _find_header(rows: list[tuple[int, list[str]]], folder: Path) -> tuple[int, 
     """
     unknown_header = 0
     for index, (_, cells) in enumerate(rows[:_MOST_TITLES], start=1):
+        if is_loop(cells[0]):
+            break
         if len(cells) > 1 and any(_may_name_a_file(cell, folder) for cell in cells[:2]):
             break
         if columns := _named_columns(cells):
@@ -148,6 +155,12 @@ def _check_extra_cells(
 
 def _parse_instance(cells: list[str], columns: Mapping[str, int], delimiter: str) -> Instance:
     fields = {name: cells[column] for name, column in columns.items() if column < len(cells)}
+    if problem := next(filter(is_loop, (fields.get(name, "") for name in FILE_HEADINGS)), None):
+        if _NUMBER.fullmatch(fields.get("property", "")) and not fields.get("timeout"):
+            fields["timeout"] = fields.pop("property")
+        if any(fields.get(name) not in (None, "", problem) for name in FILE_HEADINGS):
+            raise ValueError(f"{problem} names its own controller; write {problem}[,seconds]")
+        fields |= dict.fromkeys(FILE_HEADINGS, problem)
     if not (fields.get("network") and fields.get("property")):
         raise _malformed(cells)
     seconds = fields.get("timeout", "")

@@ -6,6 +6,7 @@ from math import inf
 
 from starverify.analysis.batch.tasks import Row, Task
 from starverify.errors import printable
+from starverify.formats.results.instances import is_loop
 from starverify.formats.results.verdict_tables import ERROR
 from starverify.report.wording import outcome_line, seconds_text, share_text, verdict_word
 from starverify.verification.result import Reason, Result, Rounding, Verdict
@@ -20,7 +21,7 @@ _EXPLANATIONS = {
 
 
 def instance_name(task: Task) -> str:
-    return printable(f"{task.network}  {task.property}")
+    return printable(task.network if is_loop(task.network) else f"{task.network}  {task.property}")
 
 
 def detailed_results(rows: Iterable[Row]) -> Iterator[str]:

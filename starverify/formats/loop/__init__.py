@@ -1,0 +1,1 @@
+"""Closed-loop problem files, which docs/closed-loops.md specifies."""

@@ -1,0 +1,1 @@
+"""Verify a controller together with its plant, by flowpipes of zonotopes."""
