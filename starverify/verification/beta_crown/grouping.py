@@ -9,7 +9,7 @@ from starverify.kernel.batched import LANES, Kind
 from starverify.verification.beta_crown.subdomains import Relaxation
 
 # The costliest neurons will be split anyway, which does more than a cut.
-_LEFT_OUT = 12
+_LEFT_OUT = 16
 # The cheapest are not worth a cut.
 _MOST_NEURONS, _SHARE_OF_COST = 840, 0.85
 # A group takes a bound for each pattern of its neurons, and larger ones gain little more.

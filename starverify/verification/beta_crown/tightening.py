@@ -5,6 +5,7 @@ far less than on the whole region. See Kotha et al., "Provably Bounding Neural N
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from starverify.arithmetic import Indices, Vector
 from starverify.kernel.batched import LANES, Singles
@@ -27,14 +28,14 @@ _LEAST_GAIN = 0.02
 # The record of each stage fades at this rate toward a gain that is worth another try.
 _FADING, _HOPED_GAIN = 0.02, 0.2
 # The depth of a subtree is only a guess, so tightening also has a budget.
-_FREE_BATCHES, _SHARE_OF_BATCHES = 50, 0.3
+_FREE_BATCHES, _SHARE_OF_BATCHES, _ADJUSTMENT = 50, 0.55, 0.003
 
 
 class Tightener:
     """It learns in which stages tightening pays, and prefers their neurons."""
 
     def __init__(self, relaxation: Relaxation) -> None:
-        self._relaxation, self._batches = relaxation, 0
+        self._relaxation, self._batches, self._least_hardness = relaxation, 0, 0.0
         ends = [stage.span.stop for stage in relaxation.crown.stages]
         self._stage_of = np.searchsorted(ends, relaxation.rows, side="right")
         self._tries, self._gains = np.ones(len(ends)), np.full(len(ends), 0.5)
@@ -44,8 +45,12 @@ class Tightener:
         """For each neuron, the share of its range that tightening is expected to remove."""
         return np.asarray((self._gains / self._tries)[self._stage_of], np.float32)
 
-    def has_time(self) -> bool:
-        return self._batches < _FREE_BATCHES + _SHARE_OF_BATCHES * self._relaxation.batches
+    def is_worthwhile(self, hardness: Vector) -> NDArray[np.bool_]:
+        """For each lane of a batch. Only the hardest subdomains share the budget."""
+        is_spent = self._batches > _FREE_BATCHES + _SHARE_OF_BATCHES * self._relaxation.batches
+        step = _ADJUSTMENT if is_spent else -_ADJUSTMENT
+        self._least_hardness = max(self._least_hardness + step, 0)
+        return hardness >= self._least_hardness
 
     def tighten(self, subdomain: Subdomain, neurons: Indices, scales: Vector) -> Subdomain | None:
         """None if it is proved to be empty. `scales` are for the neurons' betas."""

@@ -24,11 +24,9 @@ _TRIAL_DEPTH, _TIGHTENING_DEPTH, _CUTTING_DEPTH = 8, 12, 20
 _TRIED_NEURONS, _TIGHTENED_NEURONS = 4, 32
 # Tightening must promise a share of the best neuron's score. It is done again after so many splits,
 # or at once if it has gained enough.
-_SPLITS_BETWEEN, _WORTH_TRYING, _WORTH_REPEATING = 3, 0.5, 1.0
+_SPLITS_BETWEEN, _WORTH_TRYING, _WORTH_REPEATING = 3, 0.2, 0.5
 # Cuts are made anew only after so many splits, and so many batches since the last were made.
-_SPLITS_BETWEEN_CUTS, _BATCHES_BETWEEN_CUTS = 6, 500
-# A split gains less where a cut has already removed some of the neuron's cost.
-_WEIGHT_IN_A_CUT = 0.6
+_SPLITS_BETWEEN_CUTS, _BATCHES_BETWEEN_CUTS = 6, 100
 
 
 class Tree:
@@ -42,14 +40,14 @@ class Tree:
         bounds = batch.bound(_steps_for(subdomains), _ALPHA_RATE, _BETA_RATE)
         if not len(left := np.flatnonzero(bounds <= 0)):
             return [], []
-        neurons, scores = batch.rank(_CUTTING_DEPTH, self._weights_for(subdomains[-1]))
+        neurons, scores = batch.rank(_CUTTING_DEPTH)
         levels, alphas = levels_left(scores, bounds), batch.alphas()
         # The rest of a gap is noise, or a true violation, or a beta that is still too small.
         can_split = scores[:, 0] * len(self.relaxation.rows) > _NEGLIGIBLE * -bounds
         levels *= can_split
         to_cut = self._to_cut(batch, subdomains, levels >= _CUTTING_DEPTH)
         to_tighten = (levels >= _TIGHTENING_DEPTH) & _may_tighten(subdomains, bounds, scores[:, 0])
-        to_tighten &= self._tightener.has_time()
+        to_tighten &= self._tightener.is_worthwhile(-bounds / scores.sum(axis=1))
         if to_tighten.any():
             costly, costs = batch.rank(_TIGHTENED_NEURONS, self._tightener.weights)
             to_tighten &= costs.sum(axis=1) > _WORTH_TRYING * scores[:, 0]
@@ -88,12 +86,6 @@ class Tree:
         crown, span = self.relaxation.crown, self.relaxation.crown.stages[0].span
         lower, upper = (ends[:, None] for ends in self.relaxation.bounds.of(span))
         return np.where(crown.optimiser.values[span] > 0, lower, upper).astype(np.float32)
-
-    def _weights_for(self, subdomain: Subdomain) -> Singles:
-        weights = np.ones(len(self.relaxation.rows), np.float32)
-        if subdomain.cuts:
-            weights[subdomain.cuts.neurons] = _WEIGHT_IN_A_CUT
-        return weights
 
     def _to_cut(
         self, batch: Batch, subdomains: Sequence[Subdomain], is_deep: NDArray[np.bool_]
