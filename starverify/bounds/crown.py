@@ -108,8 +108,7 @@ class Crown:
         sources = [self.stages[source] for source in stage.sources]
         values = [each.activation.interval(bounds.of(each.rows)) for each in sources]
         bounds.narrow(stage.rows, *stage.linear.interval(*values))
-        magnitudes = [each.magnitude for each in values]
-        bounds.noise[stage.rows] = noise_of(stage.linear, magnitudes, self.terms)
+        bounds.noise[stage.rows] = noise_of(stage.linear, values, self.terms)
 
     def load(self, bounds: NeuronBounds) -> None:
         """Relax the network over these bounds. Only the stages that have changed take time."""

@@ -26,11 +26,11 @@ def corner_count(activation: Activation) -> int:
     return len(activation.breakpoints) + 2 if activation.slopes else _SMOOTH_CORNERS
 
 
-def noise_of(linear: Linear, magnitudes: Sequence[Vector], terms: int) -> Vector:
+def noise_of(linear: Linear, inputs: Sequence[Interval], terms: int) -> Vector:
     """The operator's own deviation, and the rounding of its products, its bias and its sum."""
-    size = total(*(each.carry(bound) for each, bound in zip(linear.maps, magnitudes, strict=True)))
-    largest = max((float(each.max(initial=0)) for each in magnitudes), default=0.0)
-    deviation = linear.error.at(size, largest)
+    pairs = zip(linear.maps, inputs, strict=True)
+    size = total(*(each.carry(bounds.magnitude) for each, bounds in pairs))
+    deviation = linear.deviation_on(*inputs)
     return deviation + rounding_error(3 * (size + np.abs(linear.bias) + deviation), terms)
 
 

@@ -13,7 +13,7 @@ from starverify.arithmetic import Vector, rounding_error
 from starverify.graph.limits import checked_size
 from starverify.graph.operators.convolution import Convolution
 from starverify.graph.operators.deviation import Bound, Deviation, scaled, total, two_sum
-from starverify.graph.operators.linear import Linear, zeros
+from starverify.graph.operators.linear import Linear, Summation, zeros
 from starverify.graph.operators.maps import Dense, LinearMap, Selection, Sparse, identity
 
 _SIGNIFICAND_BITS = 53
@@ -46,7 +46,8 @@ def compose(outer: Linear, parts: Sequence[Expression], *, unroll: bool = True) 
     error = Deviation(0.0, total(*weights_lost), total(*bias_lost))
     if outer.error or any(part.operator.error for part in parts):
         error += _carried_error(outer, [part.operator for part in parts], maps, error.per_largest)
-    return Expression(Linear(maps, bias, error), tuple(source for source, _ in terms))
+    operator = Linear(maps, bias, error, summation=_kept_summation(outer, parts))
+    return Expression(operator, tuple(source for source, _ in terms))
 
 
 def product_size(outer: LinearMap, inner: LinearMap) -> int | None:
@@ -56,6 +57,18 @@ def product_size(outer: LinearMap, inner: LinearMap) -> int | None:
     if isinstance(outer, Convolution) or isinstance(inner, Convolution):
         return None
     return outer.shape[0] * _row_length_of_product(outer, inner)
+
+
+def _kept_summation(outer: Linear, parts: Sequence[Expression]) -> Summation | None:
+    """It survives a scaling of the sums, and an exact reordering of their inputs."""
+    if len(parts) != 1 or len((inner := parts[0].operator).maps) != 1:
+        return None
+    if outer.is_elementwise:
+        return inner.summation
+    if not (outer.summation and isinstance(layout := inner.maps[0], Selection)):
+        return None
+    is_exact = layout.only_copies and not (inner.error or inner.bias.any())
+    return outer.summation if is_exact and np.bincount(layout.columns).max() == 1 else None
 
 
 def _carried_error(

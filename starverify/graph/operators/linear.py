@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,13 @@ from starverify.graph.operators.deviation import (
 )
 from starverify.graph.operators.maps import LinearMap, Selection
 from starverify.graph.operators.operator import Interval, Primitive
+
+
+class Summation(NamedTuple):
+    """A run adds up a row's products as they are: up to `terms`, with this roundoff."""
+
+    terms: int
+    unit_roundoff: float
 
 
 @frozen
@@ -37,6 +45,8 @@ class Linear(Primitive):
     error: Deviation = EXACT
     roundings: int = 0
     folding: Deviation = EXACT
+    # If this is given, there is one map, and `error.relative` pays for all of those additions.
+    summation: Summation | None = None
 
     @property
     def size(self) -> int:
@@ -95,6 +105,29 @@ class Linear(Primitive):
         """`error`, where the inputs have at most these absolute values."""
         pairs = zip(self.maps, magnitudes, strict=True) if self.error.relative else ()
         return self.error.at(total(*(each.carry(m) for each, m in pairs)), _largest(magnitudes))
+
+    def deviation_on(self, *inputs: Interval) -> Bound:
+        """`error` on these inputs, which is less where some are zero or their signs are known.
+
+        Adding a zero is exact, and any other addition errs by a share of its result. That is at
+        most the sum of the positive products or that of the negative ones, and not of them all.
+        """
+        magnitudes = [each.magnitude for each in inputs]
+        whole = self.deviation(*magnitudes)
+        if not self.summation:
+            return whole
+        (linear,), (bounds,), (magnitude,) = self.maps, inputs, magnitudes
+        terms, roundoff = self.summation
+        signed = np.where(bounds.lower >= 0, magnitude, 0)
+        size, unsigned = linear.abs_apply(np.array([magnitude, magnitude - signed]))
+        partial_sums = (size + unsigned + np.abs(linear.apply(signed))) / 2
+        additions = linear.entrywise(np.ones_like).apply(np.sign(magnitude))
+        # The partial sums are themselves rounded, and later roundings enlarge their errors.
+        needed = additions * partial_sums * (1 + self.error.relative) ** 2
+        spare = (terms - 1) * size - needed - rounding_error(terms * size + needed, 3 * terms + 8)
+        return np.asarray(
+            whole - roundoff * np.fmax(spare, 0) + rounding_error(np.asarray(whole), 1)
+        )
 
 
 @lru_cache(8)

@@ -24,7 +24,7 @@ from starverify.graph.operators.deviation import (
     scaled,
     total,
 )
-from starverify.graph.operators.linear import Linear, zeros
+from starverify.graph.operators.linear import Linear, Summation, zeros
 from starverify.graph.operators.maps import identity, zero_map
 
 
@@ -77,7 +77,9 @@ def add_rounding(graph: Graph) -> Graph:
     def noisy(node: Node, inputs: list[Signal]) -> Signal:
         builder.origin, operator, error = node.origin, node.operator, errors[node]
         if isinstance(operator, Linear):
-            operator, error = replace(operator, error=operator.error + error), EXACT
+            summation = _summation(node, graph)
+            operator = replace(operator, error=operator.error + error, summation=summation)
+            error = EXACT
         output = builder.add(operator, inputs, node.shape, node.element_type)
         if not error:
             return output
@@ -110,6 +112,21 @@ def run_errors(graph: Graph) -> list[Deviation]:
     if not all(isfinite(sum(map(largest_of, each))) for each in parts):
         raise OverflowError
     return errors
+
+
+def _summation(node: Node, graph: Graph) -> Summation | None:
+    """For a lone product, unless it may be fused with a step before it, which changes its terms."""
+    operator = node.operator
+    assert isinstance(operator, Linear)
+    if len(operator.maps) != 1 or operator.is_elementwise or node.element_type is None:
+        return None
+    source = graph.nodes[node.inputs[0]]
+    while isinstance(before := source.operator, Linear) and before.is_elementwise:
+        if before.roundings or len(source.inputs) != 1:
+            return None
+        source = graph.nodes[source.inputs[0]]
+    terms, roundoff = operator.maps[0].row_length, FloatType.of(node.element_type).unit_roundoff
+    return Summation(terms, roundoff) if terms <= operator.roundings else None
 
 
 def _downstream(graph: Graph) -> list[_Steps]:
