@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, SupportsFloat
@@ -52,10 +54,23 @@ from starverify.verification.result import (
 if TYPE_CHECKING:
     from distributed import Client
 
+    from starverify.analysis.refining.comparison import Comparison, compare
+    from starverify.analysis.refining.likelihood import Probability, probability
+    from starverify.analysis.refining.pairs import monotonic, same_class
+else:
+    # The commands that import this module have no use for these.
+    def __getattr__(name: str) -> object:
+        for module in ("comparison", "likelihood", "pairs") if name in __all__ else ():
+            if found := vars(import_module(f"starverify.analysis.refining.{module}")).get(name):
+                return found
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
 __all__ = [
     "Accuracy",
     "Box",
     "Certification",
+    "Comparison",
     "CounterInputs",
     "Counterexample",
     "Failure",
@@ -68,6 +83,7 @@ __all__ = [
     "Network",
     "Options",
     "Polytope",
+    "Probability",
     "Progress",
     "Property",
     "Query",
@@ -83,13 +99,17 @@ __all__ = [
     "UnfinishedError",
     "Verdict",
     "Zonotope",
+    "compare",
     "counterset",
     "make_property",
+    "monotonic",
+    "probability",
     "radius",
     "reach",
     "read_network",
     "read_query",
     "robustness",
+    "same_class",
     "verify",
     "verify_all",
     "verify_loop",
@@ -177,6 +197,7 @@ def reach(
     property: PropertySource | Box | None = None,
     *,
     method: Method | str = "exact",
+    tolerance: float | str | None = None,
     keep_stars: bool = False,
     save: str | PathLike[str] | None = None,
     planes: Sequence[Plane] = (),
@@ -190,11 +211,21 @@ def reach(
     """The range of each output over a box, or over the input region of a property.
 
     With `keep_stars`, the result also holds the reachable set. Raises UnfinishedError at a limit.
+    But "auto" refines the ranges to within `tolerance`, and at a limit gives those that it has.
     """
     resources = arguments.resources(jobs, max_memory, client)
     settings = ReachSettings(
         arguments.method(method), options, resources, arguments.seconds(timeout), on_progress
     )
+    needs_set = bool(keep_stars or save or planes)
+    if tolerance is not None or (settings.method is Method.AUTO and not needs_set):
+        budget = ResourceBudget(settings.timeout, resources)
+        network, property = set_building.read_within(budget, network, property, options), None
+        settings = replace(settings, timeout=budget.seconds_left)
+        if set_building.is_refined(network, settings.method, tolerance, needs_set=needs_set):
+            from starverify.analysis.refining.ranges import refined_reach
+
+            return refined_reach(network, settings, tolerance)
     build = partial(ranges.reach, planes=planes, keep_stars=keep_stars)
     return set_building.build(build, network, property, settings, save, REACHABLE_SET)
 

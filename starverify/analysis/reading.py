@@ -6,9 +6,10 @@ So a large file is read in a worker process.
 
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, NamedTuple, TypeVar, Unpack
 
 from starverify.errors import InputError
 from starverify.formats import networks
@@ -25,6 +26,23 @@ Value = TypeVar("Value")
 LARGE_FILE_BYTES = 2**25
 # A batch keeps networks with this many weights in all. Each costs memory however few it has.
 _KEPT_WEIGHTS, _LEAST_CHARGE = 2**20, 2**14
+
+
+class InputRanges(NamedTuple):
+    """A box as it is typed: a range for each input, or one for them all."""
+
+    ends: Sequence[tuple[Fraction, Fraction]]
+
+    def bounds(self, size: int) -> tuple[tuple[Fraction, ...], tuple[Fraction, ...]]:
+        """The lower and the upper ends for a network with this many inputs."""
+        count = len(self.ends)
+        if count not in (1, size):
+            raise InputError(
+                f"the network has {size:,} inputs, but --box is given {count} times;"
+                " give it once for each input, or once for all"
+            )
+        lower, upper = zip(*list(self.ends) * (size // count), strict=True)
+        return lower, upper
 
 
 def read_network(
@@ -74,7 +92,7 @@ class SmallNetworkCache:
 
 def read_query(
     network: Networks,
-    property: PropertySource | Box,
+    property: PropertySource | Box | InputRanges,
     *,
     allow_vacuous: bool = False,
     **reading: Unpack[Reading],
@@ -82,13 +100,18 @@ def read_query(
     """A box stands for a property with that input region, and with nothing unsafe."""
     reading = Options(**reading).reading
     file = or_packed(Path(network)) if isinstance(network, str | Path) else None
-    if isinstance(property, Box):
-        from starverify.formats.vnnlib.making import make_property
+    if isinstance(property, Box | InputRanges):
+        from starverify.formats.vnnlib.making import PropertyMaker, make_property
 
         if isinstance(network, Mapping):
             raise InputError("a box goes with one network")
         network = networks.read_as(read_network, file or network, **reading)
-        property = make_property(property.lower, property.upper, outputs=network.output_size)
+        if isinstance(property, Box):
+            property = make_property(property.lower, property.upper, outputs=network.output_size)
+        else:
+            property = PropertyMaker(
+                *property.bounds(network.input_size), network.output_size
+            ).finish()
     reader = QueryReader(read_network=read_network)
     return Query(*reader.read(network, property, allow_vacuous=allow_vacuous, **reading), file)
 

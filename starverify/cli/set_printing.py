@@ -14,6 +14,7 @@ from starverify.analysis.reach.counter_inputs import CounterInputs
 from starverify.analysis.reach.ranges import Reach
 from starverify.analysis.reach.reach_analysis import UnfinishedError
 from starverify.analysis.reach.set_building import read_within
+from starverify.analysis.reading import InputRanges
 from starverify.cli.exits import Status, worker_pipe_failures
 from starverify.cli.messages import warn
 from starverify.formats.queries import Query
@@ -24,13 +25,16 @@ Built = TypeVar("Built", Reach, CounterInputs)
 
 
 def read_or_exit(
-    tasks: Sequence[Task], report: Callable[[Task, UnfinishedError], str], budget: ResourceBudget
+    tasks: Sequence[Task],
+    report: Callable[[Task, UnfinishedError], str],
+    budget: ResourceBudget,
+    region: str | InputRanges | None = None,
 ) -> Query:
     """The files that the tasks share. If those cannot be read in time, no set is finished."""
     first = tasks[0]
     try:
         networks = locate_networks(first.network, Path())
-        return read_within(budget, networks, first.property, first.options)
+        return read_within(budget, networks, region or first.property, first.options)
     except UnfinishedError as unfinished:
         for task in tasks:
             click.echo(report(task, unfinished))
@@ -60,6 +64,11 @@ def build_and_print(
         if save:
             warn(f"{save} was not written, since the set is unfinished")
         return None
+    except KeyboardInterrupt as interruption:
+        bar.clear()
+        for so_far in interruption.args:
+            click.echo(report(task, so_far))
+        raise
     finally:
         bar.clear()
     for warning in built.warnings:

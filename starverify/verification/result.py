@@ -24,6 +24,7 @@ class Reason(StrEnum):
     NUMERICAL = "numerical"
     ROUNDING = "rounding"
     MEMORY = "memory"
+    INTERRUPTED = "interrupted"
 
 
 def reason_for(ending: Ending | None) -> Reason:

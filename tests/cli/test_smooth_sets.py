@@ -41,9 +41,11 @@ def test_an_exact_set_is_refused_with_the_methods_that_apply(cli, ending_in, com
     assert "`reach -m approx`" in run.stderr
 
 
-def test_auto_builds_the_tightest_set_that_the_network_allows(cli, ending_in):
+def test_auto_builds_the_tightest_set_that_the_network_allows(cli, ending_in, tmp_path):
     for operator, method, highest in (("Relu", "exact", 1), ("Tanh", "approx", np.tanh(1))):
-        found = json.loads(cli("reach -m auto --json", *ending_in(operator)).stdout)
+        found = json.loads(
+            cli("reach -m auto --json --save", tmp_path / "set.zip", *ending_in(operator)).stdout
+        )
         assert found["method"] == method
         assert highest <= found["upper"][0] < highest + 1e-6
 

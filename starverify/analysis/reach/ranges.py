@@ -19,7 +19,7 @@ from starverify.kernel.geometry import Polygons
 from starverify.options import Arithmetic
 from starverify.sets.convex import Box, Star, Zonotope
 from starverify.sets.stars import Extremes, Stars
-from starverify.verification.result import Statistics
+from starverify.verification.result import Reason, Statistics
 
 
 @frozen
@@ -29,6 +29,9 @@ class Reach:
     With the exact method, row i of `lowest_at` and of `highest_at` is an input at which output i
     attains its bound, but for rounding. `polygons` holds the set's pieces in each plane.
     `stars` is the set itself, if it was to be kept.
+
+    After refining, output i is at most `attained[0, i]` and at least `attained[1, i]` at those
+    inputs, and `reason` says why these are not within the tolerance of `ranges`, if they are not.
     """
 
     effort: Statistics
@@ -39,6 +42,8 @@ class Reach:
     warnings: tuple[str, ...]
     arithmetic: Arithmetic
     stars: tuple[Star, ...] | None = field(default=None, repr=False)
+    attained: Matrix | None = None
+    reason: Reason | None = None
 
 
 def reach(

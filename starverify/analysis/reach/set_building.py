@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import lt
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
 from starverify.analysis.budget import ResourceBudget
 from starverify.analysis.reach.reach_analysis import ReachSettings, UnfinishedError
-from starverify.analysis.reading import read_query
+from starverify.analysis.reading import InputRanges, read_query
 from starverify.errors import InputError, LimitError
 from starverify.formats.fingerprints import fingerprint
 from starverify.formats.output_files import SAVED_SET, check_outputs
@@ -24,6 +25,9 @@ from starverify.verification.result import Seconds, Statistics, reason_for
 from starverify.verification.runs.question import arithmetic_of
 
 Built = TypeVar("Built")
+
+# With more, bisecting the inputs seldom comes to an end.
+_FEW_INPUTS = 16
 
 
 def build(
@@ -58,7 +62,7 @@ def build(
 def read_within(
     budget: ResourceBudget,
     network: Networks | Query,
-    unsafe: PropertySource | Box | None,
+    unsafe: PropertySource | Box | InputRanges | None,
     options: Options,
 ) -> Query:
     """Raises UnfinishedError."""
@@ -72,6 +76,19 @@ def read_within(
     except LimitError as error:
         effort = Statistics(stars=0, lps=0, seconds=Seconds(budget.spent, 0.0), settled=0.0)
         raise UnfinishedError(reason_for(Ending.of(error)), effort) from None
+
+
+def is_refined(query: Query, method: Method, tolerance: object, *, needs_set: bool) -> bool:
+    """Whether the ranges come from bisecting the inputs, and not from a set."""
+    if method is not Method.AUTO or needs_set:
+        if tolerance is not None:
+            raise InputError("a tolerance needs the method auto, and no set to keep, save or plot")
+        return False
+    regions = {case.region for case in query.property.cases}
+    if tolerance is not None or len(regions) != 1:
+        return tolerance is not None
+    [box] = regions
+    return not box.constraints and sum(map(lt, box.lower, box.upper)) <= _FEW_INPUTS
 
 
 def method_for(query: Query, method: Method) -> Method:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from math import isfinite
 
 from starverify.analysis.batch.tasks import Task
 from starverify.analysis.reach.counter_inputs import CounterInputs
@@ -28,6 +29,15 @@ _EXPLANATIONS = {
     Reason.MEMORY: "the memory ran out",
 }
 
+# Why refined bounds, which hold all the same, are further apart than was asked.
+SHORTFALLS = {
+    Reason.TIMEOUT: "the time ran out before the bounds were close enough",
+    Reason.MEMORY: "the memory ran out before the bounds were close enough",
+    Reason.INTERRUPTED: "the bounds are those that had been proved",
+    Reason.ROUNDING: "the rest of the gap is within what rounding may change",
+    Reason.NUMERICAL: "some value may be undefined, or is too large to bound",
+}
+
 
 def reach_text(task: Task, outcome: Reach | UnfinishedError) -> str:
     lines = _range_lines(outcome) if isinstance(outcome, Reach) else ()
@@ -40,10 +50,15 @@ def counter_inputs_text(task: Task, outcome: CounterInputs | UnfinishedError) ->
 
 
 def reach_json(task: Task, outcome: Reach | UnfinishedError) -> str:
-    own: dict[str, object] = dict.fromkeys(["lower", "upper", "lower_inputs", "upper_inputs"])
+    own: dict[str, object] = dict.fromkeys(
+        ["lower", "upper", "lower_inputs", "upper_inputs", "lower_attained", "upper_attained"]
+    )
     if isinstance(outcome, Reach):
         if outcome.ranges:
-            own |= {"lower": outcome.ranges.lower.tolist(), "upper": outcome.ranges.upper.tolist()}
+            own["lower"] = list(map(finite, outcome.ranges.lower.tolist()))
+            own["upper"] = list(map(finite, outcome.ranges.upper.tolist()))
+        if outcome.attained is not None:
+            own["lower_attained"], own["upper_attained"] = outcome.attained.tolist()
         if outcome.lowest_at is not None and outcome.highest_at is not None:
             own["lower_inputs"] = outcome.lowest_at.tolist()
             own["upper_inputs"] = outcome.highest_at.tolist()
@@ -59,6 +74,16 @@ def counter_inputs_json(task: Task, outcome: CounterInputs | UnfinishedError) ->
         if outcome.share:
             own |= {"volume_fraction": outcome.share.fraction, "volume_error": outcome.share.error}
     return _json(task, outcome, own)
+
+
+def interval_text(lower: float, upper: float) -> str:
+    """Rounded outward."""
+    return f"[{_DOWN.create_decimal(lower):g}, {_UP.create_decimal(upper):g}]"
+
+
+def finite(number: float) -> float | None:
+    """JSON has no infinity."""
+    return number if isfinite(number) else None
 
 
 def volume_text(share: Share) -> str:
@@ -77,7 +102,7 @@ def _json(
             "network": task.network,
             "property": task.property,
             "method": task.method,
-            "reason": outcome.reason if isinstance(outcome, UnfinishedError) else None,
+            "reason": None if isinstance(outcome, CounterInputs) else outcome.reason,
             "arithmetic": None if isinstance(outcome, UnfinishedError) else outcome.arithmetic,
             "stars": effort.stars,
             **own,
@@ -113,10 +138,15 @@ def _range_lines(reach: Reach) -> Iterator[str]:
     for index, (lower, upper) in enumerate(
         zip(reach.ranges.lower, reach.ranges.upper, strict=True)
     ):
-        yield f"Y_{index} in [{_DOWN.create_decimal(lower):g}, {_UP.create_decimal(upper):g}]"
+        yield f"Y_{index} in {interval_text(lower, upper)}"
+        if reach.attained is not None:
+            low, high = reach.attained[:, index].tolist()
+            yield f"  attains {_UP.create_decimal(low):g} and {_DOWN.create_decimal(high):g}"
         if reach.lowest_at is not None and reach.highest_at is not None:
-            yield f"  lowest at  X = {_vector(reach.lowest_at[index].tolist())}"
-            yield f"  highest at X = {_vector(reach.highest_at[index].tolist())}"
+            yield f"  lowest at  X = {vector_text(reach.lowest_at[index].tolist())}"
+            yield f"  highest at X = {vector_text(reach.highest_at[index].tolist())}"
+    if reach.reason:
+        yield f"{reach.reason}: {SHORTFALLS[reach.reason]}"
 
 
 def _counter_lines(found: CounterInputs) -> Iterator[str]:
@@ -131,11 +161,11 @@ def _counter_lines(found: CounterInputs) -> Iterator[str]:
         yield f"unsafe share of the region: {volume_text(found.share)} ({how})"
     for number, sample in enumerate(found.samples, start=1):
         yield f"sample {number}"
-        yield f"  X = {_vector(sample.input)}"
-        yield f"  Y = {_vector(sample.output)}"
+        yield f"  X = {vector_text(sample.input)}"
+        yield f"  Y = {vector_text(sample.output)}"
 
 
-def _vector(values: Sequence[float]) -> str:
+def vector_text(values: Sequence[float]) -> str:
     shown = list(map(str, values[:MOST_VALUES_SHOWN]))
     if len(values) > MOST_VALUES_SHOWN:
         shown.append(f"... --json gives all {len(values)}")

@@ -61,7 +61,7 @@ def covering(network: Network, case: Case, arithmetic: Arithmetic) -> tuple[Grap
         return network.graph, case
     kind, graph = network.runtime.input_type, network.graph
     if any(port.element_type != kind for port in network.inputs):
-        graph = _with_input_cast(graph, kind)
+        graph = with_input_cast(graph, kind)
     try:
         graph, region = add_rounding(graph), _with_rounded_inputs(case.region, kind)
     except OverflowError:
@@ -75,7 +75,7 @@ def covering(network: Network, case: Case, arithmetic: Arithmetic) -> tuple[Grap
 
 
 @once_per_graph
-def _with_input_cast(graph: Graph, kind: np.dtype[Any]) -> Graph:
+def with_input_cast(graph: Graph, kind: np.dtype[Any]) -> Graph:
     """Inputs of different types may be equal in the region, and differ once they are rounded."""
     builder, size = GraphBuilder(graph.input_size), graph.input_size
     cast = Linear((identity(size),), zeros(size), roundings=1)

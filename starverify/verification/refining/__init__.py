@@ -1,0 +1,1 @@
+"""Bounds on a number, such as a range or a probability, that tighten as the input box is split."""
