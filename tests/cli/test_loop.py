@@ -97,3 +97,16 @@ def test_batch_guards_a_loop_and_sees_a_new_controller(cli, tmp_path, row):
 )
 def test_arch_comp_in_a_pool(shared_data, name, verdict):
     assert verify_loop(shared_data / "closed_loop" / f"{name}.toml", jobs=2).verdict == verdict
+
+
+def test_a_curved_requirement_under_a_wide_disturbance(tmp_path):
+    """One relaxation of each function is too loose here, and there is no initial set to split."""
+    text = """
+    steps = 1
+    controls = {u = "Y_0"}
+    next = {x = "w"}
+    initial = {x = 0}
+    disturbances = {w = [-1, 1]}
+    require = [{that = "sin(x)**2 + cos(x)**2 >= 0.99"}]
+    """
+    assert verify_loop(write_problem(tmp_path, text, [1]), jobs=1).verdict is Verdict.SAFE

@@ -135,13 +135,16 @@ def escapes(puzzle, runs):
     system, size = System(problem, "float"), len(puzzle.states)
     directions = np.vstack([np.eye(size), puzzle.random.normal(size=(6, size)).round(2)])
     texts = [" + ".join(f"{c}*x{k}" for k, c in enumerate(each)) for each in directions]
+    texts.append(f"x0*x{size - 1} + sin(x0)")
     graph = graph_of(problem.algebra, puzzle.states, [parse_quantity(t, problem) for t in texts])
     times, states = map(np.concatenate, zip(*runs, strict=True))
-    values, free = states @ directions.T, len(system.initial.free)
+    curved = states[:, 0] * states[:, -1] + np.sin(states[:, 0])
+    values, free = np.column_stack([states @ directions.T, curved]), len(system.initial.free)
     sets = initial_sets(system, np.zeros((1, free)), np.ones((1, free)))
     compared = outside = 0
-    for step in Flowpipe(system, sets, free, int(puzzle.random.integers(5))):
-        bounds, start, end = step.bounds(graph), float(step.start), float(step.end)
+    level, cuts = puzzle.random.integers(5).item(), puzzle.random.choice([0, 3, 5]).item()
+    for step in Flowpipe(system, sets, free, level, cuts=cuts):
+        bounds, start, end = step.bounds(graph, cuts), float(step.start), float(step.end)
         for (lower, upper), first in ((bounds.throughout, start), (bounds.end, end)):
             seen = values[(first - 1e-13 <= times) & (times <= end + 1e-13)]
             compared += seen.size * np.isfinite(upper - lower).all()

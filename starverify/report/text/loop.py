@@ -11,7 +11,8 @@ from starverify.verification.result import Reason, Verdict
 
 _EXPLANATIONS = {
     Reason.TIMEOUT: "the time ran out",
-    Reason.IMPRECISE: "some runs could be neither proved nor refuted, even one at a time",
+    Reason.IMPRECISE: "even a single initial state could be neither proved nor refuted; widen a "
+    "requirement, narrow the disturbances, or try --arithmetic real",
     Reason.ROUNDING: "a run of the controller may overflow; give --arithmetic real",
     Reason.MEMORY: "the memory ran out",
 }

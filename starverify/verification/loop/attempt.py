@@ -19,14 +19,22 @@ class Attempt:
     """
 
     def __init__(
-        self, system: System, center: Matrix, radius: Matrix, level: int, slices: Slices | None
+        self,
+        system: System,
+        center: Matrix,
+        radius: Matrix,
+        level: int,
+        cuts: int,
+        slices: Slices | None,
     ) -> None:
         count, kept = center.shape
         self.is_proved, self.needs_steps = np.zeros((2, count), bool)
         self.reached, self.blame = np.zeros(count), np.zeros((count, kept + 1))
         self.tubes = slices.empty(count) if slices else np.zeros(0)
-        self._system, self._slices = system, slices
-        self._flowpipe = Flowpipe(system, initial_sets(system, center, radius), kept, level)
+        self._system, self._slices, self._cuts = system, slices, cuts
+        self._flowpipe = Flowpipe(
+            system, initial_sets(system, center, radius), kept, level, cuts=cuts
+        )
         self._alive = np.arange(count)
 
     def run(self, deadline: float) -> bool:
@@ -59,6 +67,8 @@ class Attempt:
             if requirement.start <= step.end <= requirement.end:
                 part = step if requirement.start <= step.start else step.at_end()
                 bounds = part.bounds(graph)
+                if self._cuts and not (requirement.margin(bounds.throughout[0]) > 0).all():
+                    bounds = part.bounds(graph, self._cuts)
                 throughout &= requirement.margin(bounds.throughout[0]) > 0
                 fails = ~(requirement.margin(bounds.end[0]) > 0)
                 self._flowpipe.blame[fails] += np.nan_to_num(bounds.blame[fails]).max(axis=2)

@@ -16,6 +16,7 @@ from starverify.verification.loop.generators import diagonal, extent
 from starverify.verification.loop.integration import advance, enclose
 from starverify.verification.loop.linearisation import linearise
 from starverify.verification.loop.reduction import reduced
+from starverify.verification.loop.subdivision import tightened
 from starverify.verification.loop.system import System
 from starverify.verification.loop.zonotopes import Mask, Zonotopes
 
@@ -45,14 +46,15 @@ class Step(NamedTuple):
     def at_end(self) -> "Step":
         return Step(self.end, self.end, self.after, self.causes)
 
-    def bounds(self, graph: Graph) -> Bounds:
+    def bounds(self, graph: Graph, cuts: int = 0) -> Bounds:
         """For a function of the states. They are NaN where the runs are lost."""
         region = self.region or self.after
         causes = np.eye(self.causes, region.generators.shape[1])
         causes[-1] = 0
         if self.before:
             causes[-1, self.before.generators.shape[1]] = 1
-        affine, radius, blame = linearise(graph, region, causes)
+        plain = linearise(graph, region, causes)
+        affine, radius, blame = tightened(graph, region, plain, cuts) if cuts else plain
         throughout = end = np.array(affine.bounds(self.after))
         if self.before:
             # An affine function is extreme at an end of each run's chord.
@@ -73,6 +75,7 @@ class Flowpipe:
     """Iterate for the steps. The first `kept` generators are never merged with others.
 
     `signal` has the disturbances' values in each period. Without it, they vary freely.
+    The controller is enclosed on `2**cuts` cells of each set.
     `blame` estimates the growth that is due to each kept generator, and last to the step size.
     """
 
@@ -84,11 +87,12 @@ class Flowpipe:
         level: int,
         signal: Matrix | None = None,
         until: Fraction | None = None,
+        cuts: int = 0,
     ) -> None:
         self.blame = np.zeros((len(states.center), kept + 1))
         self._system, self._kept, self._signal = system, kept, signal
         self._grid = system.grid(level, until)
-        self._sets = states
+        self._sets, self._cuts = states, cuts
         self._drift = np.zeros_like(states.center)
         self._control_blame = np.zeros((len(states.center), 0, 0))
         is_varying = signal is None and not system.is_discrete
@@ -125,6 +129,8 @@ class Flowpipe:
             values = Zonotopes(np.tile(center, (batch, 1)), np.zeros((batch, 0, count)))
             sets = sets.joined(values).widened(np.eye(size + count)[None, size:] * radius[:, None])
         control = linearise(system.control, sets, self._causes(sets))
+        if self._cuts:
+            control = tightened(system.control, sets, control, self._cuts)
         controls = control.affine.image(sets)
         controls.center[system.may_overflow(sets)] = np.nan
         self._sets, self._control_blame = sets.joined(controls), control.blame

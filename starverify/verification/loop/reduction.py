@@ -22,7 +22,7 @@ def reduced(generators: Matrix, count: int, scale: Matrix) -> Matrix:
     norms = np.square(generators / scale[:, None]) @ np.ones(size)
     ranked = generators[np.arange(len(norms))[:, None], np.argsort(-norms, axis=1)]
     kept, rest, error = _absorbed(ranked[:, :count], ranked[:, count:], scale)
-    box, residual = _principal_box(rest)
+    box, residual = principal_box(rest)
     return np.concatenate([kept, box, diagonal(residual + error)], axis=1)
 
 
@@ -41,7 +41,7 @@ def _absorbed(kept: Matrix, rest: Matrix, scale: Matrix) -> tuple[Matrix, Matrix
     return longer, rest - factors @ kept, rounding_error(extent(longer) + extent(rest), terms=4)
 
 
-def _principal_box(generators: Matrix) -> tuple[Matrix, Matrix]:
+def principal_box(generators: Matrix) -> tuple[Matrix, Matrix]:
     """A box along their principal axes, or along the coordinates if that is smaller.
 
     Returns its generators, and the radius of a box that holds the rounding.

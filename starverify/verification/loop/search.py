@@ -21,7 +21,7 @@ _MOST_PIECES, _MOST_COEFFICIENTS = 64, 2**21
 _CHEAP_PIECES = 8
 # Halving a piece is exact far beyond this radius.
 _SMALLEST_RADIUS = 2.0**-30
-_MOST_RETRIES = 4
+_MOST_RETRIES, _MORE_CUTS, _MOST_CUTS = 4, 5, 8
 _FALSIFIER_SHARE = 0.15
 # Work stops this long before its deadline, so that what it has proved is still reported.
 _SECONDS_TO_REPORT = 0.05
@@ -31,8 +31,9 @@ _SECONDS_TO_REPORT = 0.05
 class Pieces:
     """Boxes within [-1, 1] for each free state, each proved before its time in `reached`.
 
-    A period takes `2**level` steps. `retries` counts the levels added since even a single run
-    could not be proved, and is None once that has been given up.
+    A period takes `2**level` steps, and the controller is enclosed on `2**cuts` cells. `retries`
+    counts the levels added since even a single run could not be proved, and is None once that has
+    been given up.
     """
 
     center: Matrix
@@ -41,10 +42,11 @@ class Pieces:
     level: int
     depth: int = 0
     retries: int | None = 0
+    cuts: int = 0
 
     @property
-    def queue(self) -> tuple[int, int, int | None]:
-        return self.depth, self.level, self.retries
+    def queue(self) -> tuple[int | None, ...]:
+        return self.depth, self.level, self.retries, self.cuts
 
     @property
     def bound(self) -> float:
@@ -88,7 +90,9 @@ class LoopSearch:
     def __init__(self, system: System, slices: Slices | None, seed: int | None) -> None:
         """Without a seed, it looks for no counterexample."""
         self._system, self._slices, self._seed = system, slices, seed
-        self._batch = min(max(_MOST_COEFFICIENTS // system.coefficients, 1), _MOST_PIECES)
+        self._room = max(_MOST_COEFFICIENTS // system.coefficients, 1)
+        most_cuts = _MOST_CUTS if len(system.disturbances.free) else 0
+        self._most_cuts = min(self._room.bit_length() - 1, most_cuts)
         self._falsifier_credit = 0.0
 
     def roots(self) -> list[Pieces]:
@@ -102,22 +106,25 @@ class LoopSearch:
         while (
             nodes
             and nodes[-1].queue == pieces.queue
-            and len(nodes[-1]) + len(pieces) <= self._batch
+            and len(nodes[-1]) + len(pieces) <= self._batch(pieces)
         ):
             pieces += nodes.pop()
         with np.errstate(all="ignore"):
             findings, rest = self._work(pieces, budget.deadline - _SECONDS_TO_REPORT)
         for each in filter(len, rest):
-            count = max(-(-len(each) // self._batch), 1 + (len(each) > 2 * _CHEAP_PIECES))
+            count = max(-(-len(each) // self._batch(each)), 1 + (len(each) > 2 * _CHEAP_PIECES))
             nodes += [each[rows] for rows in np.array_split(np.arange(len(each)), count)]
         return findings, nodes
+
+    def _batch(self, pieces: Pieces) -> int:
+        return min(max(self._room >> pieces.cuts, 1), _MOST_PIECES)
 
     def _work(self, pieces: Pieces, deadline: float) -> tuple[Findings, list[Pieces]]:
         start, system = monotonic(), self._system
         # The first piece's center goes along: if it fails too, no split can help.
         probe = replace(pieces[:1], radius=0 * pieces.radius[:1])
         both = pieces + probe
-        attempt = Attempt(system, both.center, both.radius, pieces.level, self._slices)
+        attempt = Attempt(system, both.center, both.radius, pieces.level, pieces.cuts, self._slices)
         is_finished = attempt.run(deadline)
         pieces = replace(pieces, reached=np.maximum(pieces.reached, attempt.reached[:-1]))
         if not is_finished:
@@ -135,13 +142,20 @@ class LoopSearch:
                 findings = findings._replace(failure=self._falsify(pieces[failed], deadline))
         except OutOfTimeError:
             return findings, [pieces[failed]]
-        if not is_stuck:
+        rest: Pieces | None
+        if (
+            pieces.retries is not None
+            and pieces.cuts < self._most_cuts
+            and (is_stuck or not pieces.cuts)
+        ):
+            rest = replace(pieces[failed], cuts=min(pieces.cuts + _MORE_CUTS, self._most_cuts))
+        elif not is_stuck:
             rest = self._refined(pieces[failed], attempt, failed)
         elif (retries := pieces.retries or 0) < _MOST_RETRIES and pieces.level < system.last_level:
             rest = replace(pieces[failed], level=pieces.level + 1, retries=retries + 1)
         else:
             findings = findings._replace(is_hopeless=True)
-            rest = replace(pieces[failed], level=pieces.level - retries, retries=None)
+            rest = replace(pieces[failed], level=pieces.level - retries, retries=None, cuts=0)
             rest = self._refined(rest, attempt, failed)
         if rest is None:
             return findings._replace(given_up=pieces[failed].bound, is_hopeless=True), []
@@ -163,7 +177,7 @@ class LoopSearch:
         while True:
             states = scores.argmax(axis=1)
             pieces = pieces.halved(states)
-            if len(pieces) > min(_CHEAP_PIECES, self._batch) / 2:
+            if len(pieces) > min(_CHEAP_PIECES, self._batch(pieces)) / 2:
                 return pieces
             scores[np.arange(len(states)), states] /= 2
             scores = np.tile(scores, (2, 1))
