@@ -110,3 +110,16 @@ def test_a_curved_requirement_under_a_wide_disturbance(tmp_path):
     require = [{that = "sin(x)**2 + cos(x)**2 >= 0.99"}]
     """
     assert verify_loop(write_problem(tmp_path, text, [1]), jobs=1).verdict is Verdict.SAFE
+
+
+def test_a_requirement_that_is_only_touched_ends_by_itself(tmp_path):
+    text = """
+    steps = 1
+    controls = {u = "Y_0"}
+    next = {x = "x + 1", y = "y", z = "z"}
+    initial = {x = [0, 1], y = [0, 1], z = [0, 1]}
+    require = [{that = "x >= 0"}]
+    """
+    result = verify_loop(write_problem(tmp_path, text, [1, 1, 1]), jobs=1)
+    assert result.reason == "imprecise"
+    assert result.pieces < 10_000

@@ -35,9 +35,9 @@ class FailingRun(NamedTuple):
     excess: float
 
 
-def falsify(
+def worst_run(
     system: System, lower: Matrix, upper: Matrix, level: int, seed: int, deadline: float
-) -> FailingRun | None:
+) -> Runs:
     """Sample these boxes of states, and then ever nearer to the worst run, while that gains.
 
     Raises OutOfTimeError.
@@ -53,16 +53,18 @@ def falsify(
         gain, least = least - margins[best], margins[best]
         # Go on only if a few more such gains would matter.
         if not 8 * gain > abs(least) or (least < 0 and gain < np.inf):
-            break
+            return Runs(initial[None], signal[None])
         moved = initial + spread * random.normal(size=runs.initial.shape) * random.random(
             (_SAMPLES, 1)
         )
         runs = Runs(moved.clip(box.lower, box.upper), _mutated(system, signal, random))
         runs.initial[0], runs.signals[0], spread = initial, signal, spread * _SHRINKING
-    for time, requirement in _failing_times(
-        system, Runs(initial[None], signal[None]), level, deadline
-    ):
-        if failure := confirm(system, initial, signal, time, requirement, level, deadline):
+
+
+def failure_of(system: System, run: Runs, level: int, deadline: float) -> FailingRun | None:
+    """If one run can be shown to fail. Raises OutOfTimeError."""
+    for time, requirement in _failing_times(system, run, level, deadline):
+        if failure := _confirm(system, run, time, requirement, level, deadline):
             return failure
     return None
 
@@ -103,18 +105,17 @@ def _mutated(system: System, signal: Matrix, random: np.random.Generator) -> Mat
     return signals
 
 
-def confirm(
+def _confirm(
     system: System,
-    initial: Vector,
-    signal: Matrix,
+    run: Runs,
     time: Fraction,
     requirement: int,
     level: int,
     deadline: float,
 ) -> FailingRun | None:
     """Prove that this run fails at this time, however the controller rounds."""
-    start = _within(system.initial, initial)
-    values = [_within(system.disturbances, each) for each in signal]
+    start = _within(system.initial, run.initial[0])
+    values = [_within(system.disturbances, each) for each in run.signals[0]]
     center = np.array([start])
     point = Zonotopes(center, diagonal(rounding_error(np.abs(center), terms=0)))
     last_width = np.inf

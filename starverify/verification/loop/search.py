@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starverify.arithmetic import Indices, Matrix, Vector
+from starverify.arithmetic import Indices, Matrix
 from starverify.errors import OutOfTimeError
-from starverify.frozen import frozen
 from starverify.parallel.work import Budget
 from starverify.verification.loop.attempt import Attempt
-from starverify.verification.loop.falsifier import FailingRun, falsify
+from starverify.verification.loop.falsifier import FailingRun, failure_of, worst_run
+from starverify.verification.loop.pieces import Pieces
 from starverify.verification.loop.system import System
 from starverify.verification.loop.tube import Slices
 
@@ -23,52 +23,10 @@ _CHEAP_PIECES = 8
 _SMALLEST_RADIUS = 2.0**-30
 _MOST_RETRIES, _MORE_CUTS, _MOST_CUTS = 4, 5, 8
 _FALSIFIER_SHARE = 0.15
+# The worst run that is known gets a node of its own once in this many depths.
+_SUSPECT_DEPTHS = 4
 # Work stops this long before its deadline, so that what it has proved is still reported.
 _SECONDS_TO_REPORT = 0.05
-
-
-@frozen
-class Pieces:
-    """Boxes within [-1, 1] for each free state, each proved before its time in `reached`.
-
-    A period takes `2**level` steps, and the controller is enclosed on `2**cuts` cells. `retries`
-    counts the levels added since even a single run could not be proved, and is None once that has
-    been given up.
-    """
-
-    center: Matrix
-    radius: Matrix
-    reached: Vector
-    level: int
-    depth: int = 0
-    retries: int | None = 0
-    cuts: int = 0
-
-    @property
-    def queue(self) -> tuple[int | None, ...]:
-        return self.depth, self.level, self.retries, self.cuts
-
-    @property
-    def bound(self) -> float:
-        return float(self.reached.min())
-
-    def __len__(self) -> int:
-        return len(self.center)
-
-    def __getitem__(self, rows: Indices | slice) -> "Pieces":
-        center, radius, reached = self.center[rows], self.radius[rows], self.reached[rows]
-        return replace(self, center=center, radius=radius, reached=reached)
-
-    def __add__(self, other: "Pieces") -> "Pieces":
-        arrays = ("center", "radius", "reached")
-        both = {name: np.concatenate([vars(self)[name], vars(other)[name]]) for name in arrays}
-        return replace(self, **both)  # type: ignore[arg-type]
-
-    def halved(self, states: Indices) -> "Pieces":
-        """The lower halves along each piece's own state, and then the upper ones."""
-        shift = self.radius * np.eye(self.radius.shape[1])[states] / 2
-        lower = replace(self, center=self.center - shift, radius=self.radius - shift)
-        return lower + replace(lower, center=self.center + shift)
 
 
 class Findings(NamedTuple):
@@ -93,7 +51,7 @@ class LoopSearch:
         self._room = max(_MOST_COEFFICIENTS // system.coefficients, 1)
         most_cuts = _MOST_CUTS if len(system.disturbances.free) else 0
         self._most_cuts = min(self._room.bit_length() - 1, most_cuts)
-        self._falsifier_credit = 0.0
+        self._falsifier_credit, self._next_suspect = 0.0, 2 * _SUSPECT_DEPTHS
 
     def roots(self) -> list[Pieces]:
         shape = 1, len(self._system.initial.free)
@@ -137,29 +95,34 @@ class LoopSearch:
             return findings, []
 
         is_stuck = pieces.retries is not None and not attempt.is_proved[[0, -1]].any()
-        try:
-            if is_stuck or not pieces.depth or self._falsifier_credit > 0:
-                findings = findings._replace(failure=self._falsify(pieces[failed], deadline))
-        except OutOfTimeError:
-            return findings, [pieces[failed]]
-        rest: Pieces | None
-        if (
-            pieces.retries is not None
-            and pieces.cuts < self._most_cuts
-            and (is_stuck or not pieces.cuts)
-        ):
-            rest = replace(pieces[failed], cuts=min(pieces.cuts + _MORE_CUTS, self._most_cuts))
-        elif not is_stuck:
-            rest = self._refined(pieces[failed], attempt, failed)
-        elif (retries := pieces.retries or 0) < _MOST_RETRIES and pieces.level < system.last_level:
-            rest = replace(pieces[failed], level=pieces.level + 1, retries=retries + 1)
-        else:
-            findings = findings._replace(is_hopeless=True)
-            rest = replace(pieces[failed], level=pieces.level - retries, retries=None, cuts=0)
-            rest = self._refined(rest, attempt, failed)
-        if rest is None:
+        suspects: list[Pieces] = []
+        is_due = is_stuck or not pieces.depth or self._falsifier_credit > 0
+        if self._seed is not None and (is_due or pieces.depth >= self._next_suspect):
+            try:
+                failure, suspects = self._falsify(pieces[failed], self._seed, deadline)
+            except OutOfTimeError:
+                return findings, [pieces[failed]]
+            findings = findings._replace(failure=failure)
+        rest = self._retried(pieces[failed], is_stuck)
+        if rest is None and is_stuck:
+            findings, level = (
+                findings._replace(is_hopeless=True),
+                pieces.level - (pieces.retries or 0),
+            )
+            pieces = replace(pieces, level=level, retries=None, cuts=0)
+        if (rest := rest or self._refined(pieces[failed], attempt, failed)) is None:
             return findings._replace(given_up=pieces[failed].bound, is_hopeless=True), []
-        return findings, [rest]
+        return findings, [rest, *suspects]
+
+    def _retried(self, pieces: Pieces, is_stuck: bool) -> Pieces | None:
+        """The same pieces with more cells or shorter steps, if that comes before a split."""
+        if pieces.retries is None:
+            return None
+        if pieces.cuts < self._most_cuts and (is_stuck or not pieces.cuts):
+            return replace(pieces, cuts=min(pieces.cuts + _MORE_CUTS, self._most_cuts))
+        if is_stuck and pieces.retries < _MOST_RETRIES and pieces.level < self._system.last_level:
+            return replace(pieces, level=pieces.level + 1, retries=pieces.retries + 1)
+        return None
 
     def _refined(self, pieces: Pieces, attempt: Attempt, rows: Indices) -> Pieces | None:
         """With shorter steps if most of the pieces ask for that, and otherwise split."""
@@ -182,14 +145,26 @@ class LoopSearch:
             scores[np.arange(len(states)), states] /= 2
             scores = np.tile(scores, (2, 1))
 
-    def _falsify(self, pieces: Pieces, deadline: float) -> FailingRun | None:
-        if self._seed is None:
-            return None
-        start, box = monotonic(), self._system.initial
+    def _falsify(
+        self, pieces: Pieces, seed: int, deadline: float
+    ) -> tuple[FailingRun | None, list[Pieces]]:
+        """A failing run, and now and then a node for the worst run's initial state alone.
+
+        If a requirement is only touched, that node is given up long before the splits would end.
+        """
+        start, system, box = monotonic(), self._system, self._system.initial
         axes = np.diag(box.radius)[box.free]
         ends = (box.center + (pieces.center + side * pieces.radius) @ axes for side in (-1, 1))
         lower, upper = (each.clip(box.lower, box.upper) for each in ends)
-        seed = self._seed + 1000 * pieces.depth + pieces.level
-        failure = falsify(self._system, lower, upper, pieces.level, seed, deadline)
+        seed += 1000 * pieces.depth + pieces.level
+        run = worst_run(system, lower, upper, pieces.level, seed, deadline)
+        failure = failure_of(system, run, pieces.level, deadline)
         self._falsifier_credit -= monotonic() - start
-        return failure
+        if pieces.depth < self._next_suspect:
+            return failure, []
+        self._next_suspect = pieces.depth + _SUSPECT_DEPTHS
+        center = ((run.initial - box.center) / box.radius)[:, box.free]
+        reached = np.array([pieces.bound])
+        return failure, [
+            replace(pieces, center=center, radius=0 * center, reached=reached, depth=1)
+        ]
