@@ -53,7 +53,11 @@ def _from_mlxtend() -> Digits:
 def _from_folder(folder: Path, prefix: str) -> Digits | None:
     for path in sorted(folder.glob(f"{prefix}*.npz")):
         found = read_images([path], (PIXELS,))
-        if found.labels is None or not (found.white == 255 or found.are_bytes):
+        if (
+            found.labels is None
+            or not np.isin(found.pixels, np.arange(256)).all()
+            or found.pixels.max() <= 1
+        ):
             raise InputError.in_file(path, "needs `images` from 0 to 255, and `labels`")
         return Digits(found.pixels.astype(np.uint8), found.labels.astype(np.uint8))
     for path in sorted(folder.glob(f"{prefix}-images?idx3-ubyte*")):

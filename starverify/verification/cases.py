@@ -156,7 +156,7 @@ class CaseProof:
 
     def _after_own_search(self) -> Iterator[Search]:
         problem, case = self.searched
-        if self._own_search and (fallback := fallback_for(self._own_search)):
+        if self._own_search and (fallback := fallback_for(self._own_search, self._options)):
             yield self._brief(fallback)
         if not problem.has_run_noise:
             from starverify.verification.rational.walk import RationalWalk

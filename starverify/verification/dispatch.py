@@ -29,6 +29,8 @@ _MOST_UNROLLED = 20_000_000
 def search_for(problem: Problem, method: Method, options: Options, *, whole_set: bool) -> Search:
     """With `whole_set`, a star that may meet the unsafe set does not end or pause the search."""
     match method:
+        case Method.AUTO if choices := _input_choices(problem):
+            return choices
         case Method.AUTO if is_large(problem):
             from starverify.verification.beta_crown.search import BetaCrown
 
@@ -56,6 +58,17 @@ def search_for(problem: Problem, method: Method, options: Options, *, whole_set:
             return DeepPoly(problem, options.lp_bounds)
 
 
+def _input_choices(problem: Problem) -> Search | None:
+    """A search with no LP, if one hidden layer confines each input to two values."""
+    activations = sum(isinstance(node.operator, Activation) for node in problem.body.nodes)
+    if activations != 1 or len(problem.alternatives) != 1:
+        return None
+    from starverify.verification.bab.input_choices import InputChoices
+    from starverify.verification.bab.two_valued import two_valued
+
+    return InputChoices(problem, confined) if (confined := two_valued(problem)) else None
+
+
 def is_large(problem: Problem) -> bool:
     """Whether `auto` bounds it in batches, and not by LPs."""
     if not (has_stages(problem.graph) and all(map(len, problem.alternatives))):
@@ -68,13 +81,14 @@ def is_large(problem: Problem) -> bool:
     return weights > _MOST_UNROLLED or not (is_small or free_inputs <= _FEW_INPUTS)
 
 
-def fallback_for(search: Search) -> Search | None:
+def fallback_for(search: Search, options: Options) -> Search | None:
     """The complete search that takes over if this one gives something up."""
+    from starverify.verification.bab.input_choices import InputChoices
     from starverify.verification.bab.tree import BranchAndBound
     from starverify.verification.beta_crown.search import BetaCrown
 
-    if isinstance(search, BetaCrown) and search.has_fallback:
-        return BranchAndBound(search.problem, search.falsify, search.seed)
+    if isinstance(search, InputChoices) or (isinstance(search, BetaCrown) and search.has_fallback):
+        return BranchAndBound(search.problem, options.falsify, options.seed)
     return None
 
 
