@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from distributed import Client, KilledWorker, get_task_stream
 
 from benchmarks.loopback_cluster import loopback_cluster
-from starverify import verify
+from starverify import verify, verify_loop
 from starverify.cli import starverify
 from starverify.errors import InputError, InternalError
 from starverify.graph.operators.piecewise_linear import RELU
@@ -21,6 +21,7 @@ from starverify.parallel.job import Ending, Job
 from starverify.parallel.resources import Resources
 from starverify.parallel.scheduler import run_jobs
 from tests.cli.long_instances import save_instance
+from tests.loops import CART, write_problem
 from tests.parallel.searches import (
     COORDINATOR,
     Leaves,
@@ -57,6 +58,13 @@ def test_one_search_is_spread_over_all_workers(cluster, resources):
 def test_the_api_takes_a_client(resources, tmp_path):
     with get_task_stream(resources.client) as tasks:
         result = verify(*save_instance(tmp_path, LONGER), method="exact", client=resources.client)
+    assert (result.verdict, bool(tasks.data)) == ("SAFE", True)
+
+
+def test_a_closed_loop_runs_on_the_workers(resources, tmp_path):
+    path = write_problem(tmp_path, CART.replace("1.1", "1.0046"))
+    with get_task_stream(resources.client) as tasks:
+        result = verify_loop(path, client=resources.client)
     assert (result.verdict, bool(tasks.data)) == ("SAFE", True)
 
 
