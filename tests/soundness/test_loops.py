@@ -147,9 +147,11 @@ def test_the_bands_hold_the_function(activation, exact):
             assert least <= min(gaps) <= max(gaps) <= most
 
 
-def test_order_reduction_only_adds_points():
+@pytest.mark.parametrize("absorbs", [False, True])
+def test_order_reduction_only_adds_points(absorbs):
     random = np.random.default_rng(0)
     generators = random.normal(size=(20, 40, 3)) @ random.normal(size=(20, 3, 3)) ** 3
-    fewer, directions = reduced(generators, 5, extent(generators)), random.normal(size=(3, 200))
+    fewer = reduced(generators, 5, extent(generators), absorbs=absorbs)
+    directions = random.normal(size=(3, 200))
     assert fewer.shape[1] == 11
     assert (extent(fewer @ directions) >= extent(generators @ directions)).all()

@@ -116,7 +116,8 @@ class Flowpipe:
         center, generators = self._sets = self._sets.first(size)
         count, kept = self._system.generators, self._kept
         if generators.shape[1] > slack * (kept + count + 2 * size):
-            rest = reduced(generators[:, kept:], count, extent(generators))
+            absorbs = bool(len(self._system.disturbances.free)) and self._signal is None
+            rest = reduced(generators[:, kept:], count, extent(generators), absorbs=absorbs)
             self._sets = Zonotopes(center, np.concatenate([generators[:, :kept], rest], axis=1))
 
     def _control(self, period: int) -> None:

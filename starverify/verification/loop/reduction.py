@@ -12,8 +12,12 @@ from starverify.verification.loop.generators import diagonal, extent, times
 _PARALLEL = 0.9
 
 
-def reduced(generators: Matrix, count: int, scale: Matrix) -> Matrix:
-    """The `count` largest generators in units of `scale`, and a few that enclose the others."""
+def reduced(generators: Matrix, count: int, scale: Matrix, *, absorbs: bool = False) -> Matrix:
+    """The `count` largest generators in units of `scale`, and a few that enclose the others.
+
+    `absorbs` suits the many nearly parallel generators of a disturbance. On a thin set it harms,
+    since it moves width into the thin directions.
+    """
     size = generators.shape[2]
     if generators.shape[1] <= count + 2 * size:
         return generators
@@ -21,7 +25,8 @@ def reduced(generators: Matrix, count: int, scale: Matrix) -> Matrix:
         return extent(generators)[:, None]
     norms = np.square(generators / scale[:, None]) @ np.ones(size)
     ranked = generators[np.arange(len(norms))[:, None], np.argsort(-norms, axis=1)]
-    kept, rest, error = _absorbed(ranked[:, :count], ranked[:, count:], scale)
+    kept, rest = ranked[:, :count], ranked[:, count:]
+    kept, rest, error = _absorbed(kept, rest, scale) if absorbs else (kept, rest, np.zeros(1))
     box, residual = principal_box(rest)
     return np.concatenate([kept, box, diagonal(residual + error)], axis=1)
 
