@@ -18,6 +18,7 @@ from starverify.graph.operators.maps import Dense
 from starverify.graph.operators.operator import Interval
 from starverify.graph.passes.lower import as_layer, to_layers
 from starverify.graph.passes.merge import simplify_over
+from starverify.graph.passes.rounding import has_run_noise
 from starverify.graph.property import Case, Constraint, Region, Terms
 from starverify.sets.convex import Box, Star, Zonotope
 
@@ -83,9 +84,7 @@ class Problem:
 
     @property
     def has_run_noise(self) -> bool:
-        """Whether the network carries the rounding of a run, and not only that of its merges."""
-        operators = (node.operator for node in self.body.nodes)
-        return any(isinstance(each, Linear) and each.error.relative for each in operators)
+        return has_run_noise(self.body)
 
     def is_empty(self) -> bool:
         """Whether the region is proved to hold no input."""

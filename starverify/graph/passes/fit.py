@@ -13,6 +13,7 @@ from starverify.graph.operators.deviation import Deviation
 from starverify.graph.operators.linear import Linear, zeros
 from starverify.graph.operators.maps import Selection
 from starverify.graph.operators.operator import Interval
+from starverify.graph.passes.rounding import has_run_noise
 
 _CORNERS = 8
 # Samples miss much of a range, so a radius is at least this share of its tensor's average one.
@@ -21,6 +22,8 @@ _LEAST_SHARE = 1 / 16
 _ROOM = 4
 # A factor that no sample moves counts as constant, if bounds show it to within this share.
 _NEARLY_CONSTANT = 2.0**-14
+# A relative error is one number for a whole layer, so a larger one would cost more than it saves.
+_SMALL_SHARE = 2.0**-17
 
 
 class _Values(NamedTuple):
@@ -68,10 +71,18 @@ def _with_fits(graph: Graph, fits: tuple[tuple[Node, Product | _Scaling], ...]) 
         if isinstance(fit, Product):
             new[node] = replace(node, operator=fit)
         else:
-            maps = (Selection.diagonal(np.frombuffer(fit.values)),)
-            linear = Linear(maps, zeros(node.size), Deviation(0.0, np.frombuffer(fit.errors)))
+            values, errors = np.frombuffer(fit.values), np.frombuffer(fit.errors)
+            error = _as_shares(values, errors) if has_run_noise(graph) else Deviation(0.0, errors)
+            linear = Linear((Selection.diagonal(values),), zeros(node.size), error)
             new[node] = replace(node, operator=linear, inputs=(fit.source,))
     return Graph.ending_at([new.get(node, node) for node in graph.nodes], len(graph.nodes) - 1)
+
+
+def _as_shares(weights: Vector, errors: Vector) -> Deviation:
+    """A small share of a weight is charged on that weight's own input, and not on the largest."""
+    is_small = errors < _SMALL_SHARE * np.abs(weights)
+    share = (errors[is_small] / np.abs(weights[is_small])).max(initial=0)
+    return Deviation(float(np.nextafter(share, 1)) if share else 0.0, np.where(is_small, 0, errors))
 
 
 # The cases of a property often fix the same masks, and then share one graph and its lowering.

@@ -114,6 +114,12 @@ def run_errors(graph: Graph) -> list[Deviation]:
     return errors
 
 
+def has_run_noise(graph: Graph) -> bool:
+    """Whether the graph carries the rounding of a run, and not only that of its merges."""
+    operators = (node.operator for node in graph.nodes)
+    return any(isinstance(each, Linear) and each.error.relative for each in operators)
+
+
 def _summation(node: Node, graph: Graph) -> Summation | None:
     """For a lone product, unless it may be fused with a step before it, which changes its terms."""
     operator = node.operator

@@ -69,6 +69,17 @@ def test_a_factor_that_the_box_fixes_leaves_no_product(new_graph):
     assert upper == pytest.approx(1 / 3, rel=1e-12)
 
 
+def test_a_fixed_factor_errs_by_a_share_of_each_product(new_graph):
+    graph = new_graph((3,))
+    values, count = graph.add("Slice", "x", [0], [2]), graph.add("Slice", "x", [2], [3])
+    graph.add("Div", values, count)
+    point = np.array([1e-3, 1e3, 3])
+    box = Interval(point, point)
+    lower, upper = simplify_over(add_rounding(graph.read().graph), box).output(box, bound_node)
+    assert (point[:2] / 3 - lower > 2.0**-24 * point[:2] / 3).all()
+    assert upper == pytest.approx(point[:2] / 3, rel=1e-5)
+
+
 def test_products_of_very_different_sizes_are_bounded_tightly(new_graph):
     graph = new_graph((2,))
     graph.add("Mul", graph.add("Gather", "x", [0]), graph.add("Gather", "x", [1]))
