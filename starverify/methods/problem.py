@@ -122,15 +122,19 @@ class BatchFindings(Generic[Value]):
     value: Value
 
 
-def pre_activation(layer: Layer, values: Sequence[Zonotope]) -> Zonotope:
-    """The argument of the layer's activation, from the input and the layers before it."""
+def layer_noise(layer: Layer, values: Sequence[Zonotope]) -> Vector:
+    """How far the argument of the layer's activation may be from what its weights give."""
     magnitudes = {source: values[source].magnitude for source in layer.weights}
     largest = max((each.max(initial=0) for each in magnitudes.values()), default=0)
     noise = layer.weight_error * largest + layer.bias_error
     for source, matrix in layer.weights.items() if layer.relative_error else ():
         noise = noise + layer.relative_error * (abs(matrix) @ magnitudes[source])
-    noise = noise + rounding_error(noise, layer.fan_in + 2)
-    total = None
+    return noise + rounding_error(noise, layer.fan_in + 2)
+
+
+def pre_activation(layer: Layer, values: Sequence[Zonotope]) -> Zonotope:
+    """The argument of the layer's activation, from the input and the layers before it."""
+    noise, total = layer_noise(layer, values), None
     for source, matrix in layer.weights.items():
         image = values[source].affine_map(matrix, np.zeros(layer.width) if total else layer.bias)
         total = total + image if total else image

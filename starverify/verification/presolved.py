@@ -28,13 +28,18 @@ def presolve(
 
     Raises OverflowError, which is a RunOverflowError if only a run of the file may overflow.
     """
-    in_floats = arithmetic != "real"
+    in_floats, relates_inputs = arithmetic != "real", bool(case.region.constraints)
     case = merge_identical_networks(network, case, in_floats=in_floats)
     case = without_unreachable(network.graph, case, in_floats=in_floats)
     graph, case = covering(network, case, arithmetic)
     if not keeps_graph:
         graph, case = merge_equal_inputs(*without_final_activations(graph, case))
-    if not case.alternatives and any(node.operator.needs_bounds for node in graph.nodes):
+    needs_bounds = any(node.operator.needs_bounds for node in graph.nodes)
+    if relates_inputs and not (keeps_graph or needs_bounds):
+        from starverify.verification.presolve.twin_layers import without_refuted_comparisons
+
+        case = without_refuted_comparisons(Problem.from_case(graph, case), case)
+    if not case.alternatives and needs_bounds:
         # No output is unsafe, but a search must still bound each node. So it gets `0 <= -1`.
         case = Case(case.region, ((Constraint((), ((0, Fraction(0)),), Fraction(-1)),),))
     return Presolved(Problem.from_case(graph, case), case)

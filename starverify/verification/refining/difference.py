@@ -16,13 +16,9 @@ import numpy as np
 from starverify.arithmetic import Indices, Matrix, rounding_error
 from starverify.frozen import frozen
 from starverify.graph.layers import Layer, LayeredNetwork
-from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.operator import Interval
-from starverify.graph.operators.smooth import SmoothActivation
+from starverify.graph.operators.slopes import slopes_between
 from starverify.verification.refining.boxes import Bounded, BoxBounder
-
-# Far above the error of a derivative's formula, and that of its value at a rounded inflection.
-_SLOPE_ERROR = 1e-9
 
 
 def subtracted(first: LayeredNetwork, second: LayeredNetwork) -> LayeredNetwork:
@@ -82,7 +78,7 @@ class LayerwiseDifference:
             slope, least, most = activation.band(lower, upper)
             largest = ranges[0].magnitude + ranges[1].magnitude
             slack = rounding_error(activation.lipschitz * largest + abs(least) + abs(most), terms)
-            flattest, steepest = _slopes(activation, *ranges)
+            flattest, steepest = slopes_between(activation, *ranges)
             band = slope, (least + most) / 2, (most - least) / 2 + slack
             layer = _Relaxed(*band, (flattest + steepest) / 2, slack.copy(), own, own + other)
             relaxed.append(layer)
@@ -137,22 +133,3 @@ def _noise(layer: Layer, sizes: Sequence[Matrix]) -> Matrix:
     largest = np.max([sizes[s].max(axis=1, keepdims=True) for s in (*layer.weights, 0)], axis=0)
     error = layer.weight_error * largest + layer.bias_error
     return np.asarray(layer.relative_error * _size(layer, sizes) + error)
-
-
-def _slopes(activation: Activation, one: Interval, other: Interval) -> tuple[Matrix, Matrix]:
-    """Bounds on the activation's slope between the two ranges' ends."""
-    lower, upper = np.minimum(one.lower, other.lower), np.maximum(one.upper, other.upper)
-    if not isinstance(activation, SmoothActivation):
-        first, last = np.searchsorted(activation.breakpoints, [lower, upper])
-        met = [np.take(activation.slopes, np.clip(k, first, last)) for k in range(3)]
-        return np.min(met, axis=0), np.max(met, axis=0)
-    steepest = np.full_like(lower, activation.lipschitz)
-    if activation.period:
-        return -steepest, steepest
-    # The slope is monotone on each stretch, and may jump between two.
-    turns = np.nextafter(activation.stretches[1::2], [[-np.inf], [np.inf]]).ravel()
-    points = np.array([lower, upper, *(np.clip(turn, lower, upper) for turn in turns)])
-    slopes = activation.derivative(points)
-    error = _SLOPE_ERROR * (1 + steepest) * (1 + np.maximum(-lower, upper))
-    least, most = slopes.min(axis=0) - error, slopes.max(axis=0) + error
-    return np.fmax(least, -steepest), np.fmin(most, steepest)
