@@ -17,14 +17,14 @@ from starverify.parallel.work import Budget, Gathered, Piece
 from starverify.verification.attack.batched import BatchedPGD
 from starverify.verification.beta_crown.problems import crown_for, inputs_of
 from starverify.verification.beta_crown.root import Chunk, RootBounder
-from starverify.verification.beta_crown.subdomains import Relaxation, Subdomain
+from starverify.verification.beta_crown.subdomains import Batch, Relaxation, Subdomain
 from starverify.verification.beta_crown.tree import Tree
 
 # None is the root.
 Node: TypeAlias = Chunk | Piece | Gathered | Subdomain | None
 
 # The attack's time as a share of the proof's: more at first, since most violations are easy.
-_EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.15, 2.0, 0.04
+_EARLY_SHARE, _EARLY_SECONDS, _LATE_SHARE = 0.15, 5.0, 0.06
 # Each level of the tree leaves a batch of subdomains waiting. So below this share, where a proof is
 # unlikely, they are taken one at a time to save memory, and the attack gets half of the time.
 _LEAST_SHARE = 2.0**-128
@@ -175,8 +175,15 @@ class _Worker:
         # The node tells the processes' streams apart.
         place = node.rows[0] if isinstance(node, Chunk) else node.splits[:, 0].sum()
         random = np.random.default_rng([self._search.seed, self._rounds, int(place)])
-        starts = self._tree.worst_inputs()[:, : LANES // 2] if self._tree else None
         alternatives = self._root.open_alternatives(node.bounds)
+        tree = self._tree
+        if not tree and isinstance(node, Chunk) and node.round.splits:
+            # These rounds are long, so the attack does not wait for the tree's corners.
+            tree = Tree(Relaxation(self._crown, node.bounds, self._crown.outputs))
+            chosen = random.integers(len(alternatives), size=LANES // 2)
+            wholes = [tree.relaxation.whole(alternatives[index], 1.0) for index in chosen]
+            Batch.of(tree.relaxation, wholes).bound(int(random.integers(1, 20)), 0.3, 0.3)
+        starts = tree.worst_inputs()[:, : LANES // 2] if tree else None
         found = self._pgd.attack(node.bounds, alternatives, starts, random)
         return [] if found is None else [found]
 
