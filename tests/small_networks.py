@@ -57,6 +57,7 @@ class Float32Sum:
 
     offset: float = 0.0
     name, input_type, is_onnxruntime = "a float32 sum", np.dtype(np.float32), True
+    is_requantised = False
 
     def runs(self, point):
         return [np.array([point.astype(np.float32).sum() + self.offset], np.float64)]

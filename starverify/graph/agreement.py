@@ -58,6 +58,16 @@ def _region_probes(region: Region) -> Matrix:
     return np.asarray(lower * (1 - shares) + upper * shares)
 
 
+def check_runs_fit_model(runtime: Runtime) -> None:
+    """Raises ModelError if a proof for the model of a runtime would not cover its default run."""
+    if runtime.is_requantised:
+        raise ModelError(
+            "onnxruntime's default optimisations run this quantised model with other quantisations "
+            "than the file states, so SAFE would not cover its runs; "
+            "give --arithmetic real to verify the file's own steps"
+        )
+
+
 def check_on_regions(network: Network, unsafe: Property) -> float:
     """`check_agreement` in the property's regions, or in some from all over a long list of them."""
     if not (network.runtime and unsafe.cases):
@@ -81,6 +91,8 @@ def check_agreement(network: Network, points: Matrix) -> float:
 
 def _gap_at(graph: Graph, runtime: Runtime, point: Vector, expected: Vector) -> float:
     runs = runtime.runs(point)
+    # No verdict covers such a run. See `check_runs_fit_model`.
+    runs = runs[-1:] if runtime.is_requantised else runs
     if all(run.shape == expected.shape for run in runs):
         # The usual case in few steps. A gap that is not finite fails the test.
         gap = float(np.abs(np.array(runs) - expected).max(initial=0))

@@ -30,6 +30,10 @@ class JointRuntime:
     def is_onnxruntime(self) -> bool:
         return all(each.runtime and each.runtime.is_onnxruntime for each in self.networks)
 
+    @property
+    def is_requantised(self) -> bool:
+        return any(each.runtime and each.runtime.is_requantised for each in self.networks)
+
     def runs(self, point: Vector) -> list[Vector]:
         outputs = [
             network.runtime.runs(part) if network.runtime else [network.evaluate(part)]

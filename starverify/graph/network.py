@@ -50,6 +50,10 @@ class Runtime(Protocol):
     def is_onnxruntime(self) -> bool:
         """Whether onnxruntime runs the file itself. A stand-in may round in another way."""
 
+    @property
+    def is_requantised(self) -> bool:
+        """Whether the runtime's default options change a quantised model by more than rounding."""
+
     def runs(self, point: Vector) -> list[Vector]:
         """The flat output in each way of running the file. Each input is rounded to its own type.
 

@@ -28,8 +28,11 @@ class Engine:
     start: Callable[[bytes], Session]
 
 
-def start_onnxruntime(model: bytes, *, optimises: bool = False) -> Session:
-    """With `optimises`, the graph optimisations are the default ones, as users run it."""
+def start_onnxruntime(model: bytes, *, optimises: bool = False, saves_to: str = "") -> Session:
+    """With `optimises`, the graph optimisations are the default ones, as users run it.
+
+    `saves_to` is a path for the graph that they leave.
+    """
     # Or else the import starts a thread, which reports on its use over the network.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -41,6 +44,7 @@ def start_onnxruntime(model: bytes, *, optimises: bool = False) -> Session:
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     # A session that is kept then holds only its weights, and it starts sooner.
     options.enable_cpu_mem_arena = False
+    options.optimized_model_filepath = saves_to
     if not optimises:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     # Its own fallback prints to standard output, and would try the same provider again.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -64,6 +65,14 @@ class OnnxRuntime:
     @property
     def is_onnxruntime(self) -> bool:
         return self._engines[0] == ONNXRUNTIME
+
+    @cached_property
+    def is_requantised(self) -> bool:
+        if not (b"QuantizeLinear" in self._model or b"DequantizeLinear" in self._model):
+            return False
+        from starverify.formats.onnx.quantised_kernels import is_requantised
+
+        return self.is_onnxruntime and is_requantised(self._model)
 
     def runs(self, point: Vector) -> list[Vector]:
         feed = self._feed(point)

@@ -8,6 +8,7 @@ from math import ceil, log2
 import numpy as np
 
 from starverify.arithmetic import Matrix, Vector, rounding_error
+from starverify.graph.agreement import check_runs_fit_model
 from starverify.graph.graph import Graph
 from starverify.graph.limits import ModelError
 from starverify.graph.loop.building import ExpressionGraph, graph_of
@@ -67,6 +68,7 @@ class System:
         control.add(problem.inputs)
         self._run: Graph | None = None
         if arithmetic == "float" and network.runtime:
+            check_runs_fit_model(network.runtime)
             self._run, kind = add_rounding(network.graph), FloatType.of(network.runtime.input_type)
             self._largest_input = kind.largest
             control.add_error(Deviation(kind.after(2), constant=kind.smallest_normal))

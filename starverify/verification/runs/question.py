@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from starverify.graph.agreement import check_runs_fit_model
 from starverify.graph.building.builder import GraphBuilder
 from starverify.graph.graph import Graph, once_per_graph
 from starverify.graph.network import Network
@@ -55,10 +56,11 @@ def stated_cases(network: Network, unsafe: Property, arithmetic: Arithmetic) -> 
 def covering(network: Network, case: Case, arithmetic: Arithmetic) -> tuple[Graph, Case]:
     """A graph and a case with every counterexample of the real function, and of every run.
 
-    Raises RunOverflowError.
+    Raises RunOverflowError, and ModelError if the runs are outside the model of a runtime.
     """
     if arithmetic == "real" or not network.runtime:
         return network.graph, case
+    check_runs_fit_model(network.runtime)
     kind, graph = network.runtime.input_type, network.graph
     if any(port.element_type != kind for port in network.inputs):
         graph = with_input_cast(graph, kind)

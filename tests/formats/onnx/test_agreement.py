@@ -57,7 +57,9 @@ def test_a_run_that_gives_nan_for_no_reason_is_a_disagreement(graph):
     def runs(point):
         return [np.full(2, np.nan)]
 
-    broken = SimpleNamespace(name="it", input_type=np.float32, runs=runs, trace=lambda point: {})
+    broken = SimpleNamespace(
+        name="it", input_type=np.float32, runs=runs, trace=lambda point: {}, is_requantised=False
+    )
     with pytest.raises(InputError, match="its output: it differs"):
         check_agreement(replace(graph.read(), runtime=broken), np.ones((1, 3)))
 
