@@ -9,8 +9,8 @@ from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph, reads
 from starverify.formats.onnx.node import Node
 from starverify.formats.onnx.operators import OPERATORS, TAKE_INTEGERS
 from starverify.formats.onnx.protos import GraphProto, NodeProto
-from starverify.formats.onnx.rounded_constants import computed_by_runtime
 from starverify.formats.onnx.storage import decode
+from starverify.formats.onnx.unlisted import fold_unlisted
 from starverify.graph.building.builder import Array, GraphBuilder, Signal, Tensor
 from starverify.graph.building.tensors import split
 from starverify.graph.limits import MOST_NUMBERS, ModelError, Shape, TooLargeError
@@ -122,11 +122,10 @@ class Interpreter:
         if (operator := _operator_name(proto)) not in OPERATORS:
             if signals or "." in operator or operator.startswith(_RANDOM):
                 raise _unsupported(proto)
-            given = {name: node.rounded_constant(k) for k, name in enumerate(proto.input) if name}
-            if (found := computed_by_runtime(proto, given, node.opset)) is None:
+            if (found := fold_unlisted(proto, node)) is None:
                 raise _unsupported(proto)
-            for name, array in found.items():
-                self._keep(name, array)
+            for name, constant in found.items():
+                self._keep(name, constant)
             return
         if operator not in TAKE_INTEGERS and any(each.element_type is None for each in signals):
             raise ModelError(

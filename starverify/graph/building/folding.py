@@ -1,6 +1,6 @@
 """Constant folding, with bounds on the error over the real numbers and in a run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,9 @@ from starverify.graph.operators.deviation import (
 )
 from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.operator import Interval
+
+# What a library function may err by: so many roundings of its value, and as many of 1.
+_LIBRARY_ROUNDINGS = 16
 
 
 def in_type(tensor: Array | Constant, element_type: ElementType) -> Constant:
@@ -76,6 +79,25 @@ def fold_activation(activation: Activation, constant: Constant) -> Array | Const
     own = EXACT if kind is None else activation.rounding(FloatType.of(kind))
     of_argument = scaled(np.abs(constant.values) + constant.noise, own.per_largest)
     return _rounded(folded, own + Deviation(constant=of_argument))
+
+
+def library_function(function: Callable[[Vector], Vector], constant: Constant) -> Constant:
+    """For a function that is monotone or convex, and so moves most at an end of a range."""
+    values = function(constant.values)
+
+    def distance(radius: Bound) -> Vector:
+        reach = np.where(radius, total(radius, rounding_error(np.abs(constant.values), 0)), 0)
+        gap = np.abs(function(constant.values + np.array([-reach, reach])) - values).max(axis=0)
+        gap += rounding_error(np.abs(values) + gap, _LIBRARY_ROUNDINGS)
+        return np.where(np.isnan(gap), np.inf, gap)
+
+    error, noise = distance(constant.error), distance(constant.noise)
+    if not np.isfinite(error).all():
+        raise ModelError("its value for this constant is NaN or infinite")
+    assert constant.element_type is not None
+    own = FloatType.of(constant.element_type).after(_LIBRARY_ROUNDINGS)
+    folded = replace(constant, values=values, error=error, noise=noise)
+    return _rounded(folded, Deviation(own, constant=own))
 
 
 def reciprocal(constant: Constant) -> Array | Constant:
