@@ -147,18 +147,22 @@ class Graph:
         """For each tensor that repeats an earlier one, by the same steps: that one's name."""
         originals: dict[str, str] = {}
         seen: dict[Hashable, list[NodeProto]] = defaultdict(list)
+        readers = Counter(name for at in self.order for name in set(reads(self.nodes[at])))
+        readers.update(self.results)
 
         def is_same(first: str, second: str) -> bool:
             if first == second or first not in self.initializers:
                 return True
             with suppress(ValueError, IndexError):  # Reading the node reports that.
-                stored = self.initializers
-                return np.array_equal(decode(stored[first]), decode(stored[second]))
+                one, other = (decode(self.initializers[name]) for name in (first, second))
+                return one.dtype == other.dtype and np.array_equal(one, other)
             return False
 
         for node in (self.nodes[position] for position in self.order):
             sources = (None if n in self.initializers else originals.get(n, n) for n in node.input)
-            rivals = seen[node.domain, node.op_type, tuple(map(bool, node.output)), *sources]
+            # A runtime fuses a step with the next only if nothing else reads it.
+            uses = tuple(min(readers[name], 2) if name else None for name in node.output)
+            rivals = seen[node.domain, node.op_type, uses, *sources]
             for other in rivals[-_MOST_RIVALS:]:
                 if other.attribute == node.attribute and all(map(is_same, other.input, node.input)):
                     originals.update(zip(node.output, other.output, strict=True))

@@ -44,6 +44,10 @@ def gated_activation(factor: Signal, gate: Signal) -> Tensor | None:
     for root, scale, offset in islice(_lines(nodes, factor.index), 2):
         # A factor above one could overflow where the activation does not.
         if not offset and scale <= 1 and (found := _match(nodes, root, last)):
+            kinds = {step.element_type for step in _between(nodes, root, factor.index, gate.index)}
+            # A step in a narrower type rounds by more than the activation allows for.
+            if kinds != {factor.element_type}:
+                return None
             activation, inner, outer = found
             value = activated(_scaled(factor.at(root), inner), activation)
             return _scaled(value, scale * last.scale * outer / inner)
@@ -139,11 +143,16 @@ def _coefficients(nodes: Sequence[Node], index: int, x: int, depth: int = _DEEPE
 
 def _is_exact(nodes: Sequence[Node], index: int, x: int) -> bool:
     """Whether at most two factors between x and the node are not 1, and those are float32."""
-    factors, pending, seen = [], [index], {x}
+    steps = filter(None, map(_step, _between(nodes, x, index)))
+    factors = [each for step in steps for each in step[0] if each != 1]
+    return len(factors) <= 2 and all(each == float(np.float32(each)) for each in factors)
+
+
+def _between(nodes: Sequence[Node], x: int, *ends: int) -> Iterator[Node]:
+    """The nodes on the way from x to the ends, which depend on x alone. x is left out."""
+    pending, seen = list(ends), {x}
     while pending:
         if (index := pending.pop()) not in seen:
             seen.add(index)
             pending += nodes[index].inputs
-            if step := _step(nodes[index]):
-                factors += [each for each in step[0] if each != 1]
-    return len(factors) <= 2 and all(each == float(np.float32(each)) for each in factors)
+            yield nodes[index]

@@ -82,6 +82,7 @@ def quotient(dividend: Tensor, divisor: Tensor) -> Tensor:
     if not isinstance(divisor, Signal):
         return divided(dividend, divisor)
     node = divisor.builder.nodes[divisor.index]
-    if node.operator in (SQRT, NORM):
+    # A root that was taken in a narrower type must keep its own rounding.
+    if node.operator in (SQRT, NORM) and node.element_type == divisor.element_type:
         return product(dividend, activated(divisor.at(node.inputs[0]), power(-0.5)))
     return product(dividend, activated(divisor, RECIPROCAL))

@@ -6,7 +6,7 @@ from functools import partial, reduce
 import numpy as np
 
 from starverify.formats.onnx.node import Node, Operator, normalised_axis
-from starverify.graph.building.builder import Signal, Tensor
+from starverify.graph.building.builder import Constant, Signal, Tensor
 from starverify.graph.building.tensors import (
     activated,
     added,
@@ -102,8 +102,13 @@ def _celu(node: Node) -> Tensor:
 
 
 def _gelu(node: Node) -> Tensor:
-    is_exact = node.word("approximate", ("none", "tanh")) == "none"
-    return _activate(node, curves.GELU if is_exact else curves.GELU_BY_TANH)
+    if node.word("approximate", ("none", "tanh")) == "none":
+        return _activate(node, curves.GELU)
+    value = _activate(node, curves.GELU_BY_TANH)
+    if (kind := node.element_type(0)) != np.float64:
+        return value
+    # ONNX defines it with float32 constants, which move any value by less than this noise.
+    return added(value, Constant((), kind, np.zeros(1), noise=2.0**-24))
 
 
 def _swish(node: Node) -> Tensor:

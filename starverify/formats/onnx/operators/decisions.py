@@ -93,7 +93,11 @@ def _as_activation(
             return None
         elif branch.index == x:
             lines.append((1.0, 0.0))
+        elif nodes[branch.index].element_type != branch.element_type:
+            return None  # It was rounded in a narrower type.
         elif (line := _line_behind(branch, branch.index, untyped=False))[::2] == (x, 0):
+            if line[1] == 1:
+                return None  # A cast rounds, and a slope of 1 would not.
             lines.append(line[1:])
         else:
             return None
