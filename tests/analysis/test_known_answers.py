@@ -84,7 +84,7 @@ def test_tables_1_and_2_of_the_paper(shared_data, method):
 
 def test_the_shortcuts_of_the_approximate_star_keep_tables_1_and_2(shared_data, monkeypatch):
     eager = partial(ApproximateStar, costly_lp=1)
-    monkeypatch.setattr("starverify.verification.dispatch.ApproximateStar", eager)
+    monkeypatch.setattr("starverify.methods.approximate.ApproximateStar", eager)
     rows, results = tables_1_and_2(shared_data, Method.APPROX, whole_sets=False)
     assert [result.verdict for result in results] == [row["approx"] for row in rows]
 

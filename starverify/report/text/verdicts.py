@@ -17,6 +17,7 @@ _EXPLANATIONS = {
     Reason.NUMERICAL: "the margin is within rounding error, or no counterexample replays",
     Reason.ROUNDING: "the property holds over the real numbers, but {rounding}",
     Reason.MEMORY: "the memory ran out",
+    Reason.INTERRUPTED: "the search was interrupted",
 }
 
 
