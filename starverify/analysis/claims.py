@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+from starverify.analysis.reading import for_each_input
 from starverify.analysis.robustness.attacks import Label, Linf, regions_of
 from starverify.analysis.robustness.dataset import ImageDataset
-from starverify.errors import InputError
 from starverify.formats.vnnlib.making import End, PropertyMaker, faults_of
 from starverify.formats.vnnlib.names import name_comment
 from starverify.formats.vnnlib.vocabulary import Vocabulary
@@ -32,19 +32,13 @@ class Claim:
 
 def claim_in_box(network: Network, box: Sequence[Sequence[Fraction | str]], claim: Claim) -> str:
     """`box` has a range for each input, or one for them all. An end with pi in it is text."""
-    size = network.input_size
-    if len(box) not in (1, size):
-        raise InputError(
-            f"the network has {size:,} inputs, but --box is given {len(box)} times;"
-            " give it once for each input, or once for all"
-        )
     vocabulary = _vocabulary(network, claim)
     with faults_of("--box"):
         ranges: list[list[End]] = [
             [vocabulary.constant(end) if isinstance(end, str) else end for end in ends]
             for ends in box
         ]
-    lower, upper = zip(*ranges * (size // len(box)), strict=True)
+    lower, upper = zip(*for_each_input(ranges, network.input_size), strict=True)
     maker = PropertyMaker(lower, upper, network.output_size, vocabulary)
     for condition in claim.assumed:
         maker.assume("--assume", condition)

@@ -27,6 +27,8 @@ LARGE_FILE_BYTES = 2**25
 # A batch keeps networks with this many weights in all. Each costs memory however few it has.
 _KEPT_WEIGHTS, _LEAST_CHARGE = 2**20, 2**14
 
+Range = TypeVar("Range")
+
 
 class InputRanges(NamedTuple):
     """A box as it is typed: a range for each input, or one for them all."""
@@ -35,14 +37,18 @@ class InputRanges(NamedTuple):
 
     def bounds(self, size: int) -> tuple[tuple[Fraction, ...], tuple[Fraction, ...]]:
         """The lower and the upper ends for a network with this many inputs."""
-        count = len(self.ends)
-        if count not in (1, size):
-            raise InputError(
-                f"the network has {size:,} inputs, but --box is given {count} times;"
-                " give it once for each input, or once for all"
-            )
-        lower, upper = zip(*list(self.ends) * (size // count), strict=True)
+        lower, upper = zip(*for_each_input(self.ends, size), strict=True)
         return lower, upper
+
+
+def for_each_input(ranges: Sequence[Range], size: int) -> list[Range]:
+    """From the ranges of `--box`."""
+    if len(ranges) not in (1, size):
+        raise InputError(
+            f"the network has {size:,} inputs, but --box is given {len(ranges)} times;"
+            " give it once for each input, or once for all"
+        )
+    return list(ranges) * (size // len(ranges))
 
 
 def read_network(

@@ -1,13 +1,14 @@
 import csv
-from functools import partial
 
 import pytest
 
 from starverify.analysis.batch.tasks import Task, verify_all
 from starverify.errors import InputError
+from starverify.formats.queries import QueryReader
 from starverify.methods.approximate import ApproximateStar
 from starverify.options import Method, Options
 from starverify.verification.result import Verdict
+from starverify.verification.single import Verification
 
 WORDS = {Verdict.SAFE: "unsat", Verdict.UNSAFE: "sat", Verdict.UNKNOWN: "unknown"}
 VACUOUS_TOO = Options(allow_vacuous=True)
@@ -58,7 +59,7 @@ def test_auto_settles_these_benchmarks(shared_data, benchmark):
     assert [name for name, word, right in given if word not in right] == []
 
 
-def tables_1_and_2(shared_data, method, whole_sets=True):
+def tables_1_and_2(shared_data, method):
     """The paper's rows, and our result for each."""
     rows = read_rows(shared_data / "paper" / "tables_1_2.csv")
     tasks = [
@@ -70,7 +71,7 @@ def tables_1_and_2(shared_data, method, whole_sets=True):
         )
         for row in rows
     ]
-    return rows, [row.outcome for row in verify_all(tasks, whole_sets=whole_sets)]
+    return rows, [row.outcome for row in verify_all(tasks, whole_sets=True)]
 
 
 @pytest.mark.parametrize("method", [Method.EXACT, Method.APPROX, Method.ZONOTOPE])
@@ -82,11 +83,15 @@ def test_tables_1_and_2_of_the_paper(shared_data, method):
     assert [result.stars for result in results] == pytest.approx(stars, abs=3, rel=1e-3)
 
 
-def test_the_shortcuts_of_the_approximate_star_keep_tables_1_and_2(shared_data, monkeypatch):
-    eager = partial(ApproximateStar, costly_lp=1)
-    monkeypatch.setattr("starverify.methods.approximate.ApproximateStar", eager)
-    rows, results = tables_1_and_2(shared_data, Method.APPROX, whole_sets=False)
-    assert [result.verdict for result in results] == [row["approx"] for row in rows]
+def test_the_shortcuts_of_the_approximate_star_keep_tables_1_and_2(shared_data):
+    def eager(problem, **_):
+        return ApproximateStar(problem, verdict_only=True, costly_lp=1)
+
+    reader, folder = QueryReader(), shared_data / "acasxu"
+    for row in read_rows(shared_data / "paper" / "tables_1_2.csv"):
+        network = folder / f"onnx/ACASXU_run2a_{row['network']}_batch_2000.onnx"
+        query = reader.read(network, folder / f"vnnlib/{row['property']}.vnnlib")
+        assert Verification(*query, Method.APPROX, dispatch=eager).run().verdict == row["approx"]
 
 
 def test_the_abstract_domain_proves_what_deep_poly_does_and_no_more_than_the_star(shared_data):
