@@ -91,7 +91,7 @@ def check_agreement(network: Network, points: Matrix) -> float:
 
 def _gap_at(graph: Graph, runtime: Runtime, point: Vector, expected: Vector) -> float:
     runs = runtime.runs(point)
-    # No verdict covers such a run. See `check_runs_fit_model`.
+    # A requantised run may differ by any amount. `check_runs_fit_model` refuses proofs about it.
     runs = runs[-1:] if runtime.is_requantised else runs
     if all(run.shape == expected.shape for run in runs):
         # The usual case in few steps. A gap that is not finite fails the test.

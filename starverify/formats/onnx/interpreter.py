@@ -147,7 +147,10 @@ class Interpreter:
             self._keep(name, tensor)
 
     def _pass_masks(self, proto: NodeProto, inputs: list[Tensor | None]) -> list[Tensor | None]:
-        """The inputs with zero for minus infinity. The operator itself shows where that ends up."""
+        """The inputs, with zero in place of minus infinity.
+
+        The output's mask is found by running the operator on the inputs' masks, as zeros and ones.
+        """
         masks = [self._masks.get(name) for name in proto.input]
         for place, each in enumerate(inputs):
             if isinstance(each, np.ndarray) and each.dtype.kind == "f" and -np.inf in each:

@@ -8,9 +8,9 @@ import numpy as np
 from starverify.graph.building.builder import Signal, Tensor, as_constant
 from starverify.graph.operators.deviation import scaled, total
 
-# Steps with numbers within the second share of these are fused into an exact GELU.
+# The optimiser fuses steps into an exact GELU if their constants are within `_MOST_GAP` of these.
 _OF_GELU = (0.5, 1.0, sqrt(2), sqrt(2 / pi), 0.044715)
-# A gap below the first share is float32's rounding of the number, which is allowed for already.
+# Relative gaps. One below `_LEAST_GAP` is float32's own rounding, which is allowed for already.
 _LEAST_GAP, _MOST_GAP = 2.0**-23, 1.5e-5
 
 

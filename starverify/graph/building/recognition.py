@@ -22,7 +22,7 @@ from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.maps import Selection
 from starverify.graph.operators.piecewise_linear import ABS, PiecewiseLinear
 
-# The steps after the gate, and those before it.
+# The most linear steps that may follow the gate, and the most nodes between x and the gate.
 _MOST_STEPS, _DEEPEST = 2, 5
 _LEAST_FACTOR, _LARGEST_FACTOR = 2.0**-6, 2.0**4
 # The coefficients below are within this share of the true ones, or of a run's but for its rounding.

@@ -24,8 +24,9 @@ from starverify.graph.composites.composite import Composite
 from starverify.graph.operators.deviation import Deviation, FloatType
 from starverify.graph.operators.smooth import NORM, RECIPROCAL, SQRT, SQUARE, power
 
-# No center or radius is larger. So where the squares have bounds, no factor is above the second.
+# The largest center or radius.
 LARGEST_SCALE = 2.0**20
+# Wherever the squares have finite bounds, no factor is larger than this.
 LARGEST_FACTOR = LARGEST_SCALE * (1 + SQUARE.max_value**0.5)
 
 

@@ -14,9 +14,9 @@ from starverify.verification.beta_crown.tightening import Tightener
 
 # A subdomain starts from its parent's multipliers, so a few steps do. Near the root it gets more.
 _STEPS, _FIRST_STEPS, _ALPHA_RATE, _BETA_RATE = 4, 20, 0.2, 0.25
-# One with nothing left to split gets four times the steps, so many times over.
+# A subdomain with nothing left to split is retried this often, each time with four times the steps.
 _MOST_RETRIES = 3
-# Nor is a split of use if all the relaxations together cost less than this share of the gap.
+# A split is of no use if all the relaxations together cost less than this share of the gap.
 _NEGLIGIBLE = 0.1
 # Care pays only above a large subtree. These are the guessed depths from which a split is chosen by
 # trials, from which ranges are tightened, and from which cuts are made.

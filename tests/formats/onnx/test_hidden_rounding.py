@@ -107,3 +107,10 @@ def test_a_float_constant_whose_error_is_unknown_is_refused(new_graph):
     graph.add("Add", "x", graph.add("Det", graph.weights(3, 3)))
     with pytest.raises(InputError, match=r"\(Det\): its rounding .* store the result"):
         graph.read()
+
+
+def test_an_integer_that_float16_cannot_hold_is_rounded(new_graph):
+    graph = new_graph((1,), opset=21)
+    level = graph.add("QuantizeLinear", graph.add("Sub", "x", 100.0), 0.01, np.uint16(0))
+    graph.add("Cast", level, to=TensorProto.FLOAT16)
+    assert_noise_holds_the_runs(graph.read(), np.float32([130.01]).astype(np.float64))

@@ -64,7 +64,9 @@ def _converted(node: Node, target: int) -> Tensor:
     tensor, source = node.input(0), node.element_type(0)
     kind = _CAST_TYPES[target]
     if isinstance(tensor, Signal) and kind.kind == "f":
-        return cast(tensor, kind)
+        # Quantised levels and indices are exact in float32, but float16 may round them.
+        own = tensor.element_type or np.dtype(np.float32)
+        return cast(replace(tensor, element_type=own), kind)
     if isinstance(tensor, Signal):
         if tensor.element_type is None and kind.kind == "i":
             return tensor

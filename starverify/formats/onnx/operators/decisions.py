@@ -76,8 +76,9 @@ def _where(node: Node) -> Tensor:
 def _as_activation(
     condition: Signal, chosen: Tensor, other: Tensor
 ) -> tuple[Signal, PiecewiseLinear] | None:
-    """x and f, if it compares x with a number, and picks between lines in x that meet there.
+    """(x, f), if the Where is a continuous piecewise-linear function f of one signal x.
 
+    It must compare x with a number, and choose between two lines in x that meet at that number.
     Each line is a constant or a multiple of x, so that a run rounds it at most once.
     """
     nodes = condition.builder.nodes
@@ -111,7 +112,10 @@ def _as_activation(
 
 
 def _line_behind(signal: Signal, index: int, *, untyped: bool) -> tuple[int, float, float]:
-    """(x, a, b), where the node is exactly `a x + b`: by one step, or by all unrounded ones."""
+    """(x, a, b), where node `index` is exactly a times node x, plus b.
+
+    With `untyped` it looks back through all the steps that a run does not round, and else one step.
+    """
     scale, offset = 1.0, 0.0
     while True:
         node = signal.builder.nodes[index]
