@@ -14,6 +14,7 @@ import numpy as np
 
 from starverify.graph.building.builder import GraphBuilder, Signal
 from starverify.graph.graph import Graph, Node, once_per_graph
+from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.deviation import (
     EXACT,
     Bound,
@@ -25,7 +26,7 @@ from starverify.graph.operators.deviation import (
     total,
 )
 from starverify.graph.operators.linear import Linear, Summation, zeros
-from starverify.graph.operators.maps import identity, zero_map
+from starverify.graph.operators.maps import Selection, identity, zero_map
 
 
 class _Steps(NamedTuple):
@@ -96,12 +97,16 @@ def add_rounding(graph: Graph) -> Graph:
 def run_errors(graph: Graph) -> list[Deviation]:
     """What a run adds to each node. Raises OverflowError as `add_rounding` does."""
     errors, upstream = [], [_Upstream()] * len(graph.nodes)
+    finished = _finished_sources(graph)
     with np.errstate(all="ignore"):
         for index, (node, after) in enumerate(zip(graph.nodes, _downstream(graph), strict=True)):
             if node.element_type is None:
                 errors.append(EXACT)
             elif isinstance(node.operator, Linear):
-                sources = [upstream[source] for source in node.inputs]
+                sources = [
+                    upstream[s]._replace(product=0) if s in finished[index] else upstream[s]
+                    for s in node.inputs
+                ]
                 error, upstream[index] = _of_linear(
                     node.operator, FloatType.of(node.element_type), sources, after
                 )
@@ -133,6 +138,35 @@ def _summation(node: Node, graph: Graph) -> Summation | None:
         source = graph.nodes[source.inputs[0]]
     terms, roundoff = operator.maps[0].row_length, FloatType.of(node.element_type).unit_roundoff
     return Summation(terms, roundoff) if terms <= operator.roundings else None
+
+
+def _finished_sources(graph: Graph) -> list[set[int]]:
+    """For each node, the sources whose sums of products are complete before it adds to them.
+
+    In `x - relu(x)`, each element of x is needed first, so `relu(x)` cannot start that sum.
+    """
+    # Each node is a function, element by element, of its root. `curved` passed an activation.
+    roots, curved = list(range(len(graph.nodes))), set()
+    finished: list[set[int]] = [set() for _ in graph.nodes]
+    for index, node in enumerate(graph.nodes):
+        operator, sources = node.operator, node.inputs
+        is_activation = isinstance(operator, Activation) and not operator.is_identity
+        if not (is_activation or (isinstance(operator, Linear) and _is_diagonal(operator))):
+            continue
+        needed = {roots[source] for source in sources if source in curved}
+        finished[index] = {source for source in sources if roots[source] in needed}
+        if len(sources) == 1:
+            roots[index] = roots[sources[0]]
+            if is_activation or sources[0] in curved:
+                curved.add(index)
+    return finished
+
+
+def _is_diagonal(operator: Linear) -> bool:
+    """Whether each element depends on the same element of every input, and on no other."""
+    return all(
+        isinstance(m, Selection) and m.is_diagonal and m.entries.all() for m in operator.maps
+    )
 
 
 def _downstream(graph: Graph) -> list[_Steps]:

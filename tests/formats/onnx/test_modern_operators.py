@@ -9,7 +9,7 @@ from starverify.graph.graph import bound_node
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.operator import Interval
 from starverify.graph.passes.merge import simplify, simplify_over
-from starverify.graph.passes.rounding import add_rounding
+from starverify.graph.passes.rounding import add_rounding, run_errors
 from tests.formats.onnx.modern import EXPANDED, GRAPHS, body, built, recurrent
 
 
@@ -120,3 +120,13 @@ def test_a_refusal_says_why(new_graph, build, message):
     build(graph := new_graph((2, 2, 3)))
     with pytest.raises(InputError, match=message):
         graph.read()
+
+
+@pytest.mark.parametrize(("order", "may_start_the_sum"), [([0, 1], False), ([1, 0], True)])
+def test_a_function_of_a_sum_cannot_start_that_sum(new_graph, order, may_start_the_sum):
+    graph = new_graph((200,))
+    sums = graph.add("MatMul", "x", np.linspace(1, 2, 400, dtype=np.float32).reshape(200, 2))
+    scaled = graph.add("Mul", graph.add("Gather", sums, order), 0.3)
+    graph.add("Sub", sums, graph.add("Relu", scaled))
+    roundings = run_errors(graph.read().graph)[-1].relative / 2.0**-24
+    assert (roundings > 200) == may_start_the_sum
