@@ -136,7 +136,7 @@ def verify(
         arguments.seconds(timeout), arguments.resources(jobs, max_memory, client)
     )
     read = partial(
-        QueryReader(read_network=read_network).read,
+        QueryReader.for_verdicts(read_network).read,
         network,
         property,
         **options.reading,

@@ -63,7 +63,7 @@ def cases_around(cases: Sequence[Case], found: Counterexample) -> Sequence[Case]
             all(lower <= value <= upper for lower, value, upper in ends)
             and all(point[index] > region.lower[index] for index in region.open_below)
             and all(point[index] < region.upper[index] for index in region.open_above)
-            and all(constraint.holds(point, (), ()) for constraint in region.constraints)
+            and region.cuts_hold(point)
         )
 
     return list(filter(holds, cases))

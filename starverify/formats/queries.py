@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import TypeAlias, Unpack
+from typing import Self, TypeAlias, Unpack
 
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
@@ -49,6 +49,11 @@ class QueryReader:
         self._read_network = read_network
         self._network_at = lru_cache(2)(read_network)
         self._property_at = lru_cache(16)(read_property)
+
+    @classmethod
+    def for_verdicts(cls, read_network: Callable[..., Network]) -> Self:
+        """It takes large L1 balls too, for which there is no reachable set."""
+        return cls(partial(read_vnnlib, keeps_balls=True), read_network)
 
     def read(
         self,

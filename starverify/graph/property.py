@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import field
 from fractions import Fraction
 from math import prod
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from starverify.frozen import frozen
 
@@ -50,11 +50,38 @@ class Constraint:
         return (first, second, most) if factor > 0 else (second, first, most)
 
 
+class Distance(NamedTuple):
+    """`weight * abs(X[position] - center)`, with a positive weight."""
+
+    position: int
+    weight: Fraction
+    center: Fraction
+
+
+@frozen(eq=True)
+class Ball:
+    """The inputs whose distances add up to at most `radius`, or to less if strict."""
+
+    distances: tuple[Distance, ...]
+    radius: Fraction
+    strict: bool = False
+
+    def holds(self, point: Sequence[Fraction]) -> bool:
+        total = sum(weight * abs(point[index] - center) for index, weight, center in self.distances)
+        return total < self.radius if self.strict else total <= self.radius
+
+    def meets_box(self, lower: Sequence[Fraction], upper: Sequence[Fraction]) -> bool:
+        """It may be wrongly true only for an input with several distances."""
+        gaps = (w * max(lower[i] - c, c - upper[i], Fraction(0)) for i, w, c in self.distances)
+        return sum(gaps) < self.radius if self.strict else sum(gaps) <= self.radius
+
+
 @frozen(eq=True)
 class Region:
     """A box of inputs that is finite and not empty, cut by constraints between the inputs.
 
-    `open_below` and `open_above` list the inputs whose bound on that side is strict.
+    `open_below` and `open_above` list the inputs whose bound on that side is strict. `balls` cut
+    the box too. Only a property that is read for a verdict alone has any.
     """
 
     lower: tuple[Fraction, ...]
@@ -62,6 +89,16 @@ class Region:
     constraints: tuple[Constraint, ...] = ()
     open_below: frozenset[int] = frozenset()
     open_above: frozenset[int] = frozenset()
+    balls: tuple[Ball, ...] = ()
+
+    @property
+    def is_box(self) -> bool:
+        return not (self.constraints or self.balls)
+
+    def cuts_hold(self, point: Sequence[Fraction]) -> bool:
+        """Whether the point meets the constraints and lies in the balls."""
+        meets = all(constraint.holds(point, (), ()) for constraint in self.constraints)
+        return meets and all(ball.holds(point) for ball in self.balls)
 
 
 @frozen(eq=True)

@@ -7,6 +7,7 @@ from starverify.graph.network import Network
 from starverify.graph.property import Case, Constraint
 from starverify.methods.problem import Problem
 from starverify.options import Arithmetic
+from starverify.verification.presolve.balls import with_balls_as_outputs
 from starverify.verification.presolve.equal_inputs import merge_equal_inputs
 from starverify.verification.presolve.final_activations import without_final_activations
 from starverify.verification.presolve.identical_networks import merge_identical_networks
@@ -33,7 +34,8 @@ def presolve(
     case = without_unreachable(network.graph, case, in_floats=in_floats)
     graph, case = covering(network, case, arithmetic)
     if not keeps_graph:
-        graph, case = merge_equal_inputs(*without_final_activations(graph, case))
+        graph, case = with_balls_as_outputs(*without_final_activations(graph, case))
+        graph, case = merge_equal_inputs(graph, case)
     needs_bounds = any(node.operator.needs_bounds for node in graph.nodes)
     if relates_inputs and not (keeps_graph or needs_bounds):
         from starverify.verification.presolve.twin_layers import without_refuted_comparisons

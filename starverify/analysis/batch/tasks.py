@@ -123,7 +123,7 @@ def _instances(
     tasks: Sequence[Task], resources: Resources, saved: "SavedReachableSets | None"
 ) -> Iterator[Instance]:
     """They share one reader, so that a file is not read again for the next task."""
-    reader = QueryReader(read_network=SmallNetworkCache().read)
+    reader = QueryReader.for_verdicts(SmallNetworkCache().read)
     if saved:
         from starverify.formats.fingerprints import fingerprint
 
@@ -164,7 +164,8 @@ def _groups(
             regions = None if has_saved_set else frozenset(case.region for case in unsafe.cases)
             # Only a task that runs alone has equal inputs merged and final activations removed.
             if regions is None or not (
-                any(map(EqualInputs, regions)) or first_smooth(network.graph)
+                any(each.balls or EqualInputs(each) for each in regions)
+                or first_smooth(network.graph)
             ):
                 key = network, regions, _options_for(*query, task.options), task.timeout
                 groups.setdefault(key, []).append(index)

@@ -1,12 +1,14 @@
 """Reads a file's commands in order, and assembles the property."""
 
 import re
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
 from starverify.errors import InputError
 from starverify.formats.text import read_commented_text
 from starverify.formats.vnnlib.assertions import Interpreter
+from starverify.formats.vnnlib.balls import ball_in, box_around
 from starverify.formats.vnnlib.cases import build_cases
 from starverify.formats.vnnlib.declarations import Declarations, FlatDeclarations, Variable
 from starverify.formats.vnnlib.definitions import Definitions
@@ -22,7 +24,7 @@ from starverify.formats.vnnlib.limits import (
 from starverify.formats.vnnlib.network_declarations import NetworkDeclarations
 from starverify.formats.vnnlib.syntax import Form, PlainBound, read_commands, show
 from starverify.formats.vnnlib.vacuity import explain, find_vacuity
-from starverify.graph.property import Property
+from starverify.graph.property import Ball, Property
 
 _DECLARATIONS: dict[str, type[Declarations]] = {
     "declare-const": FlatDeclarations,
@@ -42,7 +44,11 @@ class UnboundedInputError(InputError):
 
 
 def read_vnnlib(
-    path: str | Path, *, windowed: bool = False, allow_vacuous: bool = False
+    path: str | Path,
+    *,
+    windowed: bool = False,
+    allow_vacuous: bool = False,
+    keeps_balls: bool = False,
 ) -> Property:
     """Read a property in VNN-LIB 1.0 or 2.0, or raise InputError naming the file and the line.
 
@@ -51,10 +57,12 @@ def read_vnnlib(
 
     Unless `allow_vacuous`, it is an error if no input and output can meet the assertions, or one
     of their alternatives.
+
+    With `keeps_balls`, a large L1 ball is kept in each region's `balls`, and is not refused.
     """
     text = read_commented_text(path, MAX_BYTES)
     try:
-        declarations, formula, lines = _interpret(text)
+        declarations, formula, lines, balls = _interpret(text, keeps_balls)
         window = _window(formula, declarations.size(is_output=False)) if windowed else []
         unsafe = _assemble(declarations, formula + window)
         if not allow_vacuous and (vacuity := find_vacuity(formula)):
@@ -62,6 +70,10 @@ def read_vnnlib(
             raise QueryError(
                 explain(vacuity, formula, places, lambda v: declarations.describe(v)[0])
             )
+        for ball, line in balls.items():
+            unsafe = _within(unsafe, ball)
+            if not (unsafe.cases or allow_vacuous):
+                raise QueryError("no input is both in this ball and within its bounds", line)
     except UnboundedError as error:
         name, line = declarations.describe(Variable(False, error.side.position))
         end = "upper" if error.side.is_upper else "lower"
@@ -82,8 +94,22 @@ def _on_line(line: int) -> str:
     return f"on line {line}"
 
 
-def _interpret(text: str) -> tuple[Declarations, Formula, list[int]]:
-    """The declarations, the conjunction of the assertions, and the line of each of its parts."""
+def _within(unsafe: Property, ball: Ball) -> Property:
+    cases = (
+        replace(case, region=replace(region, balls=(*region.balls, ball)))
+        for case in unsafe.cases
+        if ball.meets_box((region := case.region).lower, region.upper)
+    )
+    return replace(unsafe, cases=tuple(cases))
+
+
+def _interpret(
+    text: str, keeps_balls: bool
+) -> tuple[Declarations, Formula, list[int], dict[Ball, int]]:
+    """The declarations, the conjunction of the assertions, and the line of each of its parts.
+
+    Last are the balls with their lines. The conjunction has only the boxes around them.
+    """
     steps = Quota(
         MAX_STEPS + len(text),
         "writing out the definitions and the cases of 'ite', 'abs', 'min' and 'max' "
@@ -93,6 +119,7 @@ def _interpret(text: str) -> tuple[Declarations, Formula, list[int]]:
     interpreter: Interpreter | None = None
     formula: Formula = []
     lines: list[int] = []
+    balls: dict[Ball, int] = {}
     for command in read_commands(text):
         if isinstance(command, PlainBound):
             if interpreter and (bound := interpreter.plain_bound(command)):
@@ -107,7 +134,12 @@ def _interpret(text: str) -> tuple[Declarations, Formula, list[int]]:
         if operator == "assert":
             if interpreter is None:
                 raise QueryError("no variable is declared before this assertion", line)
-            formula += interpreter.formula(definitions.expand(command.operands(1, 1)[0]), line)
+            assertion = definitions.expand(command.operands(1, 1)[0])
+            if keeps_balls and (ball := ball_in(assertion, interpreter)):
+                balls[ball] = line
+                formula += box_around(ball, line)
+            else:
+                formula += interpreter.formula(assertion, line)
             lines += [line] * (len(formula) - len(lines))
         elif operator in _DECLARATIONS:
             interpreter = interpreter or Interpreter(_DECLARATIONS[operator](), steps, _on_line)
@@ -125,7 +157,7 @@ def _interpret(text: str) -> tuple[Declarations, Formula, list[int]]:
     if interpreter is None:
         raise QueryError("no variable is declared; expected a VNN-LIB property")
     definitions.check_no_clash_with(interpreter.declarations)
-    return interpreter.declarations, formula, lines
+    return interpreter.declarations, formula, lines, balls
 
 
 def _check_version(command: Form) -> None:

@@ -62,7 +62,7 @@ class Replay:
         """How far the runs near this point are from failing. It only guides a search."""
         least = inf
         for attempt in islice(self._attempts_near(point), 2):
-            if not self._case.region.constraints or self._is_in_region(attempt.real()):
+            if self._case.region.is_box or self._is_in_region(attempt.real()):
                 outputs = self._runs(attempt)
                 least = min(least, *(self._screen.margin_at(attempt.nearest, y) for y in outputs))
         return least
@@ -121,14 +121,14 @@ class Replay:
             return self._is_in_region(other) and _meets_any(alternatives, other, observed, observed)
 
         region = self._case.region
-        is_box = not (region.constraints or any(c.inputs for each in alternatives for c in each))
+        is_box = region.is_box and not any(c.inputs for each in alternatives for c in each)
         return printable_input(point, nearest, region, None if is_box else is_counterexample)
 
     def _is_in_region(self, point: Sequence[Fraction]) -> bool:
         """Exactly, as the user stated it. Every attempt is in a region that is only a box."""
         region = self._case.region
-        return not region.constraints or (
-            all(constraint.holds(point, (), ()) for constraint in region.constraints)
+        return region.is_box or (
+            region.cuts_hold(point)
             and all(is_within(region, index, value) for index, value in enumerate(point))
         )
 

@@ -1,5 +1,6 @@
 """Restate a question about a network so that its answer covers every run of the file."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
@@ -88,7 +89,12 @@ def _with_rounded_inputs(region: Region, kind: np.dtype[Any]) -> Region:
     """A region that holds this one's inputs, and each of them rounded to the type."""
     negated = tuple(-bound for bound in _rounded_down([-each for each in region.upper], kind))
     box = Region(_rounded_down(list(region.lower), kind), negated)
-    return replace(box, constraints=tuple(_loosened(c, box, kind) for c in region.constraints))
+    balls = (
+        replace(ball, radius=ball.radius + _slack((each[:2] for each in ball.distances), box, kind))
+        for ball in region.balls
+    )
+    constraints = tuple(_loosened(each, box, kind) for each in region.constraints)
+    return replace(box, constraints=constraints, balls=tuple(balls))
 
 
 def _rounded_down(bounds: list[Fraction], kind: np.dtype[Any]) -> tuple[Fraction, ...]:
@@ -112,11 +118,12 @@ def _loosened(constraint: Constraint, box: Region, kind: np.dtype[Any]) -> Const
         return constraint
     if (difference := constraint.as_difference()) and difference[2] == 0:
         return replace(constraint, strict=False)  # Rounding keeps order.
+    return replace(constraint, bound=constraint.bound + _slack(constraint.inputs, box, kind))
+
+
+def _slack(terms: Iterable[tuple[int, Fraction]], box: Region, kind: np.dtype[Any]) -> Fraction:
+    """How far the rounding of the inputs can move a weighted sum of them."""
     float_type = FloatType.of(kind)
     share, tiny = Fraction(float_type.after(2)), Fraction(float_type.smallest_normal)
-    sizes = (
-        (abs(factor), max(-box.lower[index], box.upper[index]))
-        for index, factor in constraint.inputs
-    )
-    slack = sum(factor * (share * size + tiny) for factor, size in sizes)
-    return replace(constraint, bound=constraint.bound + slack)
+    sizes = ((abs(factor), max(-box.lower[index], box.upper[index])) for index, factor in terms)
+    return sum((factor * (share * size + tiny) for factor, size in sizes), Fraction(0))
