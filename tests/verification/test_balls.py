@@ -61,3 +61,18 @@ def test_a_ball_that_misses_the_box_is_refused(written):
     path = written(BALL, "(>= X_0 0.4)", "(>= X_1 0.4)", "(>= Y_0 1)")
     with pytest.raises(InputError, match="no input is both in this ball"):
         verify(TOTAL, path, jobs=1)
+
+
+def test_the_dual_norm_proves_what_the_box_cannot(written):
+    random = np.random.default_rng(0)
+    weights = [random.normal(size=(60, SIZE)), random.normal(size=(1, 60))]
+    network = Network.from_arrays(weights, [random.normal(size=60), [0]])
+    corners = 0.1 + 0.5 * np.vstack([np.eye(SIZE), -np.eye(SIZE)])
+    reached = float(network.evaluate(corners).max())
+
+    def is_proved(limit):
+        [case] = read_vnnlib(written(BALL, f"(>= Y_0 {limit})"), keeps_balls=True).cases
+        return not presolve(network, case, "real").case.alternatives
+
+    assert is_proved(reached + 15)
+    assert not is_proved(reached - 1e-6)
