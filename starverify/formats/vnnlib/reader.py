@@ -70,10 +70,10 @@ def read_vnnlib(
             raise QueryError(
                 explain(vacuity, formula, places, lambda v: declarations.describe(v)[0])
             )
-        for ball, line in balls.items():
+        for ball, its_line in balls.items():
             unsafe = _within(unsafe, ball)
             if not (unsafe.cases or allow_vacuous):
-                raise QueryError("no input is both in this ball and within its bounds", line)
+                raise QueryError("no input is both in this ball and within its bounds", its_line)
     except UnboundedError as error:
         name, line = declarations.describe(Variable(False, error.side.position))
         end = "upper" if error.side.is_upper else "lower"
