@@ -44,6 +44,7 @@ def _files(cli, tmp_path, monkeypatch):
 def test_each_command_needs_and_takes_a_shape(cli, line):
     refused = cli(line)
     assert "[N,1,H,W]; give a shape that fits them with --shape" in refused.output
+    assert "open.onnx: open.onnx" not in refused.output
     assert cli(line, "--shape", "1,1,2,3").exit_code == 0
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from starverify.errors import InputError
 from starverify.formats.onnx.protos import (
     GraphProto,
     ModelProto,
@@ -42,7 +43,7 @@ _FLOAT32_SOURCES = ("Constant", "ConstantOfShape", "Scaler")
 _TYPED_BY_SECOND_INPUT = ("CastLike", "DequantizeLinear", "Where")
 
 
-class OpenAxisError(ModelError):
+class OpenAxisError(InputError):
     """An input has a dynamic axis besides its first. `axes` has a length or a name for each."""
 
     axes: list[int | str]

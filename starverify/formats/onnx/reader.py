@@ -75,7 +75,7 @@ def _reading(source: OnnxSource) -> Iterator[None]:
         # Overflow is looked for where constants are folded and nodes are merged.
         with np.errstate(all="ignore"):
             yield
-    except ModelError as error:
+    except (ModelError, OpenAxisError) as error:
         name = "the ONNX model" if isinstance(source, ModelProto) else source
         named = InputError.in_file(name, _one_line(str(error)))
         if isinstance(error, OpenAxisError):
