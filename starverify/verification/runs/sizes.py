@@ -13,9 +13,11 @@ from starverify.graph.operators.operator import Primitive
 from starverify.methods.problem import Problem
 from starverify.verification.result import Rounding
 
+_MOST_MEASURED = 256
+
 
 def rounding_at(problem: Problem, points: Sequence[Vector], *, may_overflow: bool) -> Rounding:
-    """At the point with the least margin. The problem's graph has the rounding of a run."""
+    """At the point where a run comes nearest to failing. The problem's graph has its rounding."""
     graph = problem.graph
     closest = []
     for point in points:
@@ -24,8 +26,14 @@ def rounding_at(problem: Problem, points: Sequence[Vector], *, may_overflow: boo
         closest += [(float(margins[place]), int(place), point) for place in places]
     if not closest:
         return Rounding(0.0, inf if may_overflow else 0.0)
-    margin, place, point = min(closest, key=lambda each: each[0])
-    return Rounding(margin, inf if may_overflow else _first_order_error(graph, point, place))
+    closest.sort(key=lambda each: each[0])
+    if may_overflow:
+        return Rounding(closest[0][0], inf)
+    sizes = (
+        Rounding(margin, _first_order_error(graph, point, place))
+        for margin, place, point in closest[:_MOST_MEASURED]
+    )
+    return min(sizes, key=lambda each: each.margin - each.error)
 
 
 def _first_order_error(graph: Graph, point: Vector, output: int) -> float:
