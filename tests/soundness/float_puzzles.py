@@ -235,3 +235,23 @@ class ModernPuzzle(FloatPuzzle):
         )  # fmt: skip
         self._tensor = build()
         self._steps.append(lambda values, way: function(values))
+
+
+class PoolingPuzzle(FloatPuzzle):
+    """Its activations are pools of three neighbours, with padding at both ends."""
+
+    def _piecewise(self):
+        if self._width == 1:
+            self._dense()
+        add, operator = self._graph.add, self._pick("MaxPool", "MaxPool", "AveragePool")
+        row = add("Unsqueeze", self._tensor, [1])
+        self._tensor = add("Flatten", add(operator, row, kernel_shape=[3], pads=[1, 1]))
+
+        def step(values, way):
+            windows = [values[:, max(at - 1, 0) : at + 2] for at in range(values.shape[1])]
+            if operator == "MaxPool":
+                return np.column_stack([each.max(axis=1) for each in windows])
+            sums = (way.total(each.astype(float), self._random) for each in windows)
+            return np.column_stack([s / F(w.shape[1]) for s, w in zip(sums, windows, strict=True)])
+
+        self._steps.append(step)

@@ -3,7 +3,7 @@
 import pytest
 
 from starverify.graph.operators.deviation import FloatType
-from tests.soundness.float_puzzles import ModernPuzzle
+from tests.soundness.float_puzzles import ModernPuzzle, PoolingPuzzle
 from tests.soundness.float_trials import float_trials
 
 
@@ -16,6 +16,12 @@ def test_no_safe_is_reached_by_any_run(tmp_path):
 
 def test_nor_is_one_with_products_steps_and_curves(tmp_path):
     sample = list(float_trials(range(1, 25), tmp_path, ["abstract-domain"], ModernPuzzle))
+    assert [each for each in sample if each.is_wrong] == []
+    assert any(each.result.verdict == "SAFE" for each in sample)
+
+
+def test_nor_is_one_with_pools(tmp_path):
+    sample = list(float_trials(range(1, 13), tmp_path, kind=PoolingPuzzle))
     assert [each for each in sample if each.is_wrong] == []
     assert any(each.result.verdict == "SAFE" for each in sample)
 
