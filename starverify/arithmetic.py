@@ -25,6 +25,10 @@ def floats(values: ArrayLike) -> Matrix:
     return np.asarray(values, np.float64)
 
 
+def as_dense(matrix: DenseOrSparse) -> Matrix:
+    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
+
+
 def rounding_error(magnitude: Vector, terms: int) -> Vector:
     """Bound the error of sums of `terms` products, whose absolute values add up to `magnitude`.
 

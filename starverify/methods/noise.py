@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from starverify.arithmetic import Indices, Matrix, Vector, rounding_error
+from starverify.arithmetic import Indices, Matrix, Vector, as_dense, rounding_error
 from starverify.graph.layers import Layer
 from starverify.sets.convex import Zonotope
 
@@ -42,8 +42,7 @@ def tightened(
     error = noises[top].own[neurons]
     coefficients: dict[int, Matrix] = {}
     for source, matrix in layers[top - 1].weights.items():
-        rows = matrix[neurons]
-        coefficients[source] = rows if isinstance(rows, np.ndarray) else rows.toarray()
+        coefficients[source] = as_dense(matrix[neurons])
     while coefficients:
         on_values = coefficients.pop(index := max(coefficients))
         error += np.abs(on_values) @ noises[index].own

@@ -83,6 +83,11 @@ class Problem:
         return zonotope.to_star().where_nonpositive(margins)
 
     @property
+    def outer_box(self) -> Interval:
+        """`box` has the floats nearest to the region's ends, which may lie inside the region."""
+        return Interval(np.nextafter(self.box.lower, -np.inf), np.nextafter(self.box.upper, np.inf))
+
+    @property
     def has_run_noise(self) -> bool:
         return has_run_noise(self.body)
 

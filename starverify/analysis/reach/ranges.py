@@ -13,7 +13,6 @@ from starverify.formats.sets.saved_sets import SetWriter
 from starverify.frozen import frozen
 from starverify.graph.graph import bound_node
 from starverify.graph.network import Network
-from starverify.graph.operators.operator import Interval
 from starverify.graph.property import Property
 from starverify.kernel.geometry import Polygons
 from starverify.options import Arithmetic
@@ -102,9 +101,8 @@ def _within_limits(ranges: Box, regions: Sequence[RegionProblem]) -> Box:
     """A star's error reaches past the limit of a last ReLU or Clip, and an interval does not."""
     boxes = []
     for problem in (region.problem for region in regions):
-        ends = np.nextafter([problem.box.lower, problem.box.upper], [[-np.inf], [np.inf]])
         with np.errstate(all="ignore"):
-            boxes.append(Box(*problem.body.output(Interval(*ends), bound_node)))
+            boxes.append(Box(*problem.body.output(problem.outer_box, bound_node)))
     outer = Box.around(boxes)
     return Box(np.fmax(ranges.lower, outer.lower), np.fmin(ranges.upper, outer.upper))
 

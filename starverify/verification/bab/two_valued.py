@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from starverify.arithmetic import DenseOrSparse, Indices, Matrix, Vector, rounding_error
+from starverify.arithmetic import Indices, Matrix, Vector, as_dense, rounding_error
 from starverify.graph.layers import Layer
 from starverify.graph.operators.piecewise_linear import PiecewiseLinear
 from starverify.graph.passes.lower import to_layers, unrolled_size
@@ -58,9 +58,8 @@ def two_valued(problem: Problem) -> TwoValued | None:
 def _confined(
     problem: Problem, hidden: Layer, activation: PiecewiseLinear, margins: Layer, rows: Indices
 ) -> TwoValued | None:
-    weights, factors = _dense(hidden.weights[0]), _dense(margins.weights[1])[rows]
-    # The box's ends are the floats nearest to the region's.
-    box = np.nextafter([problem.box.lower, problem.box.upper], [[-np.inf], [np.inf]])
+    weights, factors = as_dense(hidden.weights[0]), as_dense(margins.weights[1])[rows]
+    box = np.array(problem.outer_box)
     is_single = np.count_nonzero(weights, axis=1) == 1
     readers = [np.flatnonzero(is_single & (column != 0)) for column in weights.T]
     if not all(map(len, readers)):
@@ -70,7 +69,7 @@ def _confined(
     size = np.abs(weights) @ np.abs(box).max(axis=0) + np.abs(hidden.bias)
     noise = _noise(hidden, weights, np.abs(box).max(axis=0))
     values = activation.lipschitz * (size + noise) + activation.largest_constant
-    room = _noise(margins, _dense(margins.weights[1]), values)[rows]
+    room = _noise(margins, as_dense(margins.weights[1]), values)[rows]
     room += activation.lipschitz * np.abs(factors) @ noise
     room += rounding_error(room, hidden.width + 4)
 
@@ -116,10 +115,6 @@ def _confined(
     bound = np.array([limit for _, limit in limits], np.float64)
     matrix = np.array([row for row, _ in limits])
     return TwoValued(np.nextafter(ends, [-np.inf, np.inf]), matrix, np.nextafter(bound, np.inf))
-
-
-def _dense(matrix: DenseOrSparse) -> Matrix:
-    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
 
 
 def _noise(layer: Layer, weights: Matrix, magnitudes: Vector) -> Vector:

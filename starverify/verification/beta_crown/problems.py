@@ -1,7 +1,6 @@
 """A problem as the bound engine takes it."""
 
 from collections.abc import Callable
-from math import inf
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from starverify.bounds.stages import stages_of
 from starverify.graph.operators.deviation import Deviation
 from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.maps import Dense
-from starverify.graph.operators.operator import Interval
 from starverify.kernel.batched import Optimiser, Plan, new_optimiser
 from starverify.methods.problem import Problem
 from starverify.parallel.work import Gathered
@@ -24,17 +22,12 @@ def crown_for(problem: Problem, optimiser: Callable[[Plan], Optimiser] = new_opt
     return Crown(stages_of(problem.graph, constraints), optimiser)
 
 
-def inputs_of(problem: Problem) -> Interval:
-    """The problem's box has the floats nearest to the region's ends, which may lie inside it."""
-    return Interval(np.nextafter(problem.box.lower, -inf), np.nextafter(problem.box.upper, inf))
-
-
 def largest_activation(problem: Problem) -> float:
     """A bound on the size of every activation's values, from the root's first round alone."""
     crown = crown_for(problem)
     # An alternative with no margins is never refuted, so the round runs to its end.
     root = RootBounder(crown, [np.zeros(0, np.intp)], rounds=1)
-    step = root.start(inputs_of(problem))
+    step = root.start(problem.outer_box)
     while not isinstance(step, NeuronBounds):
         step = root.gather(Gathered([root.bound(chunk).value for chunk in step]))
     values = (stage.activation.interval(step.of(stage.span)) for stage in crown.stages[1:])

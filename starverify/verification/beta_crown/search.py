@@ -15,7 +15,7 @@ from starverify.kernel.batched import LANES, Optimiser, Plan, new_optimiser
 from starverify.methods.problem import Findings, Problem
 from starverify.parallel.work import Budget, Gathered, Piece
 from starverify.verification.attack.batched import BatchedPGD
-from starverify.verification.beta_crown.problems import crown_for, inputs_of
+from starverify.verification.beta_crown.problems import crown_for
 from starverify.verification.beta_crown.root import Chunk, RootBounder
 from starverify.verification.beta_crown.subdomains import Batch, Relaxation, Subdomain
 from starverify.verification.beta_crown.tree import Tree
@@ -142,7 +142,7 @@ class _Worker:
 
     def _after_root_step(self, node: Gathered | None) -> list[Node]:
         root, problem = self._root, self._search.problem
-        result = root.start(inputs_of(problem)) if node is None else root.gather(node)
+        result = root.start(problem.outer_box) if node is None else root.gather(node)
         if not isinstance(result, NeuronBounds):
             return [*result]
         if not root.is_defined(result):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starverify.arithmetic import Matrix, rounding_error
+from starverify.arithmetic import Matrix, as_dense, rounding_error
 from starverify.graph.graph import Graph, Node, once_per_graph
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.linear import Linear
@@ -56,8 +56,7 @@ def _weights(graph: Graph) -> dict[Node, list[tuple[Matrix, Matrix]]]:
     weights = {}
     for node in graph.nodes:
         if isinstance(node.operator, Linear):
-            stored = (each.matrix() for each in node.operator.maps)
-            dense = (m if isinstance(m, np.ndarray) else m.toarray() for m in stored)
+            dense = (as_dense(each.matrix()) for each in node.operator.maps)
             weights[node] = [(m.T.copy(), np.abs(m.T).copy()) for m in dense]
     return weights
 

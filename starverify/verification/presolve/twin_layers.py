@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from starverify.arithmetic import Indices, Matrix, rounding_error
+from starverify.arithmetic import Indices, Matrix, as_dense, rounding_error
 from starverify.graph.layers import Layer
 from starverify.graph.operators.operator import Interval
 from starverify.graph.operators.slopes import slopes_between
@@ -112,7 +112,7 @@ class _Twins:
 def _used_weights(layer: Layer, rows: Indices) -> dict[int, Matrix]:
     """By source, in the order of evaluation."""
     parts = ((source, layer.weights[source][rows]) for source in sorted(layer.weights))
-    dense = ((s, part if isinstance(part, np.ndarray) else part.toarray()) for s, part in parts)
+    dense = ((s, as_dense(part)) for s, part in parts)
     return {source: part for source, part in dense if part.any()}
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starverify.arithmetic import DenseOrSparse, Vector
+from starverify.arithmetic import DenseOrSparse, Vector, as_dense
 from starverify.frozen import frozen
 from starverify.graph.graph import Graph
 from starverify.graph.layers import Layer
@@ -199,6 +199,6 @@ def _constants(numbers: Vector, like: Rationals) -> Rationals:
 
 
 def _exactly(matrix: "DenseOrSparse | Integers") -> Rationals:
-    dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    dense = as_dense(matrix)
     flat = Rationals.of(dense.ravel().tolist())
     return Rationals(flat.numerators.reshape(dense.shape), flat.denominator)
