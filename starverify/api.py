@@ -34,6 +34,7 @@ from starverify.analysis.robustness.methods import only_method
 from starverify.analysis.robustness.radius import DEFAULT_TOLERANCE, Radii, largest_radius
 from starverify.errors import InputError, InternalError, LimitError, ShapeError, StarverifyError
 from starverify.formats.networks import NetworkSource
+from starverify.formats.output_files import PROOF, check_outputs
 from starverify.formats.queries import Networks, PropertySource, Query, QueryReader, name_of
 from starverify.formats.sets.saved_sets import COUNTER_INPUTS, REACHABLE_SET
 from starverify.formats.vnnlib.making import Inequalities, make_property
@@ -46,6 +47,7 @@ from starverify.verification.result import (
     Counterexample,
     Failure,
     Progress,
+    Proof,
     Reason,
     Result,
     Verdict,
@@ -54,15 +56,23 @@ from starverify.verification.result import (
 if TYPE_CHECKING:
     from distributed import Client
 
+    from starverify.analysis.checking import ProofCheck
     from starverify.analysis.refining.comparison import Comparison, compare
     from starverify.analysis.refining.likelihood import Probability, probability
     from starverify.analysis.refining.pairs import monotonic, same_class
 else:
     # The commands that import this module have no use for these.
+    _ON_DEMAND = {
+        "checking": ("ProofCheck",),
+        "refining.comparison": ("Comparison", "compare"),
+        "refining.likelihood": ("Probability", "probability"),
+        "refining.pairs": ("monotonic", "same_class"),
+    }
+
     def __getattr__(name: str) -> object:
-        for module in ("comparison", "likelihood", "pairs") if name in __all__ else ():
-            if found := vars(import_module(f"starverify.analysis.refining.{module}")).get(name):
-                return found
+        for module, names in _ON_DEMAND.items():
+            if name in names:
+                return getattr(import_module(f"starverify.analysis.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
@@ -85,6 +95,8 @@ __all__ = [
     "Polytope",
     "Probability",
     "Progress",
+    "Proof",
+    "ProofCheck",
     "Property",
     "Query",
     "Radii",
@@ -99,6 +111,7 @@ __all__ = [
     "UnfinishedError",
     "Verdict",
     "Zonotope",
+    "check",
     "compare",
     "counterset",
     "make_property",
@@ -127,10 +140,12 @@ def verify(
     max_memory: int | None = None,
     client: "Client | None" = None,
     on_progress: Callable[[Progress], None] | None = None,
+    proof: str | PathLike[str] | None = None,
 ) -> Result:
     """Prove that no input of the property's region is unsafe, or find one that is.
 
-    A limit that is reached gives the verdict UNKNOWN, and no error.
+    A limit that is reached gives the verdict UNKNOWN, and no error. `proof` is a file for a proof
+    of the verdict.
     """
     budget = ResourceBudget(
         arguments.seconds(timeout), arguments.resources(jobs, max_memory, client)
@@ -143,7 +158,26 @@ def verify(
         allow_vacuous=options.allow_vacuous,
     )
     name = name_of(network, "the network")
-    return Instance(name, read, arguments.method(method), options, budget).run(on_progress)
+    settings = name, read, arguments.method(method), options, budget
+    if proof is None:
+        return Instance(*settings).run(on_progress)
+    from starverify.analysis.proofs import ProvedInstance
+
+    check_outputs([(target := arguments.path("proof", proof), PROOF)], [])
+    return ProvedInstance(*settings, lambda: (network, property), target).run(on_progress)
+
+
+def check(
+    network: str | PathLike[str], property: str | PathLike[str], proof: str | PathLike[str]
+) -> "ProofCheck":
+    """Whether a proof is valid for these files. Raises InputError if one cannot be used."""
+    from starverify.analysis.checking import ProofFiles, check_one
+
+    files = {"network": network, "property": property, "proof": proof}
+    outcome = check_one(ProofFiles(*map(arguments.path, files, files.values())))
+    if isinstance(outcome, InputError):
+        raise outcome
+    return outcome
 
 
 def verify_all(

@@ -1,6 +1,8 @@
 """Validate the arguments of the Python API, as click does for the command line."""
 
 from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from starverify.analysis.batch.tasks import Task
@@ -35,6 +37,12 @@ def seconds(timeout: object) -> float | None:
     if not (isinstance(timeout, Real) and float(timeout) > 0):
         raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}")
     return float(timeout)
+
+
+def path(name: str, given: object) -> Path:
+    if not isinstance(given, str | PathLike):
+        raise InputError(f"{name} must be the path of a file, not {given!r}")
+    return Path(given)
 
 
 def whole(name: str, number: object, least: int) -> int:

@@ -43,7 +43,8 @@ class Instance:
         self._outcome: Callable[[], Result] | InputError | None = None
 
     def run(self, on_progress: Callable[[Progress], None] | None = None) -> Result:
-        list(run_jobs([self.start(on_progress=on_progress)], self._budget.resources))
+        first = self.start(on_progress=on_progress)
+        list(run_jobs([first], self._budget.resources, job_after=self.job_after))
         return self.result()
 
     def query(self) -> tuple[Network, Property] | None:
@@ -85,6 +86,10 @@ class Instance:
             return Job.nothing()
         joint.job.timeout = self._budget.seconds_left
         return joint.job
+
+    def job_after(self, ended: Job) -> Job | None:
+        """More work that has to be scheduled before `result` is called."""
+        return None
 
     def result(self) -> Result:
         """Call once the job has ended. Raises InputError if a file cannot be used."""

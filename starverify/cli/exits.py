@@ -49,7 +49,7 @@ _VERDICT_STATUSES = {
 def reading_status(outcomes: Sequence[Result | InputError]) -> Status:
     """The status of a command that reports verdicts and does not judge them."""
     unreadable = any(isinstance(outcome, InputError) for outcome in outcomes)
-    return Status.BAD_INPUT if unreadable else Status.OK
+    return Status.BAD_INPUT if unreadable else _unless_a_proof_is_missing(Status.OK, outcomes)
 
 
 def verdict_status(
@@ -58,7 +58,13 @@ def verdict_status(
     verdicts = [outcome.verdict for outcome in outcomes if isinstance(outcome, Result)]
     if len(verdicts) < len(outcomes):
         return Status.BAD_INPUT
-    return overall_status(verdicts, expected)
+    return _unless_a_proof_is_missing(overall_status(verdicts, expected), outcomes)
+
+
+def _unless_a_proof_is_missing(status: Status, outcomes: Sequence[Result | InputError]) -> Status:
+    """A check in CI that asks for proofs must not pass without them."""
+    proofs = (each.proof for each in outcomes if isinstance(each, Result) and each.proof)
+    return status or (Status.UNKNOWN if any(each.missing for each in proofs) else Status.OK)
 
 
 def overall_status(verdicts: Sequence[Verdict], expected: Verdict | None) -> Status:

@@ -68,7 +68,10 @@ def verify_and_print(
 def _messages(row: Row) -> list[str]:
     if isinstance(row.outcome, InputError):
         return [f"Error: {row.outcome}"]
-    return [f"Warning: {row.task.property}: {warning}" for warning in row.outcome.warnings]
+    messages = [f"Warning: {row.task.property}: {warning}" for warning in row.outcome.warnings]
+    if (proof := row.outcome.proof) and proof.missing:
+        messages.append(f"Warning: {row.task.proof} was not written: {proof.missing}")
+    return messages
 
 
 def _guarded(rows: Iterable[Row]) -> Generator[Row, None, None]:

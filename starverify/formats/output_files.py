@@ -39,6 +39,7 @@ JUNIT_REPORT = FileKind("a JUnit report", rb"(<\?xml[^>]*>)?\s*<testsuite")
 PROPERTY = FileKind(
     "a VNN-LIB file", rb"(?:\s|;[^\r\n]*+)*+\(\s*(declare-|define-|set-|vnnlib-version)"
 )
+PROOF = FileKind("a proof", rb"starverify proof ")
 TUBE = FileKind("the --save of a loop", rb"time_from,time_to,")
 # A ZIP file names its first member after 30 bytes.
 SAVED_SET = FileKind("a saved set", rb"PK\x03\x04.{26}(0/\w+\.npy|header\.json)")
@@ -59,7 +60,7 @@ def check_outputs(
     for path, kind in outputs:
         if path is None:
             continue
-        with _failures_named(path):
+        with failures_named(path):
             for other, role in taken:
                 if _is_same_file(path, other):
                     raise InputError.in_file(path, f"would overwrite {role}")
@@ -72,7 +73,7 @@ def check_outputs(
 @contextmanager
 def replacing(path: Path, kind: FileKind) -> Iterator[BinaryIO]:
     """A new file, which takes the place and the permissions of `path` if the block ends well."""
-    with _failures_named(path):
+    with failures_named(path):
         draft = _draft_of(path, kind)
         try:
             with draft.open("x+b") as file:
@@ -98,7 +99,7 @@ def revoke(path: Path, kind: FileKind, placeholder: bytes) -> None:
 @contextmanager
 def appending(path: Path) -> Iterator[BinaryIO]:
     """What the block adds to the file survives a kill. If the disk fills, none of it stays."""
-    with _failures_named(path):
+    with failures_named(path):
         size = path.stat().st_size
         try:
             with path.open("ab") as file:
@@ -117,7 +118,7 @@ def locked(path: Path) -> Iterator[None]:
     """
     target = Path(os.path.realpath(path))
     lock = target.with_name(f".{target.name}.lock")
-    with _failures_named(path):
+    with failures_named(path):
         file = lock.open("ab")
     with file:
         if not _try_lock(file, lock):
@@ -172,7 +173,7 @@ def _is_same_file(path: Path, other: Path) -> bool:
 
 
 @contextmanager
-def _failures_named(path: Path) -> Iterator[None]:
+def failures_named(path: Path) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:

@@ -1,7 +1,8 @@
 """Call a function in a worker process, where it can be killed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
+from functools import partial
 from math import inf
 from typing import Any, TypeVar
 
@@ -9,6 +10,8 @@ from starverify.errors import OutOfMemoryError
 from starverify.frozen import frozen
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.pool import Pool
+from starverify.parallel.resources import Resources
+from starverify.parallel.scheduler import run_jobs
 from starverify.parallel.work import Budget
 
 Value = TypeVar("Value")
@@ -32,6 +35,24 @@ def call_in_worker(function: Callable[[], Value]) -> Value:
     if job.ending is Ending.MEMORY:
         raise OutOfMemoryError
     return values[0]
+
+
+def call_all(
+    functions: Iterable[Callable[[], Value]], resources: Resources
+) -> Generator[Value, None, None]:
+    """Yield their values in order, while the workers share them. Raises OutOfMemoryError."""
+    values: dict[int, Value] = {}
+
+    def keep(number: int, index: int, value: Value) -> bool:
+        values[number] = value
+        return False
+
+    jobs = (Job([_Call(each)], partial(keep, number)) for number, each in enumerate(functions))
+    with closing(run_jobs(jobs, resources)) as ended:
+        for number, job in enumerate(ended):
+            if job.ending is Ending.MEMORY:
+                raise OutOfMemoryError
+            yield values.pop(number)
 
 
 @frozen(eq=True)

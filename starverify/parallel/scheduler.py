@@ -2,9 +2,8 @@
 
 import pickle
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
-from itertools import takewhile
 from time import monotonic
 
 from starverify.errors import LimitError
@@ -22,20 +21,24 @@ _LONGEST_CHARGE_FOR_READING = 0.1
 
 
 def run_jobs(
-    jobs: Iterable[Job], resources: Resources | int, *, in_order: bool = True
+    jobs: Iterable[Job],
+    resources: Resources | int,
+    *,
+    in_order: bool = True,
+    job_after: Callable[[Job], Job | None] = lambda ended: None,
 ) -> Generator[Job, None, None]:
     """Yield each job once it has ended. An integer `resources` is a number of processes.
 
     The oldest job gets every worker that it has nodes for, and the rest start on later jobs. So a
     hard job has all the cores and easy ones run side by side. A job's clock stands still while it
-    waits for a worker.
+    waits for a worker. If `job_after` gives another for one that has ended, that takes its place.
     """
     scheduler = _Scheduler(jobs, Resources(resources) if isinstance(resources, int) else resources)
     try:
         while scheduler.has_jobs():
             scheduler.deal()
             scheduler.take_answers()
-            yield from scheduler.ended(in_order)
+            yield from scheduler.ended(in_order, job_after)
     finally:
         scheduler.executor.close()
 
@@ -94,13 +97,18 @@ class _Scheduler:
                 self.executor.abandon(work)
                 job.receive(work, GivenBack())
 
-    def ended(self, in_order: bool) -> Iterator[Job]:
-        for job in list(
-            (takewhile if in_order else filter)(lambda job: job.ending, self._admitted)
-        ):
-            self._admitted.remove(job)
-            job.drop_nodes()
-            yield job
+    def ended(self, in_order: bool, job_after: Callable[[Job], Job | None]) -> Iterator[Job]:
+        for job in list(self._admitted):
+            if job.ending:
+                job.drop_nodes()
+                if following := job_after(job):
+                    self._admitted[self._admitted.index(job)] = following
+                else:
+                    self._admitted.remove(job)
+                    yield job
+                    continue
+            if in_order:
+                return
 
     def _needs_workers(self, job: Job) -> bool:
         can_spread = self._processes > 1 or self._resources.client is not None

@@ -114,6 +114,15 @@ class Progress:
 
 
 @frozen(eq=True)
+class Proof:
+    """The `file` that a proof was written to, or else why it is `missing`."""
+
+    file: str | None
+    missing: str | None
+    seconds: float
+
+
+@frozen(eq=True)
 class Result:
     """After a timeout, `bound` is the best lower bound on the margin, which is safe above zero.
 
@@ -137,3 +146,4 @@ class Result:
     only_in_run: bool = False
     rounding: Rounding | None = None
     failure: Failure | None = None
+    proof: Proof | None = None

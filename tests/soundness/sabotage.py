@@ -53,7 +53,7 @@ def first_wrong(seeds, settings=SETTINGS):
 def _outcome(module, replacements, seeds):
     with TemporaryDirectory() as folder:
         # With the times of the files kept, only the changed module is compiled again.
-        for name in ("starverify", "tests", "build"):
+        for name in ("starverify", "starverify_checker", "tests", "build"):
             shutil.copytree(_ROOT / name, Path(folder, name))
         for name in ("setup.py", "pyproject.toml", "README.md"):
             shutil.copy2(_ROOT / name, folder)

@@ -4,6 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from starverify.analysis.batch.tasks import Row, Task, verify_all
 from starverify.formats.output_files import BATCH_RESULTS, appending, replacing
 from starverify.formats.results.results_csv import HEADER, Record, encode
 from starverify.parallel.resources import Resources
-from starverify.verification.result import Result
+from starverify.verification.result import Proof, Result
 
 
 class Journal:
@@ -72,7 +73,10 @@ class Journal:
             objections = [self._policy.why_outdated(stored, task) for stored in candidates]
             if None in objections:
                 kept = candidates.pop(objections.index(None))
-                self._records[index], self._kept[index] = kept.record, kept.result
+                has_proof = task.proof and not kept.result.reason
+                proof = Proof(str(task.proof), None, seconds=0.0) if has_proof else None
+                self._records[index] = kept.record
+                self._kept[index] = replace(kept.result, proof=proof)
             elif objections:
                 causes[str(objections[0])] += 1
         yield f"Resuming {self._path}: {len(self._kept)} of {len(tasks)} results are kept."

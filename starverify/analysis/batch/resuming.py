@@ -48,6 +48,8 @@ class ResumePolicy:
         if changed := _changed_options(stored, task):
             return f"verified with {' '.join(changed)}"
         reason = stored.result.reason
+        if task.proof and not reason and not _has_proof(stored, task.proof):
+            return "it has no proof"
         if reason is Reason.TIMEOUT and (stored.timeout or inf) < (task.timeout or inf):
             return "timed out, and has more time now"
         if reason is Reason.MEMORY and (stored.max_memory or 0) < (self.max_memory or inf):
@@ -61,6 +63,16 @@ class ResumePolicy:
             return ResourceBudget(task.timeout, self._resources).spend(partial(_read_again, task))
         except (InputError, LimitError):
             return False
+
+
+def _has_proof(stored: StoredResult, path: Path) -> bool:
+    from starverify.formats.proofs import header_of
+
+    hashes = asdict(stored.provenance)
+    del hashes["version"]
+    claim = {"verdict": stored.result.verdict, "arithmetic": stored.result.arithmetic, **hashes}
+    header = header_of(path)
+    return all(header.get(key) == value for key, value in claim.items())
 
 
 def _changed_options(stored: StoredResult, task: Task) -> list[str]:

@@ -43,6 +43,14 @@ class Task:
     options: Options = DEFAULT_OPTIONS
     # From Python, these stand in for the files that the names would lead to.
     given: tuple[Networks, PropertySource] | None = field(default=None, compare=False)
+    # The file for a proof of the verdict.
+    proof: Path | None = None
+
+    def sources(self) -> tuple[Networks, PropertySource]:
+        return self.given or (
+            locate_networks(self.network, self.folder),
+            self.folder / self.property,
+        )
 
 
 @frozen(eq=True)
@@ -98,10 +106,15 @@ def verify_all(
             indices[job] = index
             yield job
 
+    def job_after(ended: Job) -> Job | None:
+        if job := instances[indices[ended]].job_after(ended):
+            indices[job] = indices.pop(ended)
+        return job
+
     waiting: dict[int, Row] = {}
     next_index = 0
     # A task that shares an earlier one's job has no result until that job has ended.
-    with closing(run_jobs(jobs(), resources, in_order=shares)) as ended:
+    with closing(run_jobs(jobs(), resources, in_order=shares, job_after=job_after)) as ended:
         for job in ended:
             index = indices.pop(job)
             waiting[index] = _row(tasks[index], instances.pop(index), saved)
@@ -132,11 +145,8 @@ def _instances(
     def read(task: Task) -> tuple[Network, Property]:
         options = task.options
         read_pair = partial(reader.read, allow_vacuous=options.allow_vacuous, **options.reading)
-        if task.given:
-            return read_pair(*task.given)
-        files = locate_networks(task.network, task.folder)
-        network, unsafe = read_pair(files, task.folder / task.property)
-        if saved:
+        network, unsafe = read_pair(*task.sources())
+        if saved and not task.given:
             saved.check_network(fingerprint_of(task.folder / task.network, network), task.network)
             saved.check_property(unsafe, task.property)
         return network, unsafe
@@ -147,6 +157,11 @@ def _instances(
             from starverify.analysis.loop.listed import ListedLoop
 
             yield ListedLoop(Path(name), task.method, task.options, budget)
+        elif task.proof:
+            from starverify.analysis.proofs import ProvedInstance
+
+            settings = task.method, task.options, budget
+            yield ProvedInstance(name, partial(read, task), *settings, task.sources, task.proof)
         else:
             yield Instance(name, partial(read, task), task.method, task.options, budget)
 

@@ -45,6 +45,12 @@ from starverify.report.machine.junit_xml import revoke_report, unfinished_report
     "--resume", is_flag=True, help="Keep the results in --output that are still up to date."
 )
 @click.option("--junit", type=FILE_PATH, help="Write a JUnit report to this file, for a CI system.")
+@click.option(
+    "--proofs",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Write a proof of each verdict in this folder, for `starverify check`.",
+)
 @method_option
 @allow_vacuous_option
 @method_switches
@@ -57,6 +63,7 @@ def batch(
     output: Path | None,
     resume: bool,
     junit: Path | None,
+    proofs: Path | None,
     method: Method,
     options: Options,
     resources: Resources,
@@ -100,6 +107,10 @@ def batch(
     if junit:
         with replacing(junit, JUNIT_REPORT) as file:
             file.write(unfinished_report())
+    if proofs:
+        from starverify.analysis.batch.proof_folders import with_proofs
+
+        tasks = with_proofs(tasks, proofs)
 
     with ExitStack() as stack:
         journal = None

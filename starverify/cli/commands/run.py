@@ -18,7 +18,7 @@ from starverify.cli.options.common import (
 )
 from starverify.cli.options.resources import resource_options
 from starverify.cli.reporting_command import ReportingCommand
-from starverify.formats.output_files import PLOT, VNNCOMP_RESULT, check_outputs
+from starverify.formats.output_files import PLOT, PROOF, VNNCOMP_RESULT, check_outputs
 from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
 from starverify.report.machine.vnncomp_result import (
@@ -56,6 +56,12 @@ from starverify.verification.result import Result, Verdict
     metavar="FILE",
     help="Draw a classifier's counterexample in a .png, .svg or .pdf file.",
 )
+@click.option(
+    "--proof",
+    type=FILE_PATH,
+    metavar="FILE",
+    help="Write a proof of the verdict, for `starverify check`.",
+)
 def run(
     network: str,
     properties: tuple[str, ...],
@@ -68,6 +74,7 @@ def run(
     result_file: Path | None,
     reachable_set: Path | None,
     plot: Path | None,
+    proof: Path | None,
 ) -> None:
     """Verify a network against one or more properties.
 
@@ -94,6 +101,11 @@ def run(
             [(plot, PLOT)], filter(None, [network, *properties, reachable_set, result_file])
         )
         check_plot(plot)
+    if proof:
+        if len(properties) > 1:
+            raise click.UsageError("--proof holds one proof, so give one property.")
+        others = network, *properties, reachable_set, result_file, plot
+        check_outputs([(proof, PROOF)], filter(None, others))
 
     from starverify.analysis.batch.tasks import Task
     from starverify.cli.printing import Report, verify_and_print
@@ -104,7 +116,9 @@ def run(
     else:
         from starverify.report.text.verdicts import detailed_results as report
 
-    tasks = [Task(network, name, method, timeout, options=options) for name in properties]
+    tasks = [
+        Task(network, name, method, timeout, options=options, proof=proof) for name in properties
+    ]
     outcomes = verify_and_print(
         tasks, report, resources=resources, share_walks=True, reachable_set=reachable_set
     )

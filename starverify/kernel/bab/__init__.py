@@ -6,6 +6,7 @@ from typing import Protocol, TypeAlias, cast
 from starverify.arithmetic import Matrix, Vector
 from starverify.kernel.bab import (
     branching_heuristic,
+    justifier,
     pgd,
     relaxed_star,
     strong_branching,
@@ -45,6 +46,13 @@ class BranchingHeuristic(Protocol):
     def point(self) -> Vector: ...
 
 
+class Justifier(Protocol):
+    def root(self, lower: Vector, upper: Vector) -> bytes: ...
+    def sweep(self) -> bytes: ...
+    def narrow(self, alternative: Alternative) -> tuple[bytes, bool]: ...
+    def middle(self, variable: int) -> float: ...
+
+
 class RelaxedStar(Protocol):
     whole: bytes
     count: int
@@ -74,6 +82,10 @@ def new_subdomain(layers: Sequence[Layer], variables: int) -> Subdomain:
 
 def new_heuristic(of: Subdomain) -> BranchingHeuristic:
     return cast(BranchingHeuristic, branching_heuristic.BranchingHeuristic(of))
+
+
+def new_justifier(of: Subdomain, radii: Vector, uses_intervals: bool, slack: float) -> Justifier:
+    return cast(Justifier, justifier.Justifier(of, radii, uses_intervals, slack))
 
 
 def new_pgd(of: Subdomain) -> PGD:

@@ -67,6 +67,7 @@ cdef class Simplex:
     cdef double gain(self, Py_ssize_t row, double shortfall) noexcept
     cdef inline void pivot(self, Py_ssize_t row, Py_ssize_t column, double target) noexcept
     cdef inline void read_point(self) noexcept
+    cdef void read_multipliers(self, double* target) noexcept
     cdef bint proves_empty(self, Py_ssize_t row, double sign) noexcept
     cdef inline double certify(
         self, double* multipliers, double sign, double total, double size

@@ -350,6 +350,21 @@ class Simplex:
             if j < self.columns:
                 self.point[j] = min(max(self.value[i], self.lower[j]), self.upper[j])
 
+    def read_multipliers(self, target: p_double) -> None:
+        """For each row, the weight of its upper bound in the last bound or proof of emptiness."""
+        row, sign = self.rows, 1.0
+        for i in range(self.rows):
+            target[i] = 0
+        if self.outcome == Outcome.INFEASIBLE:
+            row = self.choose_row()
+            sign = 1.0 if self.value[row] > self.most[row] else -1.0
+            if self.basic[row] >= self.columns:
+                target[self.basic[row] - self.columns] = sign
+        entries = self.tableau + row * self.stride
+        for j in range(self.columns):
+            if self.nonbasic[j] >= self.columns:
+                target[self.nonbasic[j] - self.columns] = -sign * entries[j]
+
     def proves_empty(self, row: Index, sign: double) -> cython.bint:
         """Whether this row of the tableau shows that `sign * variable` always exceeds its bound."""
         variable = self.basic[row]

@@ -26,7 +26,7 @@ def _record(row: Row) -> dict[str, object]:
     if isinstance(outcome, InputError):
         # Every object has every key, so that a reader needs no special case.
         unmeasured = ("stars", "lps", "seconds", "counterexample", "settled", "bound")
-        unproved = ("arithmetic", "only_in_run", "rounding", "failure")
+        unproved = ("arithmetic", "only_in_run", "rounding", "failure", "proof")
         return {
             **names,
             "verdict": ERROR,
@@ -48,6 +48,7 @@ def _record(row: Row) -> dict[str, object]:
         "arithmetic": outcome.arithmetic,
         "only_in_run": outcome.only_in_run,
         "rounding": outcome.rounding and _sizes(outcome.rounding),
+        "proof": outcome.proof and asdict(outcome.proof),
         "warnings": outcome.warnings,
     }
 

@@ -61,6 +61,8 @@ def _details(result: Result) -> Iterator[str]:
     yield ", ".join(f"{name} {seconds_text(time)} s" for name, time in times.items())
     effort = f"stars {result.stars}, LPs {result.lps}"
     yield f"method {result.method}, {effort}, arithmetic {result.arithmetic}"
+    if (proof := result.proof) and proof.file:
+        yield f"proof {printable(proof.file)}, in {seconds_text(proof.seconds)} s more"
     if result.only_in_run:
         yield "only the run fails: over the real numbers, the property holds at this input"
     if result.counterexample:

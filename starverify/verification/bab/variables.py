@@ -30,14 +30,13 @@ class ScaledProblem:
         # A region that is one point still gets a variable, so that no array is empty.
         is_free = box.lower < box.upper
         free = np.flatnonzero(is_free) if is_free.any() else np.zeros(1, np.intp)
-        layers = tuple(_fold(layer, box, free) for layer in problem.network.layers)
         predicate = Polytope.unit_box(len(free))
         cuts = _fold(problem.cuts, box, free)
         if cuts.weights:
             slack = cuts.bias_error + rounding_error(np.abs(cuts.bias) + cuts.bias_error, terms=1)
             predicate = predicate.with_rows(np.asarray(cuts.weights[0]), slack - cuts.bias)
         alternatives = tuple(dict.fromkeys(tuple(rows.tolist()) for rows in problem.alternatives))
-        return cls(LayeredNetwork(len(free), layers), predicate, alternatives, box, free)
+        return cls(scaled_network(problem.network, box, free), predicate, alternatives, box, free)
 
     @property
     def has_smooth_neurons(self) -> bool:
@@ -60,6 +59,10 @@ class ScaledProblem:
         point = self.box.center
         point[self.free] += self.box.radius[self.free] * variables
         return point
+
+
+def scaled_network(network: LayeredNetwork, box: Box, free: Indices) -> LayeredNetwork:
+    return LayeredNetwork(len(free), tuple(_fold(layer, box, free) for layer in network.layers))
 
 
 def _fold(layer: Layer, box: Box, free: Indices) -> Layer:

@@ -26,7 +26,7 @@ _LEAST_PROGRESS = 0.85
 _PROBING_SHARE = 0.04
 
 
-class _Leaf(NamedTuple):
+class Leaf(NamedTuple):
     """`halves` is None if there is nothing left to split. `number` breaks ties in a heap."""
 
     bound: float
@@ -56,13 +56,15 @@ def next_splits(relaxation: Relaxation, hardest: Subdomain, splits: int, former_
     return splits if stack else 0
 
 
-def refined_bounds(relaxation: Relaxation, rows: Indices, signs: Vector, splits: int) -> Vector:
+def refined_leaves(
+    relaxation: Relaxation, rows: Indices, signs: Vector, splits: int
+) -> list[list[Leaf]]:
     """Lower bounds on up to a batch of `signs * z`, after this many splits each on average.
 
-    Each objective's leaves cover the region, and the one with the least bound is split next.
+    Each objective's leaves cover the region. The first has the least bound, and is split next.
     """
     goals = relaxation.crown.goals(rows)
-    heaps: list[list[_Leaf]] = [[] for _ in rows]
+    heaps: list[list[Leaf]] = [[] for _ in rows]
     whole = np.zeros((0, SCALE + 1)), relaxation.first_alphas(), -np.inf
     lanes = [(objective, *whole) for objective in range(len(rows))]
     numbers, steps, turn, splits_left = count(), _FIRST_STEPS, 0, splits * len(rows)
@@ -76,7 +78,7 @@ def refined_bounds(relaxation: Relaxation, rows: Indices, signs: Vector, splits:
         )
         for lane, (bound, own_alphas, halves) in enumerate(leaves):
             two = halves if scores[lane, 0] > 0 else None
-            leaf = _Leaf(bound, next(numbers), batch.splits_of(lane), own_alphas, two)
+            leaf = Leaf(bound, next(numbers), batch.splits_of(lane), own_alphas, two)
             heappush(heaps[objectives[lane]], leaf)
 
         lanes, steps, idle = [], _STEPS, 0
@@ -92,4 +94,4 @@ def refined_bounds(relaxation: Relaxation, rows: Indices, signs: Vector, splits:
                 (turn, np.concatenate([parent, half]), own_alphas, bound) for half in two[:, None]
             ]
             idle, splits_left = 0, splits_left - 1
-    return np.array([heap[0].bound for heap in heaps])
+    return heaps

@@ -15,7 +15,7 @@ from starverify.bounds.stages import Stage
 from starverify.graph.operators.operator import Interval
 from starverify.kernel.batched import LANES, Kind
 from starverify.parallel.work import Gathered, Piece
-from starverify.verification.beta_crown.refinement import next_splits, refined_bounds
+from starverify.verification.beta_crown.refinement import next_splits, refined_leaves
 from starverify.verification.beta_crown.subdomains import Relaxation
 
 _NEURON_STEPS, _MARGIN_STEPS = 10, 20
@@ -74,7 +74,10 @@ class RootBounder:
         activation, everything = crown.stages[chunk.stage].activation, np.arange(len(rows))
 
         def narrow(places: Indices, signs: Vector, steps: int = 0, first_stage: int = 0) -> None:
-            found = crown.neuron_bounds(rows[places], signs, steps, first_stage)
+            if steps:
+                found = self._optimised(chunk.bounds, rows[places], signs, steps)
+            else:
+                found = crown.neuron_bounds(rows[places], signs, 0, first_stage)
             np.fmax.at(lower, places, found.lower)
             np.fmin.at(upper, places, found.upper)
 
@@ -109,6 +112,19 @@ class RootBounder:
         stages = (stage for stage in self._crown.stages if stage.activation.needs_bounds)
         return all(np.isfinite(s.activation.band(*bounds.of(s.rows)).upper).all() for s in stages)
 
+    def _propagate(self, bounds: NeuronBounds, stage: int) -> None:
+        self._crown.propagate(bounds, stage)
+
+    def _optimised(
+        self, bounds: NeuronBounds, rows: Indices, signs: Vector, steps: int
+    ) -> Interval:
+        """Bounds on the rows' z, by gradient steps. `bounds` have been loaded."""
+        return self._crown.neuron_bounds(rows, signs, steps, 0)
+
+    def _refined(self, relaxation: Relaxation, rows: Indices, signs: Vector, splits: int) -> Vector:
+        """Lower bounds on `signs * z`, by a branch and bound for each."""
+        return np.array([each[0].bound for each in refined_leaves(relaxation, rows, signs, splits)])
+
     def _first_stage(self, stage: int) -> int:
         """The first round takes the stages before this one by their ranges, where that will do."""
         earlier = [each + 1 for each in self._checkpoints if each < stage]
@@ -122,7 +138,7 @@ class RootBounder:
             return
         rows, signs = chunk.rows[places].repeat(2), np.tile([1.0, -1.0], len(places))
         relaxation, widths = Relaxation(self._crown, chunk.bounds, rows), (upper - lower)[places]
-        found = refined_bounds(relaxation, rows, signs, chunk.round.splits)
+        found = self._refined(relaxation, rows, signs, chunk.round.splits)
         lower[places] = np.maximum(lower[places], found[::2])
         upper[places] = np.minimum(upper[places], -found[1::2])
         gains.append(1 - (upper - lower)[places].sum() / widths.sum())
@@ -136,7 +152,7 @@ class RootBounder:
                 if not (following := self._round_after(round_, bounds)):
                     return bounds
                 round_, stage = following, 1
-            self._crown.propagate(bounds, stage)
+            self._propagate(bounds, stage)
             if len(rows := self._rows_to_bound(bounds, round_, stage)):
                 size = min(-(-len(rows) // (_FEWEST_CHUNKS * LANES)) * LANES, _LONGEST_CHUNK)
                 size = LANES // 2 if round_.splits else size

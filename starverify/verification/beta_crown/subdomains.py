@@ -35,6 +35,8 @@ class Subdomain(NamedTuple):
     # The cuts hold everywhere, but were made to suit the ancestor with this share.
     cuts: Cuts | None = None
     cuts_share: float | None = None
+    # What a proof calls it.
+    name: int = 0
 
 
 class Relaxation:
@@ -89,7 +91,7 @@ class Batch:
         alphas: Sequence[Singles],
         cuts: Sequence[Cuts | None] = (),
     ) -> None:
-        self._cuts = cuts
+        self.objectives, self.signs, self._cuts = objectives, signs, cuts
         self.relaxation, self._count = relaxation, len(objectives)
         self.optimiser = optimiser = relaxation.crown.optimiser
         relaxation.batches += 1

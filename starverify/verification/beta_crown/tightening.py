@@ -24,7 +24,7 @@ _STEPS, _ALPHA_RATE, _BETA_RATE = 12, 0.3, 0.35
 # The margin's first multiplier, for a neuron whose range is as wide as the margin's.
 _FIRST_MULTIPLIER = 2.0
 # A range that shrinks by less than this share is not worth a split of its own.
-_LEAST_GAIN = 0.02
+LEAST_GAIN = 0.02
 # The record of each stage fades at this rate toward a gain that is worth another try.
 _FADING, _HOPED_GAIN = 0.02, 0.2
 # The depth of a subtree is only a guess, so tightening also has a budget.
@@ -80,16 +80,20 @@ class Tightener:
             [subdomain.alphas] * len(twice),
             [subdomain.cuts] * len(twice),
         )
-        found = batch.bound(_STEPS, _ALPHA_RATE, _BETA_RATE, relaxation.crown.goals(rows))
-
         low, high = (ends[::2, 0] for ends in batch.ranges(twice[:, None]))
+        found = self._bound(batch, subdomain, low, high)
         lower, upper = np.maximum(low, found[::2]), np.minimum(high, -found[1::2])
         gains = np.fmin(1 - (upper - lower) / (high - low), 1)
         self._record(neurons, gains)
         self._batches += 1
-        new = np.stack([neurons, lower, upper, 0 * scales, scales], axis=1)[gains > _LEAST_GAIN]
+        new = np.stack([neurons, lower, upper, 0 * scales, scales], axis=1)[gains > LEAST_GAIN]
         kept = splits[~np.isin(splits[:, NEURON], new[:, NEURON])]
         return subdomain._replace(splits=np.concatenate([kept, new]))
+
+    def _bound(self, batch: Batch, subdomain: Subdomain, low: Vector, high: Vector) -> Vector:
+        """Lower bounds on each neuron's z and -z, whose range so far is from `low` to `high`."""
+        goals = self._relaxation.crown.goals(batch.objectives)
+        return batch.bound(_STEPS, _ALPHA_RATE, _BETA_RATE, goals)
 
     def _record(self, neurons: Indices, gains: Vector) -> None:
         self._tries += _FADING * (0.5 - self._tries)

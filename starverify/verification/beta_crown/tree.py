@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from starverify.arithmetic import Vector
+from starverify.arithmetic import Matrix, Vector
 from starverify.kernel.batched import LANES, Singles
 from starverify.verification.beta_crown.branching import best_halves, levels_left
 from starverify.verification.beta_crown.grouping import cuts_for
@@ -30,14 +30,14 @@ _SPLITS_BETWEEN_CUTS, _BATCHES_BETWEEN_CUTS = 6, 100
 
 
 class Tree:
-    def __init__(self, relaxation: Relaxation) -> None:
-        self.relaxation, self._tightener = relaxation, Tightener(relaxation)
+    def __init__(self, relaxation: Relaxation, tightener: Tightener | None = None) -> None:
+        self.relaxation, self._tightener = relaxation, tightener or Tightener(relaxation)
         self._last_cuts = 0
 
     def expand(self, subdomains: Sequence[Subdomain]) -> tuple[list[Subdomain], list[Vector]]:
         """The subdomains that replace these, and the worst input of each that is given up."""
         batch = Batch.of(self.relaxation, subdomains)
-        bounds = batch.bound(_steps_for(subdomains), _ALPHA_RATE, _BETA_RATE)
+        bounds = self._bound(batch, subdomains)
         if not len(left := np.flatnonzero(bounds <= 0)):
             return [], []
         neurons, scores = batch.rank(_CUTTING_DEPTH)
@@ -69,11 +69,7 @@ class Tree:
                 tight = self._tightener.tighten(same, costly[lane, real], scales[lane, real])
                 children += [tight._replace(wait=_SPLITS_BETWEEN)] if tight else []
             elif can_split[lane]:
-                for half in halves[lane, :, None]:
-                    more = np.concatenate([splits, half])
-                    children.append(
-                        same._replace(splits=more, share=old.share / 2, wait=old.wait - 1)
-                    )
+                children += self._children(same, halves[lane])
             elif old.retries < _MOST_RETRIES:
                 children.append(same._replace(retries=old.retries + 1))
             else:
@@ -86,6 +82,13 @@ class Tree:
         crown, span = self.relaxation.crown, self.relaxation.crown.stages[0].span
         lower, upper = (ends[:, None] for ends in self.relaxation.bounds.of(span))
         return np.where(crown.optimiser.values[span] > 0, lower, upper).astype(np.float32)
+
+    def _bound(self, batch: Batch, subdomains: Sequence[Subdomain]) -> Vector:
+        return batch.bound(_steps_for(subdomains), _ALPHA_RATE, _BETA_RATE)
+
+    def _children(self, parent: Subdomain, halves: Matrix) -> list[Subdomain]:
+        child = parent._replace(share=parent.share / 2, wait=parent.wait - 1)
+        return [child._replace(splits=np.vstack([parent.splits, half])) for half in halves]
 
     def _to_cut(
         self, batch: Batch, subdomains: Sequence[Subdomain], is_deep: NDArray[np.bool_]

@@ -1,0 +1,1 @@
+"""Search for a proof that the checker accepts. Nothing here is trusted."""

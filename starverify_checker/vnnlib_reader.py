@@ -1,0 +1,173 @@
+"""Read a VNN-LIB file, of version 1.0 or of 2.0 with one network, in exact fractions."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain, pairwise, product
+from math import prod
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from starverify_checker.errors import BadInputError, read_file, supported
+
+_TOKEN = re.compile(r';[^\r\n]*|[()]|"[^"]*"|\|[^|]*\||[^\s()\[;]*\[[^\]]*\]|[^\s();]+', re.ASCII)
+NUMBER = re.compile(r"[+-]?(\d{1,999}\.?\d{0,999}|\.\d{1,999})([eE][+-]?\d{1,3})?", re.ASCII)
+_IGNORED = re.compile(r"set-(logic|info|option)|get-.*|check-sat|echo|vnnlib-version")
+_MOST_COMPARISONS = 10_000_000
+
+# "X" or "Y", and a place in the flat input or output. A sum has its constant under `ONE`.
+Variable: TypeAlias = tuple[str, int]
+Sum: TypeAlias = dict[Variable, Fraction]
+ONE = ("", 0)
+
+
+class Comparison(NamedTuple):
+    """The sum of the terms is at most `bound` or, if it is strict, below it."""
+
+    terms: tuple[tuple[Variable, Fraction], ...]
+    bound: Fraction
+    is_strict: bool
+
+
+# An `or` of `and`s.
+Formula: TypeAlias = list[list[Comparison]]
+
+
+@dataclass(frozen=True)
+class Property:
+    """`sizes` has those of the declared tensors. In version 1.0 there is one of each kind."""
+
+    unsafe: Formula
+    sizes: dict[str, list[int]]
+    sha256: str
+
+
+def read_property(path: Path) -> Property:
+    content = read_file(path)
+    # Only comments may hold other characters than ASCII, so their encoding does not matter.
+    commands = _parse(content.removeprefix(b"\xef\xbb\xbf").decode("latin-1"))
+    reader, assertions = _Reader(), []
+    for command in commands[: commands.index(["exit"]) if ["exit"] in commands else None]:
+        try:
+            match command:
+                case ["assert", condition]:
+                    assertions.append(reader.formula(condition, True))
+                case _:
+                    reader.declare(command)
+        except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError):
+            raise _refusal(command) from None
+    return Property(_all_of(assertions), reader.sizes, hashlib.sha256(content).hexdigest())
+
+
+def _parse(text: str) -> list[Any]:
+    lists: list[list[Any]] = [[]]
+    for token in _TOKEN.findall(text):
+        if token == "(":
+            lists.append([])
+        elif token == ")":
+            supported(len(lists) > 1, "a parenthesis closes nothing")
+            lists[-2].append(lists.pop())
+        elif token[0] != ";":
+            lists[-1].append(token)
+    supported(len(lists) == 1, "a parenthesis is not closed")
+    return lists[0]
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.sizes: dict[str, list[int]] = {"X": [], "Y": []}
+        self._names: dict[str, Variable] = {}
+
+    def declare(self, command: Any) -> None:
+        match command:
+            case ["declare-const", name, "Real"] | ["declare-fun", name, [], "Real"]:
+                kind, number = name.split("_")
+                self._names[name] = kind, int(number)
+                self.sizes[kind] = [max([*self.sizes[kind], int(number) + 1])]
+                supported(number == str(abs(int(number))), f"{name} is not a variable's name")
+            case ["declare-network", _, *tensors] if not self._names:
+                for declaration, name, _, lengths in tensors:
+                    kind = {"declare-input": "X", "declare-output": "Y"}[declaration]
+                    shape = tuple(map(int, re.findall(r"\d+", lengths)))
+                    supported(prod(shape) <= _MOST_COMPARISONS, f"{name} is too large")
+                    for place, index in enumerate(np.ndindex(shape), sum(self.sizes[kind])):
+                        element = f"{name}[{','.join(map(str, index))}]".removesuffix("[]")
+                        self._names[element] = kind, place
+                    self.sizes[kind].append(prod(shape))
+            case [str(name), *_] if _IGNORED.fullmatch(name):
+                pass
+            case _:
+                raise _refusal(command)
+
+    def formula(self, form: Any, holds: bool) -> Formula:
+        """Where the condition holds or, if not `holds`, where it fails."""
+        every, some = (_all_of, _any_of) if holds else (_any_of, _all_of)
+        match form:
+            case "true" | "false":
+                return every([]) if form == "true" else some([])
+            case ["not", inner]:
+                return self.formula(inner, not holds)
+            case ["and" | "or" as word, *parts]:
+                return (every if word == "and" else some)([self.formula(p, holds) for p in parts])
+            case ["=>", *premises, last]:
+                return self.formula(["or", *(["not", each] for each in premises), last], holds)
+            case ["=" | "==", *sides]:
+                return self.formula(["and", ["<=", *sides], [">=", *sides]], holds)
+            case ["!=" | "distinct", left, right]:
+                return self.formula(["=", left, right], not holds)
+            case ["<=" | "<" | ">=" | ">" as relation, *sides] if len(sides) > 1:
+                order = 1 if ("<" in relation) == holds else -1
+                pairs = (pair[::order] for pair in pairwise(map(self.sum, sides)))
+                return every([_below(a, b, ("=" in relation) != holds) for a, b in pairs])
+        raise _refusal(form)
+
+    def sum(self, form: Any) -> Sum:
+        if isinstance(form, str):
+            if NUMBER.fullmatch(form):
+                return {ONE: Fraction(form)}
+            return {self._names["".join(form.split())]: Fraction(1)}
+        supported(form[0] in ("+", "-", "*", "/"), str(_refusal(form)))
+        first, *others = map(self.sum, form[1:])
+        if form[0] == "-" and not others:
+            return _plus({}, first, -1)
+        for other in others:
+            if form[0] in "+-":
+                first = _plus(first, other, 1 if form[0] == "+" else -1)
+                continue
+            if form[0] == "*" and first.keys() <= {ONE}:
+                first, other = other, first
+            supported(other.keys() <= {ONE}, "a product or quotient is not linear")
+            factor = other.get(ONE, Fraction(0))
+            first = _plus({}, first, factor if form[0] == "*" else 1 / factor)
+        return first
+
+
+def _plus(left: Sum, right: Sum, factor: Fraction | int) -> Sum:
+    return left | {key: left.get(key, 0) + factor * value for key, value in right.items()}
+
+
+def _below(left: Sum, right: Sum, is_strict: bool) -> Formula:
+    difference = _plus(left, right, -1)
+    bound = -difference.pop(ONE, Fraction(0))
+    if terms := tuple(sorted(each for each in difference.items() if each[1])):
+        return [[Comparison(terms, bound, is_strict)]]
+    return [[]] if bound > 0 or (bound == 0 and not is_strict) else []
+
+
+def _any_of(parts: list[Formula]) -> Formula:
+    return list(chain(*parts))
+
+
+def _all_of(parts: list[Formula]) -> Formula:
+    longest = sum(max(map(len, part), default=0) for part in parts)
+    supported(prod(map(len, parts)) * (longest + 1) <= _MOST_COMPARISONS, "it has too many cases")
+    return [list(chain(*choice)) for choice in product(*parts)]
+
+
+def _refusal(form: Any) -> BadInputError:
+    head = form[0] if form and isinstance(form, list) and isinstance(form[0], str) else "..."
+    shown = form if isinstance(form, str) else f"({head} ...)"
+    return BadInputError(f"proofs cover linear comparisons in `and` and `or`, and not this {shown}")
