@@ -16,6 +16,13 @@ def test_pad(new_graph, mode, pads):
     graph.check_with_shape(graph.add("Pad", "x", pads, mode=mode))
 
 
+@pytest.mark.parametrize("pads", [[-4, 2], [2, -4]], ids=str)
+def test_a_crop_may_reach_into_the_filling(new_graph, pads):
+    graph = new_graph((3,))
+    graph.add("Pad", "x", pads, 9.0)
+    assert graph.read().evaluate(np.ones(3)).tolist() == [9]
+
+
 @pytest.mark.parametrize(
     ("opset", "inputs", "attributes"),
     [
@@ -134,6 +141,7 @@ def test_scaler(new_graph, shape, count):
     [
         ("Size", ["x"], {}),
         ("Range", [7, 0, -3], {}),
+        ("Range", [-1.0, 4.0, 2.0], {}),
         ("Mod", [[-7, 7, 5], 3], {}),
         ("Mod", [[-7, 7, 5], 3], {"fmod": 1}),
         ("Floor", [[-1.5, 2.0, 2.5]], {}),

@@ -18,19 +18,18 @@ def _pad(node: Node) -> Tensor:
     tensor = node.input(0)
     mode = node.word("mode", ("constant", "reflect", "edge", "wrap"))
     pads, filling = _pads(node, tensor.ndim), _filling(node)
-    checked_width(
-        tuple(length + sum(pair) for length, pair in zip(tensor.shape, pads, strict=True))
-    )
-    # A negative pad crops, and does so first.
+    if any(length + sum(pair) < 0 for length, pair in zip(tensor.shape, pads, strict=True)):
+        raise ModelError("its negative pads remove more than a whole axis")
     kept = tuple(slice(max(-before, 0), after if after < 0 else None) for before, after in pads)
-    cropped, widths = positions(tensor.shape)[kept], np.maximum(pads, 0)
-    checked_width(tuple(map(int, cropped.shape + widths.sum(axis=1))))
+    widths = np.maximum(pads, 0)
+    checked_width(tuple(map(int, tensor.shape + widths.sum(axis=1))))
     parts = [tensor.reshape((tensor.size,))]
+    # A negative pad crops. It may reach into a constant filling, but a copied one is made after it.
     if mode == "constant":
         parts.append(filling)
-        origins = np.pad(cropped, widths, constant_values=tensor.size)
+        origins = np.pad(positions(tensor.shape), widths, constant_values=tensor.size)[kept]
     else:
-        origins = np.pad(cropped, widths, mode)  # type: ignore[call-overload]
+        origins = np.pad(positions(tensor.shape)[kept], widths, mode)  # type: ignore[call-overload]
     return rearranged(concatenated(parts, 0), lambda array: array[origins])
 
 

@@ -16,13 +16,23 @@ def _mod(node: Node) -> Tensor:
     return np.asarray((np.fmod if node.integer("fmod", 0) else np.mod)(dividend, divisor))
 
 
+def _whole_number(node: Node, index: int) -> int:
+    """It may be a float, if sums and differences of such numbers are exact."""
+    number = node.constant(index)
+    if number.dtype.kind == "f" and not (
+        number == np.rint(number) and abs(number) <= 2 ** (np.finfo(number.dtype).nmant - 1)
+    ):
+        raise ModelError("its rounding has no known bound; use whole numbers, and scale the result")
+    return int(number.item())
+
+
 def _range(node: Node) -> Tensor:
     node.ignore("stash_type")  # It concerns 16-bit floats.
-    start, end, step = (node.indices(index).item() for index in range(3))
+    start, end, step = (_whole_number(node, index) for index in range(3))
     if not step:
         raise ModelError("the step is zero")
     checked_width((max((end - start) // step, 0),))
-    return np.arange(start, end, step, dtype=node.element_type(0))
+    return np.arange(start, end, step).astype(node.element_type(0))
 
 
 OPERATORS: dict[str, Operator] = {
