@@ -29,6 +29,12 @@ _LEAST_NOISE = 2.0**-20
 _PATTERNS, _ALLOWANCE = 8, 4
 _MOST_REGIONS = 16
 
+REQUANTISED = (
+    "onnxruntime's default optimisations run this quantised model with other quantisations "
+    "than the file states, so SAFE would not cover its runs; "
+    "give --arithmetic real to verify the file's own steps"
+)
+
 
 class _Explained(NamedTuple):
     """A node's true value, and how far rounding may move any of its elements."""
@@ -61,11 +67,7 @@ def _region_probes(region: Region) -> Matrix:
 def check_runs_fit_model(runtime: Runtime) -> None:
     """Raises ModelError if a proof for the model of a runtime would not cover its default run."""
     if runtime.is_requantised:
-        raise ModelError(
-            "onnxruntime's default optimisations run this quantised model with other quantisations "
-            "than the file states, so SAFE would not cover its runs; "
-            "give --arithmetic real to verify the file's own steps"
-        )
+        raise ModelError(REQUANTISED)
 
 
 def check_on_regions(network: Network, unsafe: Property) -> float:

@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 from tests.formats.onnx.graphs import Graph
+from tests.formats.onnx.test_quantised_kernels import CHANGED
 from tests.queries import ISOMORPHIC, SAME_INPUT, write_query
 
 
@@ -71,14 +72,14 @@ def test_a_list_of_networks_is_taken_as_run_takes_it(cli, tmp_path):
 
 def test_all_that_is_unsupported_is_listed_at_once(cli, tmp_path):
     graph = Graph(tmp_path, (1, 2))
-    graph.add("Cosh", graph.add("Pow", graph.add("Sinh", "x", name="[red]wave"), [2.0, 3.0]))
+    graph.add("Cosh", graph.add("Pow", graph.add("Sinh", "x", name="[red]wave"), [2.0, 99.0]))
     onnx.save(graph.model(), graph.path)
     result = cli("inspect", graph.path, "product_of_outputs.vnnlib")
     assert (result.exit_code, result.stdout) == (2, "")
     *nodes, prop = result.stderr.splitlines()
     assert [line.removeprefix(f"Error: {graph.path}: ").partition(";")[0] for line in nodes] == [
         "node '[red]wave' (Sinh): this operator is not supported",
-        "node 2 (Pow): the exponent must be one number, of at most 64 in size",
+        "node 2 (Pow): an exponent may be at most 64 in size",
         "node 3 (Cosh): this operator is not supported",
     ]
     assert prop.startswith("Error: product_of_outputs.vnnlib, line ")
@@ -90,3 +91,11 @@ def test_files_that_do_not_belong_together_are_both_shown(cli):
     assert "Network pair.onnx" in result.stdout
     assert "Property wrong_input_count.vnnlib" in result.stdout
     assert "but pair.onnx has 2" in result.stderr
+
+
+def test_a_quantised_model_that_is_refused_is_not_said_to_agree(cli, tmp_path):
+    CHANGED["twice"](graph := Graph(tmp_path, (1, 32), opset=21))
+    onnx.save(graph.model(), graph.path)
+    text = cli("inspect", graph.path).stdout
+    assert "agrees with onnxruntime only when its optimisations are off" in text
+    assert re.search(r"default arithmetic refuses it: .* --arithmetic real", text)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from starverify.formats.vnnlib.phrasing import MOST_SHOWN, Phrase, number_text, shortened
+from starverify.graph.agreement import REQUANTISED
 from starverify.graph.graph import Graph
 from starverify.graph.network import Network, Port
 from starverify.graph.operators.activation import Activation
@@ -30,9 +31,12 @@ def network_lines(network: Network, gap: float) -> Iterator[str]:
     if not all(isinstance(each, PiecewiseLinear) for each in neurons):
         yield "It is not piecewise linear, so every method but `exact` applies."
     yield from (f"Warning: {warning}" for warning in network.warnings)
-    if network.runtime:
-        yield f"The graph agrees with {network.runtime.name}."
+    if runtime := network.runtime:
+        condition = " only when its optimisations are off" * runtime.is_requantised
+        yield f"The graph agrees with {runtime.name}{condition}."
         yield f"The largest gap between their outputs was {gap:.2g}."
+        if runtime.is_requantised:
+            yield f"Warning: the default arithmetic refuses it: {REQUANTISED}"
 
 
 def property_lines(unsafe: Property) -> Iterator[str]:
