@@ -25,6 +25,8 @@ HIDDEN = {
     "by a sigmoid": lambda g, y: g.add("Sigmoid", y),
     "by a clip": lambda g, y: g.add("Clip", y, 0.0, 1.0),
     "by a zero": lambda g, y: g.add("Add", g.add("Relu", "x"), g.add("Mul", y, 0.0)),
+    "by a power of zero": lambda g, y: g.add("Pow", y, 0.0),
+    "by a lone choice": lambda g, y: g.add("ArgMax", y),
     "by a fixed factor": lambda g, y: g.add("Mul", g.add("Clip", y, 1.0, 1.0), "x"),
 }
 

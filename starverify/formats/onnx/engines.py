@@ -1,5 +1,6 @@
 """The programs that can run a model, from the most faithful to the least."""
 
+import math
 import os
 from collections.abc import Callable
 from typing import TypeAlias
@@ -7,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from starverify.formats.onnx.graph import STANDARD_DOMAINS, standard_opset
-from starverify.formats.onnx.protos import TensorProto
+from starverify.formats.onnx.protos import GraphProto, NodeProto, TensorProto
 from starverify.formats.onnx.sparse_weights import with_dense_weights
 from starverify.frozen import frozen
 from starverify.graph.building.builder import Array
@@ -20,6 +21,8 @@ _FATAL_MESSAGES_ONLY = 4
 _OLDEST_REFERENCE_OPSET = 14
 # Each release of onnxruntime that this package allows reads these.
 _PLAIN_IR_VERSION, _PLAIN_OPSET = 10, 21
+# Of a recurrent layer: the sequence, and the two parts of the first state.
+_INPUTS_WITH_BATCH = (0, 5, 6)
 
 
 @frozen(eq=True)
@@ -56,12 +59,20 @@ def start_onnxruntime(model: bytes, *, optimises: bool = False, saves_to: str = 
 
 def _start_reference(model: bytes) -> Session:
     from onnx.reference import ReferenceEvaluator
+    from onnx.reference.op_run import OpRun
     from onnx.version_converter import convert_version
 
     proto = with_dense_weights(model)
     if standard_opset(proto) < _OLDEST_REFERENCE_OPSET:
         proto = convert_version(proto, _OLDEST_REFERENCE_OPSET)
-    evaluator = ReferenceEvaluator(proto)
+
+    class Erf(OpRun):
+        """The reference's own is only as accurate as float32, in any type."""
+
+        def _run(self, x: Array) -> tuple[Array]:
+            return (np.vectorize(math.erf, otypes=[x.dtype])(x),)
+
+    evaluator = ReferenceEvaluator(proto, new_ops=[Erf])
 
     def run(names: list[str], feed: dict[str, Array]) -> list[Array]:
         with np.errstate(all="ignore"):
@@ -71,7 +82,7 @@ def _start_reference(model: bytes) -> Session:
 
 
 def _start_plain_copy(model: bytes) -> Session:
-    """onnxruntime has no float64 convolution, and lags behind the newest opsets."""
+    """onnxruntime has no float64 convolution or batch-first recurrence, and lags behind opsets."""
     from onnx import numpy_helper
 
     proto = with_dense_weights(model)
@@ -90,8 +101,32 @@ def _start_plain_copy(model: bytes) -> Session:
         if tensor.data_type == TensorProto.DOUBLE:
             narrow = _narrowed(numpy_helper.to_array(tensor))
             tensor.CopyFrom(numpy_helper.from_array(narrow, tensor.name))
+    _put_time_first(proto.graph)
     run = start_onnxruntime(proto.SerializeToString())
     return lambda names, feed: run(names, {name: _narrowed(array) for name, array in feed.items()})
+
+
+def _put_time_first(graph: GraphProto) -> None:
+    """Replace `layout=1` of each RNN, GRU and LSTM by transposes around it."""
+    from onnx.helper import make_node
+
+    nodes: list[NodeProto] = []
+    for node in graph.node:
+        before, after = [], []
+        for layout in (each for each in node.attribute if each.name == "layout" and each.i):
+            layout.i = 0
+            for place, name in enumerate(node.input):
+                if name and place in _INPUTS_WITH_BATCH:
+                    node.input[place] = new = f"{name}, time first, for node {len(nodes)}.{place}"
+                    before.append(make_node("Transpose", [name], [new], perm=[1, 0, 2]))
+            for place, name in enumerate(node.output):
+                if name:
+                    node.output[place] = new = f"{name}, time first"
+                    order = [1, 0, 2] if place else [2, 0, 1, 3]
+                    after.append(make_node("Transpose", [new], [name], perm=order))
+        nodes += [*before, node, *after]
+    graph.ClearField("node")
+    graph.node.extend(nodes)
 
 
 def _narrowed(array: Array) -> Array:

@@ -188,8 +188,11 @@ class Graph:
                 return floats[0]
             if node.op_type in _FLOAT32_SOURCES:
                 return np.dtype(np.float32)
-            if node.op_type in ("If", "Loop", "Scan"):
-                return self.inputs[0].element_type
+            for body in (each.g for each in node.attribute if each.HasField("g")):
+                # A loop's body gives its condition first.
+                result = body.output[list(node.output).index(name) + (node.op_type == "Loop")]
+                declared = result.type.tensor_type.elem_type
+                return FLOAT_TYPES.get(declared, self.inputs[0].element_type)
             name = node.input[node.op_type in _TYPED_BY_SECOND_INPUT]
         if (tensor := self.initializers.get(name)) is not None:
             values = tensor.values if isinstance(tensor, SparseTensorProto) else tensor
@@ -246,11 +249,15 @@ def reads(node: NodeProto) -> list[str]:
     """The node's inputs, and the tensors from outside that its branches or its body use."""
     names = list(filter(None, node.input))
     for body in (each.g for each in node.attribute if each.HasField("g")):
-        own = {name for inner in body.node for name in inner.output}
-        own.update(value.name for values in (body.input, body.initializer) for value in values)
+        own = defined_by(body)
         used = [name for inner in body.node for name in reads(inner)]
         names += [name for name in (*used, *(out.name for out in body.output)) if name not in own]
     return names
+
+
+def defined_by(body: GraphProto) -> set[str]:
+    given = {value.name for values in (body.input, body.initializer) for value in values}
+    return given.union(*(node.output for node in body.node))
 
 
 def standard_opset(model: ModelProto) -> int:

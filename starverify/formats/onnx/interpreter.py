@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph, reads
+from starverify.formats.onnx.graph import STANDARD_DOMAINS, Graph, defined_by, reads
 from starverify.formats.onnx.node import Node
 from starverify.formats.onnx.operators import OPERATORS, TAKE_INTEGERS
 from starverify.formats.onnx.protos import GraphProto, NodeProto
@@ -36,6 +36,7 @@ class Interpreter:
         # Where a signal stands for minus infinity, as after an attention mask.
         self._masks: dict[str, Array] = {}
         self._activations: dict[str, Signal] = {}
+        self._inner_names: set[str] = set()
         self._numbers_held = self._inner_nodes = 0
         for port, part in zip(graph.inputs, split(self.builder.input, sizes, 0), strict=True):
             signal = self.builder.as_signal(part)
@@ -100,8 +101,11 @@ class Interpreter:
         self._inner_nodes += len(body.node) + 1
         if self._inner_nodes > MOST_INNER_NODES:
             raise TooLargeError(f"unrolled, the loops pass the limit of {MOST_INNER_NODES:,} nodes")
-        outer, held = self._tensors, self._numbers_held
-        self._tensors = outer | {each.name: decode(each) for each in body.initializer}
+        outer = self._tensors, self._masks, self._inner_names, self._numbers_held
+        own = defined_by(body)
+        self._inner_names = self._inner_names | own
+        self._masks = {name: mask for name, mask in self._masks.items() if name not in own}
+        self._tensors = self._tensors | {each.name: decode(each) for each in body.initializer}
         self._tensors |= {
             value.name: each for value, each in zip(body.input, arguments, strict=True)
         }
@@ -113,11 +117,14 @@ class Interpreter:
                     raise type(error)(f"in its {proto.op_type}, {error}") from None
             return [self._finite(value.name) for value in body.output]
         finally:
-            self._tensors, self._numbers_held = outer, held
+            self._tensors, self._masks, self._inner_names, self._numbers_held = outer
+
+    def _node(self, proto: NodeProto, inputs: Sequence[Tensor | None]) -> Node:
+        return Node(proto, inputs, self._graph, self.builder, self._call, self._inner_names)
 
     def _run(self, proto: NodeProto) -> None:
         inputs = [self._tensor(name) if name else None for name in proto.input]
-        node = Node(proto, inputs, self._graph, self.builder, self._call)
+        node = self._node(proto, inputs)
         signals = [each for each in inputs if isinstance(each, Signal)]
         if (operator := _operator_name(proto)) not in OPERATORS:
             if signals or "." in operator or operator.startswith(_RANDOM):
@@ -133,7 +140,7 @@ class Interpreter:
             )
         if signals and operator in _PASS_MASKS:
             inputs = self._pass_masks(proto, inputs)
-            node = Node(proto, inputs, self._graph, self.builder, self._call)
+            node = self._node(proto, inputs)
         elif operator in _TAKE_MASKS and proto.input:
             node.mask = self._masks.get(proto.input[0])
         elif not self._masks.keys().isdisjoint(proto.input) and operator not in ("Shape", "Size"):
@@ -166,7 +173,7 @@ class Interpreter:
                 finite[place] = np.where(mask, 0, each)
             if each is not None and not (isinstance(each, np.ndarray) and each.dtype.kind != "f"):
                 flags[place] = np.asarray(np.zeros(each.shape) + (mask is not None and mask))
-        found = OPERATORS[proto.op_type](Node(proto, flags, self._graph, self.builder, self._call))
+        found = OPERATORS[proto.op_type](self._node(proto, flags))
         if not isinstance(found, np.ndarray):
             raise ModelError(_MASKED)
         if found.any():

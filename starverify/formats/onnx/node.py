@@ -1,6 +1,6 @@
 """A node, as its operator sees it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,14 +44,18 @@ class Node:
         graph: Graph,
         builder: GraphBuilder,
         call: Callable[[GraphProto | None, Sequence[Tensor]], list[Tensor]],
+        inner_names: Container[str],
     ) -> None:
-        """`call` gives the outputs of one of the node's own graphs, for these inputs."""
+        """`call` gives the outputs of one of the node's own graphs, for these inputs.
+
+        `inner_names` are defined by the bodies around the node, and hide those of `graph`.
+        """
         self.opset, self.builder, self.call = graph.opset, builder, call
         self.input_count, self.output_count = len(inputs), len(proto.output)
         # For a Softmax or a MaxPool, where its input stands for minus infinity.
         self.mask: Array | None = None
         self._graph = graph
-        self._input_names = proto.input
+        self._input_names = ["" if name in inner_names else name for name in proto.input]
         self._inputs = inputs
         self._unread_inputs = {index for index, tensor in enumerate(inputs) if tensor is not None}
         self._unread_attributes = {attribute.name: attribute for attribute in proto.attribute}

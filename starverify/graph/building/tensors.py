@@ -28,7 +28,14 @@ from starverify.graph.limits import ModelError, Shape, checked_size, checked_wid
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.deviation import EXACT, Bound, Deviation, is_present, scaled, total
 from starverify.graph.operators.linear import Linear, zeros
-from starverify.graph.operators.maps import LinearMap, Selection, from_matrix, from_rows, identity
+from starverify.graph.operators.maps import (
+    LinearMap,
+    Selection,
+    from_matrix,
+    from_rows,
+    identity,
+    zero_map,
+)
 from starverify.graph.operators.piecewise_linear import ABS, RELU
 from starverify.graph.operators.smooth import NORM, SQRT, SmoothActivation
 
@@ -126,6 +133,14 @@ def negated(tensor: Tensor) -> Tensor:
     if isinstance(tensor, np.ndarray) and tensor.dtype.kind in "if":
         return np.asarray(-tensor)
     return multiplied(tensor, np.array(-1.0))
+
+
+def filled(tensor: Tensor, value: Array) -> Tensor:
+    """That one value in each place. A signal is still read, so it must be defined."""
+    if not isinstance(tensor, Signal):
+        return np.full(tensor.shape, value)
+    operator = Linear((zero_map(tensor.size, tensor.size),), np.full(tensor.size, float(value)))
+    return tensor.builder.add(operator, [tensor], tensor.shape, tensor.element_type)
 
 
 def divided(dividend: Tensor, divisor: Tensor) -> Tensor:

@@ -167,6 +167,8 @@ GRAPHS = EXPANDED | {
     "gelu tanh": unary("Gelu", approximate="tanh"),
     "nearly gelu": partial(gelu_by_tanh, cubic=0.0447),
     "nearly silu": lambda g, x: g.add("Mul", x, g.add("Sigmoid", g.add("Add", x, 0.5))),
+    "several powers": lambda g, x: g.add("Pow", x, [3.0, 0.0, 2.0]),
+    "computed power": lambda g, x: g.add("Pow", g.add("Exp", x), g.add("Div", _SCALE, 3.0)),
     "constant base": lambda g, x: g.add("Pow", [2.0, 0.3, 10.0], x),
     "of constants": lambda g, x: g.add("Mul", x, g.add("Exp", g.add("Sinh", g.weights(3)))),
     "product": lambda g, x: g.add("Mul", other(g, x), g.add("ReduceSum", x, [1])),

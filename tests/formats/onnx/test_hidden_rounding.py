@@ -9,6 +9,7 @@ from starverify.graph.graph import bound_node
 from starverify.graph.operators.operator import Interval
 from starverify.graph.passes.merge import simplify_over
 from starverify.graph.passes.rounding import add_rounding
+from tests.formats.onnx.modern import body
 
 
 def bounds_at(graph, point):
@@ -43,6 +44,8 @@ MIXED_TYPES = {
     "branch": lambda g: g.add("Where", g.add("Greater", "x", 0.0), wide(g, narrow(g, "x")), 0.0),
     "slope": lambda g: leaky(g, narrow(g, "x")),
     "gelu": lambda g: g.add("Gelu", "x", approximate="tanh"),
+    "hardswish": lambda g: g.add("HardSwish", "x"),
+    "power": lambda g: wide(g, g.add("Pow", narrow(g, 1.7), "x")),
 }
 
 
@@ -51,6 +54,27 @@ def test_a_float32_step_in_a_float64_network_keeps_its_rounding(new_graph, name)
     graph = new_graph((6,), opset=20, dtype=np.float64)
     MIXED_TYPES[name](graph)
     assert_noise_holds_the_runs(graph.read(), np.array([-1.5, -0.7, 0.1, 0.75, 1.25, 3.0]))
+
+
+@pytest.mark.parametrize("operator", ["Erf", "Gelu"])
+def test_what_stands_in_for_a_float64_run_is_as_accurate_as_one(new_graph, operator):
+    graph = new_graph((4,), opset=20, dtype=np.float64)
+    graph.add(operator, "x")
+    assert_noise_holds_the_runs(graph.read(), np.array([-1.5, -0.7, 0.1, 1.25]))
+
+
+def test_a_power_of_zero_has_the_type_of_its_base(new_graph):
+    graph = new_graph((1,), dtype=np.float16)
+    graph.add("Exp", graph.add("Pow", 3.0, 0.0))
+    assert_noise_holds_the_runs(graph.read(), np.ones(1))
+
+
+def test_a_branch_gives_the_type_that_it_declares(new_graph):
+    graph = new_graph((2,), dtype=np.float64)
+    inner = body([], ["a"], ("Identity", "one", "a"), one=np.float32(1))
+    like = graph.add("If", True, then_branch=inner, else_branch=inner)
+    wide(graph, graph.add("CastLike", "x", like))
+    assert_noise_holds_the_runs(graph.read(), np.array([0.1, 0.7]))
 
 
 def test_copies_that_a_runtime_fuses_in_different_ways_are_not_shared(new_graph):

@@ -1,8 +1,10 @@
 """Curves, steps, products, normalisations, recurrence and control flow, against onnxruntime."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 
 from starverify.errors import InputError
 from starverify.graph.graph import bound_node
@@ -99,6 +101,43 @@ def _endless_loop(graph):
     graph.add("Loop", "", True, "x", body=inner)
 
 
+def _attention(graph, **attributes):
+    graph.opset = 25
+    graph.add("Attention", "x", "x", "x", q_num_heads=1, kv_num_heads=1, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "seen"),
+    [
+        ({"is_causal": 1}, [[0], [0, 1], [0, 1, 2]]),
+        ({"is_causal": 1, "left_window_size": 1}, [[0], [0, 1], [1, 2]]),
+        ({"left_window_size": 0, "right_window_size": 1}, [[0, 1], [1, 2], [2]]),
+        ({"softcap": 0.7, "scale": 0.25, "softmax_precision": TensorProto.DOUBLE}, [[0, 1, 2]] * 3),
+    ],
+)
+def test_attention_weighs_the_keys_that_each_query_may_see(new_graph, attributes, seen):
+    _attention(graph := new_graph((1, 3, 1)), **attributes)
+    x, cap = np.array([0.5, -1, 2]), np.float32(attributes.get("softcap", 0))
+    scores = np.outer(x, x) * attributes.get("scale", 1)
+    weights = np.exp(cap * np.tanh(scores / cap) if cap else scores)
+    expected = [np.average(x[k], weights=row[k]) for row, k in zip(weights, seen, strict=True)]
+    assert graph.read().evaluate(x) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("output", [0, 1, 2])
+def test_a_batch_first_layer_is_the_usual_one_with_its_axes_swapped(new_graph, output):
+    layer = partial(recurrent, operator="LSTM", output=output, direction="bidirectional", clip=0.4)
+    first, usual = new_graph((2, 2, 3)), new_graph((2, 2, 3))
+    layer(first, "x", layout=1)
+    result = layer(usual, usual.add("Transpose", "x", perm=[1, 0, 2]))
+    usual.add("Transpose", result, perm=[1, 0, 2] if output else [2, 0, 1, 3])
+    for state in usual.initializers[3:5]:
+        swapped = numpy_helper.to_array(state).swapaxes(0, 1)
+        state.CopyFrom(numpy_helper.from_array(swapped, state.name))
+    point = np.linspace(-1, 1, 12)
+    assert first.read().evaluate(point) == pytest.approx(usual.check().evaluate(point), rel=1e-12)
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
@@ -111,7 +150,11 @@ def _endless_loop(graph):
         (lambda g: g.add("Add", "x", -np.inf), "may only lead into a Softmax"),
         (lambda g: g.add("Neg", g.add("Add", "x", -np.inf)), "may only lead into a Softmax"),
         (lambda g: g.add("Softmax", g.add("Add", "x", -np.inf)), "hides all of a row"),
-        (lambda g: g.add("Pow", "x", [1.0, 2.0, 3.0]), "exponent must be one number"),
+        (lambda g: g.add("Pow", "x", [1.0, 2.0, 99.0]), "exponent may be at most 64"),
+        (lambda g: g.add("QuantizeLinear", "x", g.add("ReduceMax", "x")), "statically"),
+        (lambda g: g.add("Add", "x", g.add("Range", 0.0, 0.3, 0.1)), "use whole numbers"),
+        (partial(_attention, softcap=-1.0), "'softcap' not negative"),
+        (partial(_attention, softmax_precision=TensorProto.FLOAT16), "or a wider one"),
         (lambda g: g.add("Einsum", "x", equation="ab->a"), "does not fit"),
         (lambda g: recurrent(g, "x", "RNN", activations=["Elu"]), "activation_alpha"),
     ],

@@ -5,6 +5,8 @@ import pytest
 from onnx import TensorProto
 
 from starverify.errors import InputError
+from tests.formats.onnx.modern import body
+from tests.formats.onnx.test_hidden_rounding import assert_noise_holds_the_runs, bounds_at
 
 
 def constant_value(graph, tensor):
@@ -86,3 +88,42 @@ def test_a_cast_that_is_undefined_is_refused(new_graph, value):
     graph = new_graph((1,))
     with pytest.raises(InputError, match="beyond the range of int32"):
         constant_value(graph, graph.add("Cast", value, to=TensorProto.INT32))
+
+
+@pytest.mark.parametrize(
+    ("build", "point", "expected"),
+    [
+        (lambda g, third: g.add("Pow", "x", third), 2.0**30, 2.0**10),
+        (lambda g, third: g.add("Mul", "x", g.add("Pow", 2.0**30, third)), 1.0, 2.0**10),
+        (lambda g, third: g.add("DequantizeLinear", g.add("QuantizeLinear", "x", third), third),
+         33.0, 33.0),
+        (lambda g, third: g.add("Mul", "x", g.add("DequantizeLinear", np.int8(99), third)),
+         1.0, 33.0),
+    ],
+)  # fmt: skip
+def test_a_computed_exponent_or_scale_is_covered_over_the_reals_and_in_a_run(
+    new_graph, build, point, expected
+):
+    graph = new_graph((1,))
+    build(graph, graph.add("Div", 1.0, 3.0))
+    network, point = graph.read(), np.array([point])
+    lower, upper = bounds_at(network.graph, point)
+    assert lower <= expected <= upper
+    assert upper - lower < 1e-11 * expected
+    assert_noise_holds_the_runs(network, point)
+
+
+def test_an_exact_quotient_is_an_exponent_that_takes_a_negative_base(new_graph):
+    graph = new_graph((1,))
+    graph.add("Pow", "x", graph.add("Div", 9.0, 3.0))
+    assert graph.read().evaluate(np.array([-2.0])) == -8
+
+
+def test_a_name_in_a_body_hides_the_same_name_outside(new_graph):
+    graph = new_graph((1,))
+    outside = graph.add("Mul", 10.0, 0.7)
+    nodes = ("Floor", outside, "next"), ("Identity", "is_on", "is_next")
+    inner = body(["turn", "is_on", outside], ["is_next", "next"], *nodes)
+    last = graph.add("Loop", 1, True, graph.add("Mul", 10.0, 0.35), body=inner)
+    with pytest.raises(InputError, match=r"in its Floor, .* has been rounded"):
+        constant_value(graph, last)

@@ -104,10 +104,14 @@ def _celu(node: Node) -> Tensor:
 def _gelu(node: Node) -> Tensor:
     if node.word("approximate", ("none", "tanh")) == "none":
         return _activate(node, curves.GELU)
-    value = _activate(node, curves.GELU_BY_TANH)
+    return _with_float32_constants(node, curves.GELU_BY_TANH)
+
+
+def _with_float32_constants(node: Node, activation: Activation) -> Tensor:
+    """ONNX defines it by such constants, which move any value by less than the noise added here."""
+    value = _activate(node, activation)
     if (kind := node.element_type(0)) != np.float64:
         return value
-    # ONNX defines it with float32 constants, which move any value by less than this noise.
     return added(value, Constant((), kind, np.zeros(1), noise=2.0**-24))
 
 
@@ -180,6 +184,7 @@ OPERATORS: dict[str, Operator] = {
     "Elu": lambda node: _activate(node, curves.elu(_finite(node, "alpha", 1.0))),
     "Gelu": _gelu,
     "HardSigmoid": _hard_sigmoid,
+    "HardSwish": partial(_with_float32_constants, activation=curves.HARD_SWISH),
     "LeakyRelu": _leaky_relu,
     "LogSoftmax": partial(_normalise, operator=LogSoftmax),
     "Max": lambda node: reduce(partial(_extreme, is_max=True), node.inputs()),

@@ -4,9 +4,12 @@ from functools import partial
 
 import numpy as np
 
+from starverify.formats.onnx.graph import FLOAT_TYPES
 from starverify.formats.onnx.node import Node, Operator
 from starverify.formats.onnx.operators.products import matrix_product
+from starverify.formats.onnx.protos import AttributeProto
 from starverify.graph.building.builder import Array, Constant, Tensor
+from starverify.graph.building.folding import in_type
 from starverify.graph.building.tensors import (
     activated,
     added,
@@ -48,11 +51,17 @@ def _attention(node: Node) -> list[Tensor | None]:
     groups = max(queries.shape[1] // keys.shape[1], 1)
     keys, values = (rearranged(each, lambda a: a.repeat(groups, 1)) for each in (keys, values))
     size = np.array(queries.shape[3], node.element_type(0))
-    stated = np.array(node.real("scale", 0.0), size.dtype)
-    root = square_root(stated if stated else divided(np.ones_like(size), square_root(size)))
+    stated, cap = node.attribute("scale", AttributeProto.FLOAT), np.array(node.real("softcap", 0.0))
+    if not ((stated is None or stated > 0) and cap >= 0):
+        raise ModelError("'scale' must be positive and 'softcap' not negative, or runtimes differ")
+    usual = divided(np.ones_like(size), square_root(size))
+    root = square_root(usual if stated is None else in_type(np.array(stated), size.dtype))
+    precision = node.integer("softmax_precision", 0)
+    if precision and not np.can_cast(size.dtype, FLOAT_TYPES.get(precision, bool)):
+        raise ModelError("'softmax_precision' must be the type of its inputs, or a wider one")
     keys = rearranged(multiplied(keys, root), np.matrix_transpose)
     scores = matrix_product(multiplied(queries, root), keys)
-    if (cap := np.array(node.real("softcap", 0.0))) > 0:
+    if cap:
         scores = multiplied(activated(divided(scores, cap), TANH), cap)
     mask = np.zeros(scores.shape, bool)
     if node.has_input(3):
@@ -61,12 +70,21 @@ def _attention(node: Node) -> list[Tensor | None]:
         mask |= ~given if given.dtype == bool else given == -np.inf
         if given.dtype != bool:
             scores = added(scores, np.where(given == -np.inf, 0, given))
-    if node.integer("is_causal", 0):
-        mask |= np.tri(scores.shape[2], scores.shape[3]) == 0
+    mask |= _out_of_reach(node, *scores.shape[2:])
     result = matrix_product(masked_softmax(scores, mask), values)
     if node.input(0).ndim == 3:
         result = rearranged(result, lambda a: a.swapaxes(1, 2).reshape(len(a), a.shape[2], -1))
     return [result, None, None, None]
+
+
+def _out_of_reach(node: Node, queries: int, keys: int) -> Array:
+    """The keys that are too far before or after each query."""
+    ahead = np.arange(keys) - np.arange(queries)[:, None]
+    hidden = (ahead > 0) & bool(node.integer("is_causal", 0))
+    for side, distance in (("left", -ahead), ("right", ahead)) if node.opset >= 25 else ():
+        if (window := node.integer(f"{side}_window_size", -1)) >= 0:
+            hidden |= distance > window
+    return hidden
 
 
 def _by_head(tensor: Tensor, heads: int) -> Tensor:

@@ -17,6 +17,7 @@ from starverify.graph.building.tensors import (
     broadcast,
     common_shape,
     concatenated,
+    filled,
     multiplied,
     negated,
     positions,
@@ -144,7 +145,7 @@ def _place_of_extreme(node: Node, is_max: bool) -> Tensor:
             found = (np.argmax if is_max else np.argmin)(table, axis=-1, keepdims=True)
             return np.asarray(length - 1 - found if takes_last else found, np.int64)
         if length == 1:
-            return np.zeros(table.shape, np.int64)
+            return filled(table, np.array(0))
         first = ArgMax(length)(table if is_max else multiplied(table, np.array(-1.0)))
         return _minus(np.array(length - 1.0), first) if takes_last else first
 

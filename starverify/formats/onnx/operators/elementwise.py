@@ -1,28 +1,35 @@
 """Arithmetic, element by element and with broadcasting."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from starverify.formats.onnx.node import Node, Operator
 from starverify.formats.onnx.replaced_constants import with_replacement_noise
-from starverify.graph.building.builder import Array, Signal, Tensor
+from starverify.graph.building.builder import Array, Constant, Signal, Tensor
 from starverify.graph.building.tensors import (
     activated,
     added,
     broadcast,
+    cast,
     common_shape,
+    concatenated,
     divided,
+    filled,
     is_integer,
     multiplied,
     negated,
+    rearranged,
     square_root,
 )
 from starverify.graph.limits import ModelError
 from starverify.graph.operators.smooth import EXP, LOG, RECIPROCAL, power
 
 _LARGEST_EXPONENT = 64
+# Each of so many different exponents gets a curve of its own.
+_MOST_EXPONENTS = 16
 
 
 def _binary(
@@ -61,11 +68,26 @@ def times(left: Tensor, right: Tensor) -> Tensor:
 
 
 def _over(dividend: Tensor, divisor: Tensor) -> Tensor:
+    if isinstance(dividend, np.ndarray) and isinstance(divisor, np.ndarray):
+        common_shape(dividend.shape, divisor.shape)
+        result = np.asarray(dividend / divisor)
+        # A product of two float32 numbers is a float64, so that this test does not round.
+        is_exact = result.itemsize <= 4 and (result.astype(np.float64) * divisor == dividend).all()
+        if is_exact and all(map(_is_normal, (dividend, divisor, result))):
+            return result
     if not isinstance(divisor, Signal):
         return divided(dividend, divisor)
     from starverify.graph.composites.product import quotient
 
     return quotient(dividend, divisor)
+
+
+def _is_normal(array: Array) -> bool:
+    """Whether it holds floats that are finite, and that no runtime flushes."""
+    if array.dtype.kind != "f":
+        return False
+    is_large = np.abs(array) >= np.finfo(array.dtype).smallest_normal
+    return bool((np.isfinite(array) & (is_large | (array == 0))).all())
 
 
 def _inverse(tensor: Tensor) -> Tensor:
@@ -75,21 +97,36 @@ def _inverse(tensor: Tensor) -> Tensor:
 
 def _power(node: Node) -> Tensor:
     base, exponent = node.input(0), node.input(1)
-    shape = common_shape(base.shape, exponent.shape)
-    if isinstance(exponent, Signal):
-        return activated(times(exponent, activated(base, LOG)), EXP)
-    exponents = node.rounded_constant(1)
+    shape, kind = common_shape(base.shape, exponent.shape), node.element_type(0)
     if is_integer(base):
-        return np.asarray(node.constant(0) ** exponents).astype(node.element_type(0))
-    if len(distinct := np.unique(exponents)) != 1 or not abs(distinct[0]) <= _LARGEST_EXPONENT:
-        raise ModelError(f"the exponent must be one number, of at most {_LARGEST_EXPONENT} in size")
-    return broadcast(_raised(base, float(distinct[0])), shape)
+        return np.asarray(node.constant(0) ** node.rounded_constant(1)).astype(kind)
+    if isinstance(exponent, Signal):
+        return _by_logarithm(base, cast(exponent, kind))
+    if isinstance(exponent, Constant):
+        # The real function and a run have different exponents, and only this form covers both.
+        return _by_logarithm(base, exponent)
+    if not (np.abs(distinct := np.unique(exponent).astype(np.float64)) <= _LARGEST_EXPONENT).all():
+        raise ModelError(f"an exponent may be at most {_LARGEST_EXPONENT} in size")
+    if len(distinct) == 1:
+        return broadcast(_raised(base, float(distinct[0]), kind), shape)
+    if len(distinct) > _MOST_EXPONENTS:
+        return _by_logarithm(base, exponent.astype(np.float64))
+    whole, parts = broadcast(base, shape), []
+    groups = [np.flatnonzero(np.broadcast_to(exponent, shape) == each) for each in distinct]
+    for each, places in zip(distinct.tolist(), groups, strict=True):
+        parts.append(_raised(rearranged(whole, partial(np.take, indices=places)), each, kind))
+    order = np.argsort(np.concatenate(groups)).reshape(shape)
+    return rearranged(concatenated(parts, 0), partial(np.take, indices=order))
 
 
-def _raised(base: Tensor, exponent: float) -> Tensor:
+def _by_logarithm(base: Tensor, exponent: Tensor) -> Tensor:
+    return activated(times(activated(base, LOG), exponent), EXP)
+
+
+def _raised(base: Tensor, exponent: float, kind: np.dtype[Any]) -> Tensor:
     match exponent:
         case 0:
-            return np.ones(base.shape, np.float32)
+            return filled(base, np.ones((), kind))
         case 0.5:
             return square_root(base)
         case 1:
