@@ -90,7 +90,7 @@ class SmallNetworkCache:
             return self._networks[key]
         network = read_network(source, **options)
         # The runtime keeps all the file's float32 weights, even those that folding has removed.
-        charge = max(unrolled_size(network.graph), _size_on_disk(source) // 4, _LEAST_CHARGE)
+        charge = max(unrolled_size(network.graph), size_on_disk(source) // 4, _LEAST_CHARGE)
         if charge <= self._room:
             self._networks[key], self._room = network, self._room - charge
         return network
@@ -124,14 +124,14 @@ def read_query(
 
 def interruptibly(read: Callable[[], Value], source: NetworkSource) -> Value:
     """The value of `read`, from a worker process if `source` is a large file."""
-    if _size_on_disk(source) <= LARGE_FILE_BYTES:
+    if size_on_disk(source) <= LARGE_FILE_BYTES:
         return read()
     from starverify.parallel.calls import call_in_worker
 
     return call_in_worker(read)
 
 
-def _size_on_disk(source: NetworkSource) -> int:
+def size_on_disk(source: NetworkSource) -> int:
     """PyTorch keeps the weights of `net.onnx` in `net.onnx.data`."""
     files = (f"{source}", f"{source}.data") if isinstance(source, str | Path) else ()
     sizes = (Path(file).stat().st_size for file in files if os.path.isfile(file))  # noqa: PTH113

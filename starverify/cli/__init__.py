@@ -59,6 +59,8 @@ def main() -> None:
     # The parallelism comes from processes, and the libraries' thread pools slow the start.
     for variable in THREAD_VARIABLES:
         os.environ.setdefault(variable, "1")
+    # multiprocess falls back on pickle, which is enough here, and then loads twice as fast.
+    sys.modules.setdefault("dill", None)  # type: ignore[arg-type]
     # A file name that the terminal cannot encode must not lose the result.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

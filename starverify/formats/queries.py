@@ -148,7 +148,8 @@ class QueryReader:
 def or_packed(path: Path) -> Path:
     """VNN-COMP's lists name `net.onnx`, and its benchmarks are published as `net.onnx.gz`."""
     packed = Path(f"{path}.gz")
-    return packed if not os.access(path, os.F_OK) and os.access(packed, os.F_OK) else path
+    # Unlike `Path.exists`, this takes any name, even one that is too long or has a null character.
+    return packed if not os.path.exists(path) and os.path.exists(packed) else path  # noqa: PTH110
 
 
 def _located(name: str | Path) -> Path:

@@ -17,15 +17,20 @@ from starverify.parallel.work import Budget
 Value = TypeVar("Value")
 
 
+def job_in_worker(function: Callable[[], Value], keep: Callable[[Value], None]) -> Job:
+    """A job that gives the function's value to `keep`, unless memory runs out."""
+
+    def on_findings(index: int, value: Value) -> bool:
+        keep(value)
+        return False
+
+    return Job([_Call(function)], on_findings, needs_worker=True)
+
+
 def call_in_worker(function: Callable[[], Value]) -> Value:
     """Raises OutOfMemoryError if the worker runs out of memory."""
     values: list[Value] = []
-
-    def keep(index: int, value: Value) -> bool:
-        values.append(value)
-        return False
-
-    job = Job([_Call(function)], keep)
+    job = job_in_worker(function, values.append)
     with closing(Pool(1)) as pool:
         while job.ending is None:
             if job.has_nodes():

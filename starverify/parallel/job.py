@@ -47,7 +47,7 @@ class Job:
     `on_findings` gets the index of a search and what it found, and returns True to stop the job.
     When every node has been answered, `next_stage` may add searches, which take the next indices.
     The job is EXHAUSTED only if it adds none. If the job ends in another way, `bound` is the least
-    bound of its unanswered nodes.
+    bound of its unanswered nodes. With `needs_worker`, no slice runs in the main process.
     """
 
     def __init__(
@@ -56,7 +56,10 @@ class Job:
         on_findings: Callable[[int, Any], bool],
         timeout: float | None = None,
         next_stage: Callable[[], Sequence[Search]] = tuple,
+        *,
+        needs_worker: bool = False,
     ) -> None:
+        self.needs_worker = needs_worker
         self.seconds = 0.0
         self.bound = -inf
         self.running: dict[Slice, int] = {}
@@ -78,6 +81,17 @@ class Job:
     def nothing(cls) -> "Job":
         """A job that has already ended, to hold a place in a stream."""
         return cls([], lambda index, findings: True)
+
+    @classmethod
+    def on_hold(cls) -> "Job":
+        """A job that holds a place in a stream until it is released."""
+        job = cls.nothing()
+        job.ending = None
+        return job
+
+    def release(self) -> None:
+        assert not self._searches
+        self.ending = Ending.EXHAUSTED
 
     @property
     def seconds_left(self) -> float:

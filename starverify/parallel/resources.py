@@ -32,6 +32,10 @@ class Resources:
     client: "Client | None" = None
     serial_seconds: float = 0.03
 
+    @property
+    def processes(self) -> int:
+        return self.jobs or usable_cores()
+
     def as_keywords(self) -> dict[str, Any]:
         """For the functions of the API."""
         return {"jobs": self.jobs, "max_memory": self.max_memory, "client": self.client}

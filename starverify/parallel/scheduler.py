@@ -9,13 +9,14 @@ from time import monotonic
 from starverify.errors import LimitError
 from starverify.parallel.in_process import InProcess
 from starverify.parallel.job import Job
-from starverify.parallel.resources import Resources, usable_cores
+from starverify.parallel.resources import Resources
 from starverify.parallel.watch import watched
-from starverify.parallel.work import Executor, GivenBack
+from starverify.parallel.work import Answer, Executor, GivenBack, Slice
 
 # In a larger job, one matrix product could delay a deadline or Ctrl-C, so it goes to a worker.
 _MOST_BYTES_IN_PROCESS = 16_000_000
 _LONGEST_WAIT = 0.5
+_BRIEF_SECONDS = 0.05
 # While the next job's files are read, the workers finish their slices and then stand idle.
 _LONGEST_CHARGE_FOR_READING = 0.1
 
@@ -43,11 +44,26 @@ def run_jobs(
         scheduler.executor.close()
 
 
+def run_briefly(job: Job, max_memory: int | None) -> None:
+    """Work on a job in this process for a moment. If it does not end, `run_jobs` can go on."""
+    if job.has_nodes() and not _is_large(job):
+        executor = InProcess(max_memory)
+        while job.has_nodes() and job.seconds < _BRIEF_SECONDS:
+            before = monotonic()
+            executor.submit(job.next_slice(executor.workers, is_alone=False))
+            [(work, answer)] = executor.collect(job.seconds_left)
+            _hand_over(job, work, answer, monotonic() - before, max_memory)
+            job.seconds += monotonic() - before
+            job.check_clock()
+    if job.ending:
+        job.drop_nodes()
+
+
 class _Scheduler:
     def __init__(self, jobs: Iterable[Job], resources: Resources) -> None:
         self.executor: Executor = InProcess(resources.max_memory)
         self._resources = resources
-        self._processes = resources.jobs or usable_cores()
+        self._processes = resources.processes
         self._upcoming: Iterator[Job] | None = iter(jobs)
         self._admitted: deque[Job] = deque()
         self._count = 0
@@ -81,13 +97,7 @@ class _Scheduler:
         patience = min([_LONGEST_WAIT, *(job.seconds_left for job in jobs)])
         for work, answer in self.executor.collect(patience):
             job = next(job for job in jobs if work in job.running)
-            seconds_left = job.seconds_left - (monotonic() - before)
-            try:
-                # This can be slow, since it replays counterexamples.
-                receive = partial(job.receive, work, answer)
-                watched(receive, seconds_left, self._resources.max_memory)
-            except LimitError as error:
-                job.interrupt(error)
+            _hand_over(job, work, answer, monotonic() - before, self._resources.max_memory)
         seconds = monotonic() - before
         self._worked += seconds if jobs else 0
         for job in jobs:
@@ -114,7 +124,7 @@ class _Scheduler:
         can_spread = self._processes > 1 or self._resources.client is not None
         if can_spread and self._worked >= self._resources.serial_seconds:
             return True
-        return not job.seconds and _size_of(job.contents()) > _MOST_BYTES_IN_PROCESS
+        return job.needs_worker or (not job.seconds and _is_large(job))
 
     def _start_workers(self) -> Executor:
         if self._resources.client is not None:
@@ -140,8 +150,18 @@ class _Scheduler:
         return [job for job in self._admitted if job.running]
 
 
-def _size_of(value: object) -> int:
-    """The bytes of its pickle, found without copying its arrays."""
+def _hand_over(
+    job: Job, work: Slice, answer: Answer, waited: float, max_memory: int | None
+) -> None:
+    """This can be slow, since it replays counterexamples."""
+    try:
+        watched(partial(job.receive, work, answer), job.seconds_left - waited, max_memory)
+    except LimitError as error:
+        job.interrupt(error)
+
+
+def _is_large(job: Job) -> bool:
+    """By the bytes of its pickle, found without copying its arrays."""
     arrays: list[pickle.PickleBuffer] = []
-    rest = pickle.dumps(value, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
-    return len(rest) + sum(memoryview(array).nbytes for array in arrays)
+    rest = pickle.dumps(job.contents(), pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
+    return len(rest) + sum(memoryview(array).nbytes for array in arrays) > _MOST_BYTES_IN_PROCESS

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from starverify.analysis.saved_sets import SavedReachableSets
 
 _REAL_SET = "the saved set covers the real numbers only; save it again to cover the runs too"
+# With fewer tasks, preparing them all here costs less than starting the workers.
+_LONG_LIST = 16
 
 
 @frozen(eq=True)
@@ -83,8 +85,8 @@ def verify_all(
     except InputError as error:
         yield from (Row(task, error) for task in tasks)
         return
-    instances = dict(enumerate(_instances(tasks, resources, saved)))
     shares = share_walks or saved is not None
+    instances = dict(enumerate(_instances(tasks, resources, saved, shares=shares)))
     groups = _groups(tasks, instances, has_saved_set=saved is not None) if shares else {}
     indices: dict[Job, int] = {}
 
@@ -133,7 +135,7 @@ def _open_saved(path: Path) -> "SavedReachableSets":
 
 
 def _instances(
-    tasks: Sequence[Task], resources: Resources, saved: "SavedReachableSets | None"
+    tasks: Sequence[Task], resources: Resources, saved: "SavedReachableSets | None", *, shares: bool
 ) -> Iterator[Instance]:
     """They share one reader, so that a file is not read again for the next task."""
     reader = QueryReader.for_verdicts(SmallNetworkCache().read)
@@ -141,6 +143,11 @@ def _instances(
         from starverify.formats.fingerprints import fingerprint
 
         fingerprint_of = cache(fingerprint)
+    delegation = None
+    if len(tasks) >= _LONG_LIST and resources.processes > 1 and not (shares or resources.client):
+        from starverify.analysis.batch.delegation import DelegatedInstance, Delegation
+
+        delegation = Delegation(len(tasks), resources)
 
     def read(task: Task) -> tuple[Network, Property]:
         options = task.options
@@ -151,8 +158,9 @@ def _instances(
             saved.check_property(unsafe, task.property)
         return network, unsafe
 
-    for task in tasks:
+    for index, task in enumerate(tasks):
         name, budget = str(task.folder / task.network), ResourceBudget(task.timeout, resources)
+        settings = name, partial(read, task), task.method, task.options, budget
         if task.network == task.property and is_loop(task.network) and not task.given:
             from starverify.analysis.loop.listed import ListedLoop
 
@@ -160,10 +168,12 @@ def _instances(
         elif task.proof:
             from starverify.analysis.proofs import ProvedInstance
 
-            settings = task.method, task.options, budget
-            yield ProvedInstance(name, partial(read, task), *settings, task.sources, task.proof)
+            yield ProvedInstance(*settings, task.sources, task.proof)
+        # The first is read here, so that forked workers share the libraries that it imports.
+        elif delegation and index > 0 and (group := delegation.group_for(task.sources)):
+            yield DelegatedInstance(*settings, task.sources, group)
         else:
-            yield Instance(name, partial(read, task), task.method, task.options, budget)
+            yield Instance(*settings)
 
 
 def _groups(
