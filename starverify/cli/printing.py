@@ -30,6 +30,7 @@ def verify_and_print(
     share_walks: bool = False,
     reachable_set: Path | None = None,
     journal: "Journal | None" = None,
+    on_row: Callable[[int, Row], None] | None = None,
 ) -> list[Result | InputError]:
     """Print the report piece by piece as the rows come, and each distinct message once."""
     bar = ProgressBar(len(tasks), sys.stderr)
@@ -54,6 +55,7 @@ def verify_and_print(
         share_walks=share_walks,
         reachable_set=reachable_set,
         on_progress=bar.update,
+        on_row=on_row,
     )
     try:
         with closing(_guarded(rows)) as guarded:

@@ -36,6 +36,10 @@ VNNCOMP_RESULT = FileKind(
 )
 BATCH_RESULTS = FileKind("the --output of a batch", rb'[^\r\n]*\bnetwork_sha256"? *,')
 JUNIT_REPORT = FileKind("a JUnit report", rb"(<\?xml[^>]*>)?\s*<testsuite")
+HTML_REPORT = FileKind(
+    "a report of starverify",
+    rb'\s*<!DOCTYPE html>.{0,200}<meta name="generator" content="starverify',
+)
 PROPERTY = FileKind(
     "a VNN-LIB file", rb"(?:\s|;[^\r\n]*+)*+\(\s*(declare-|define-|set-|vnnlib-version)"
 )

@@ -55,6 +55,7 @@ def test_help_loads_no_large_library():
 def test_a_plain_run_loads_no_slow_library_but_onnxruntime(edge, query):
     slow = {
         "highspy",
+        "jinja2",
         "ml_dtypes",
         "mpmath",
         "numpy.random",

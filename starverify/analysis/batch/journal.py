@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -40,20 +40,31 @@ class Journal:
         self._earlier = read_results(path) if os.access(path, os.F_OK) else []
         self.notes = list(self._keep_up_to_date(tasks)) if resume and self._earlier else []
 
-    def verify_all(self, tasks: Sequence[Task], **settings: Any) -> Generator[Row, None, None]:
+    def verify_all(
+        self,
+        tasks: Sequence[Task],
+        on_row: Callable[[int, Row], None] | None = None,
+        **settings: Any,
+    ) -> Generator[Row, None, None]:
         """As `tasks.verify_all`, but only the tasks that have no kept result are worked on."""
         left = [index for index in range(len(tasks)) if index not in self._kept]
         self._rewrite(stored.record for stored in self._earlier)
+        kept = {i: Row(tasks[i], result, is_kept=True) for i, result in self._kept.items()}
+        if on_row:
+            for index, row in kept.items():
+                on_row(index, row)
 
         def store(position: int, row: Row) -> None:
             record = record_of(row, self._files.provenance(row.task), self._policy.max_memory)
             self._records[left[position]] = record
             with appending(self._path) as file:
                 file.write(encode([record]))
+            if on_row:
+                on_row(left[position], row)
 
         with closing(verify_all([tasks[index] for index in left], on_row=store, **settings)) as new:
-            for index, task in enumerate(tasks):
-                yield Row(task, self._kept[index]) if index in self._kept else next(new)
+            for index in range(len(tasks)):
+                yield kept[index] if index in kept else next(new)
         self._rewrite(self._records[index] for index in range(len(tasks)))
 
     def _rewrite(self, records: Iterable[Record]) -> None:

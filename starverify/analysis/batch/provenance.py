@@ -66,13 +66,14 @@ class InputFiles:
             with suppress(InputError, OSError, ValueError, RuntimeError):
                 states = self._states[path]
                 self._hashes[path] = files_sha256(
-                    or_packed(path), on_file=lambda file: states.update({file: _state(file)})
+                    or_packed(path), on_file=lambda file: states.update({file: file_state(file)})
                 )
-        is_same = all(_state(file) == state for file, state in self._states[path].items())
+        is_same = all(file_state(file) == state for file, state in self._states[path].items())
         return self._hashes[path] if is_same else None
 
 
-def _state(path: Path) -> object:
+def file_state(path: Path) -> object:
+    """It differs after any change to the file. None if there is no such file."""
     try:
         status = path.stat()
     except (OSError, ValueError):

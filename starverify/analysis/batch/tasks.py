@@ -48,6 +48,9 @@ class Task:
     # The file for a proof of the verdict.
     proof: Path | None = None
 
+    def names_a_loop(self) -> bool:
+        return self.network == self.property and is_loop(self.network) and not self.given
+
     def sources(self) -> tuple[Networks, PropertySource]:
         return self.given or (
             locate_networks(self.network, self.folder),
@@ -57,8 +60,11 @@ class Task:
 
 @frozen(eq=True)
 class Row:
+    """If `is_kept`, the outcome is one that an earlier batch stored."""
+
     task: Task
     outcome: Result | InputError
+    is_kept: bool = False
 
 
 def verify_all(
@@ -83,7 +89,10 @@ def verify_all(
         if saved:
             tasks = [replace(task, method=saved.method_for(task.method)) for task in tasks]
     except InputError as error:
-        yield from (Row(task, error) for task in tasks)
+        for index, task in enumerate(tasks):
+            if on_row:
+                on_row(index, Row(task, error))
+            yield Row(task, error)
         return
     shares = share_walks or saved is not None
     instances = dict(enumerate(_instances(tasks, resources, saved, shares=shares)))
@@ -161,7 +170,7 @@ def _instances(
     for index, task in enumerate(tasks):
         name, budget = str(task.folder / task.network), ResourceBudget(task.timeout, resources)
         settings = name, partial(read, task), task.method, task.options, budget
-        if task.network == task.property and is_loop(task.network) and not task.given:
+        if task.names_a_loop():
             from starverify.analysis.loop.listed import ListedLoop
 
             yield ListedLoop(Path(name), task.method, task.options, budget)

@@ -8,7 +8,7 @@ from starverify.analysis.instance import Instance
 from starverify.analysis.loop.instance import LoopInstance
 from starverify.options import Method, Options
 from starverify.parallel.job import Job
-from starverify.verification.result import Counterexample, Progress, Result
+from starverify.verification.result import Counterexample, Failure, Miss, Progress, Result
 
 
 class ListedLoop(Instance):
@@ -44,4 +44,5 @@ class ListedLoop(Instance):
             else None,
             warnings=found.warnings,
             arithmetic=found.arithmetic,
+            failure=Failure((Miss(run.requirement, run.excess),), ()) if run else None,
         )

@@ -14,9 +14,11 @@ from starverify.cli.options.common import (
     json_option,
     method_option,
     method_switches,
+    report_option,
     timeout_option,
 )
 from starverify.cli.options.resources import resource_options
+from starverify.cli.page_writing import check_page, reported, unless_unchecked
 from starverify.cli.reporting_command import ReportingCommand
 from starverify.errors import printable
 from starverify.formats.output_files import (
@@ -30,9 +32,10 @@ from starverify.formats.results.instances import read_instances
 from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
 from starverify.report.machine.junit_xml import revoke_report, unfinished_report
+from starverify.report.page.placeholder import revoke_page
 
 
-@click.command(cls=ReportingCommand, report_option="--junit", revoke=revoke_report)
+@click.command(cls=ReportingCommand, revokers={"--junit": revoke_report, "--report": revoke_page})
 @click.argument("listing", metavar="INSTANCES.csv", type=FILE_PATH)
 @click.option(
     "--expected",
@@ -51,6 +54,7 @@ from starverify.report.machine.junit_xml import revoke_report, unfinished_report
     metavar="FOLDER",
     help="Write a proof of each verdict in this folder, for `starverify check`.",
 )
+@report_option
 @method_option
 @allow_vacuous_option
 @method_switches
@@ -64,6 +68,7 @@ def batch(
     resume: bool,
     junit: Path | None,
     proofs: Path | None,
+    page: Path | None,
     method: Method,
     options: Options,
     resources: Resources,
@@ -104,6 +109,7 @@ def batch(
     files = InputFiles(tasks if output or junit or as_json else ())
     inputs = filter(None, [listing, expected, *files.paths])
     check_outputs([(output, BATCH_RESULTS), (junit, JUNIT_REPORT)], inputs)
+    check_page(page, [listing, expected, output, junit, proofs])
     if junit:
         with replacing(junit, JUNIT_REPORT) as file:
             file.write(unfinished_report())
@@ -119,16 +125,27 @@ def batch(
             journal = Journal(output, tasks, files, resources, resume=resume)
             for note in journal.notes:
                 click.echo(printable(note), err=True)
+        lists = {"list": listing, "expected verdicts": expected}
+        evidence = stack.enter_context(reported(page, tasks, resources, lists))
         report = partial(json_lines, files=files) if as_json else lines_and_summary
-        outcomes = verify_and_print(tasks, report, resources=resources, journal=journal)
-
-    rows = list(map(Row, tasks, outcomes))
-    mismatches = list(find_mismatches(rows, expectations)) if expectations else None
-    if junit:
-        with replacing(junit, JUNIT_REPORT) as file:
-            file.write(junit_report(str(listing), rows, mismatches, files))
-    if mismatches is None:
-        sys.exit(verdict_status(outcomes))
-    click.echo(mismatches_text(mismatches, len(rows)), err=as_json)
-    has_regressed = any(each.is_regression for each in mismatches)
-    sys.exit(Status.VIOLATED if has_regressed else reading_status(outcomes))
+        outcomes = verify_and_print(
+            tasks,
+            report,
+            resources=resources,
+            journal=journal,
+            on_row=evidence.add if evidence else None,
+        )
+        rows = list(map(Row, tasks, outcomes))
+        mismatches = list(find_mismatches(rows, expectations)) if expectations else None
+        if junit:
+            with replacing(junit, JUNIT_REPORT) as file:
+                file.write(junit_report(str(listing), rows, mismatches, files))
+        status = verdict_status(outcomes)
+        if mismatches is not None:
+            comparison = mismatches_text(mismatches, len(rows))
+            click.echo(comparison, err=as_json)
+            if evidence:
+                evidence.comparison = comparison.splitlines()
+            has_regressed = any(each.is_regression for each in mismatches)
+            status = Status.VIOLATED if has_regressed else reading_status(outcomes)
+    sys.exit(unless_unchecked(status, evidence))

@@ -15,18 +15,22 @@ from starverify.cli.options.common import (
     gather_options,
     json_option,
     reading_options,
+    report_option,
     timeout_option,
 )
 from starverify.cli.options.resources import resource_options
+from starverify.cli.page_writing import check_page, reported
+from starverify.cli.reporting_command import ReportingCommand
 from starverify.errors import InputError, printable
 from starverify.formats.output_files import PLOT, TUBE, check_outputs
 from starverify.options import Method, Options
 from starverify.parallel.resources import Resources
+from starverify.report.page.placeholder import revoke_page
 from starverify.report.plots.figures import check_plot
 from starverify.verification.result import Verdict
 
 
-@click.command()
+@click.command(cls=ReportingCommand, revokers={"--report": revoke_page})
 @click.argument("problem", metavar="PROBLEM.toml", type=FILE_NAME)
 @click.option(
     "--plot",
@@ -45,6 +49,7 @@ from starverify.verification.result import Verdict
 @click.option(
     "--save", type=FILE_PATH, metavar="FILE", help="Write each state's bounds over time, as CSV."
 )
+@report_option
 @allow_vacuous_option
 @arithmetic_option
 @reading_options
@@ -58,6 +63,7 @@ def loop(
     plot: Path | None,
     pairs: tuple[tuple[str, str], ...],
     save: Path | None,
+    page: Path | None,
     options: Options,
     resources: Resources,
     timeout: float | None,
@@ -76,6 +82,7 @@ def loop(
     if pairs and not plot:
         raise click.UsageError("--pair chooses the axes of a plot, so it needs --plot.")
     check_outputs([(save, TUBE), (plot, PLOT)], [problem])
+    check_page(page, [problem, save, plot])
     if plot:
         check_plot(plot)
 
@@ -97,24 +104,34 @@ def loop(
         return (states_of(read) if save else {}) | (views[0].quantities() if plot else {})
 
     instance = LoopInstance(Path(problem), options, ResourceBudget(timeout, resources), quantities)
-    bar, task = ProgressBar(1, sys.stderr), Task(problem, problem, Method.AUTO)
-    try:
-        with worker_pipe_failures():
-            result = instance.run(lambda progress: bar.update(task, progress))
-    except InputError as error:
-        if as_json:
-            click.echo(loop_error_json(problem, error))
-        raise
-    finally:
-        bar.clear()
-    for warning in result.warnings:
-        click.echo(printable(f"Warning: {problem}: {warning}"), err=True)
-    click.echo((loop_json if as_json else loop_text)(problem, result))
-    if result.tube and instance.verification:
-        if save:
-            save_tube(result.tube, instance.verification.problem.states, save)
-        if plot:
-            plot_loop(views[0], result, Path(problem).name, plot)
-    elif save or plot:
-        click.echo("Warning: the search never began, so there is no tube to write", err=True)
+    bar, task = (
+        ProgressBar(1, sys.stderr),
+        Task(problem, problem, Method.AUTO, timeout, options=options),
+    )
+    with reported(page, [task], resources, {}, are_loops=True) as evidence:
+        try:
+            with worker_pipe_failures():
+                result = instance.run(lambda progress: bar.update(task, progress))
+        except InputError as error:
+            if evidence:
+                evidence.entries[0].outcome = error
+            if as_json:
+                click.echo(loop_error_json(problem, error))
+            raise
+        finally:
+            bar.clear()
+        if evidence:
+            evidence.entries[0].outcome = result
+        for warning in result.warnings:
+            click.echo(printable(f"Warning: {problem}: {warning}"), err=True)
+        click.echo((loop_json if as_json else loop_text)(problem, result))
+        if result.tube and instance.verification:
+            if save:
+                save_tube(result.tube, instance.verification.problem.states, save)
+            if plot:
+                plot_loop(views[0], result, Path(problem).name, plot)
+                if evidence:
+                    evidence.plot = plot
+        elif save or plot:
+            click.echo("Warning: the search never began, so there is no tube to write", err=True)
     sys.exit(overall_status([result.verdict], expect))

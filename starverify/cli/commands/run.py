@@ -14,9 +14,11 @@ from starverify.cli.options.common import (
     json_option,
     method_option,
     method_switches,
+    report_option,
     timeout_option,
 )
 from starverify.cli.options.resources import resource_options
+from starverify.cli.page_writing import check_page, reported, unless_unchecked
 from starverify.cli.reporting_command import ReportingCommand
 from starverify.formats.output_files import PLOT, PROOF, VNNCOMP_RESULT, check_outputs
 from starverify.options import Method, Options
@@ -26,10 +28,13 @@ from starverify.report.machine.vnncomp_result import (
     start_result_file,
     write_result_file,
 )
+from starverify.report.page.placeholder import revoke_page
 from starverify.verification.result import Result, Verdict
 
 
-@click.command(cls=ReportingCommand, report_option="--result-file", revoke=revoke_result_file)
+@click.command(
+    cls=ReportingCommand, revokers={"--result-file": revoke_result_file, "--report": revoke_page}
+)
 @click.argument("network", metavar="NET", type=FILE_NAME)
 @click.argument("properties", metavar="PROP...", type=FILE_NAME, nargs=-1, required=True)
 @method_option
@@ -62,6 +67,7 @@ from starverify.verification.result import Result, Verdict
     metavar="FILE",
     help="Write a proof of the verdict, for `starverify check`.",
 )
+@report_option
 def run(
     network: str,
     properties: tuple[str, ...],
@@ -75,6 +81,7 @@ def run(
     reachable_set: Path | None,
     plot: Path | None,
     proof: Path | None,
+    page: Path | None,
 ) -> None:
     """Verify a network against one or more properties.
 
@@ -106,6 +113,7 @@ def run(
             raise click.UsageError("--proof holds one proof, so give one property.")
         others = network, *properties, reachable_set, result_file, plot
         check_outputs([(proof, PROOF)], filter(None, others))
+    check_page(page, [network, *properties, reachable_set, result_file, plot, proof])
 
     from starverify.analysis.batch.tasks import Task
     from starverify.cli.printing import Report, verify_and_print
@@ -119,14 +127,22 @@ def run(
     tasks = [
         Task(network, name, method, timeout, options=options, proof=proof) for name in properties
     ]
-    outcomes = verify_and_print(
-        tasks, report, resources=resources, share_walks=True, reachable_set=reachable_set
-    )
-    if result_file and isinstance(outcomes[0], Result):
-        write_result_file(result_file, outcomes[0])
-    if plot and isinstance(outcomes[0], Result):
-        _draw(plot, network, properties[0], options, outcomes[0])
-    sys.exit(verdict_status(outcomes, expect))
+    with reported(page, tasks, resources, {"saved set": reachable_set}) as evidence:
+        outcomes = verify_and_print(
+            tasks,
+            report,
+            resources=resources,
+            share_walks=True,
+            reachable_set=reachable_set,
+            on_row=evidence.add if evidence else None,
+        )
+        if result_file and isinstance(outcomes[0], Result):
+            write_result_file(result_file, outcomes[0])
+        if plot and isinstance(outcomes[0], Result):
+            _draw(plot, network, properties[0], options, outcomes[0])
+            if evidence and outcomes[0].counterexample:
+                evidence.plot = plot
+    sys.exit(unless_unchecked(verdict_status(outcomes, expect), evidence))
 
 
 def _draw(plot: Path, network: str, unsafe: str, options: Options, result: Result) -> None:

@@ -64,6 +64,13 @@ expect_option = click.option(
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 
+report_option = click.option(
+    *("--report", "page"),
+    type=FILE_PATH,
+    metavar="FILE.html",
+    help="Write a page for an assessor, with the properties, verdicts, hashes and assumptions.",
+)
+
 
 def _shape(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r" *0*[1-9][0-9]*( *, *0*[1-9][0-9]*)* *", text):

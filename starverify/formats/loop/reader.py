@@ -39,6 +39,11 @@ def controller_of(path: Path) -> Path:
     return _Reader(path).controller()
 
 
+def tables_of(path: Path) -> dict[str, Any]:
+    """The file's keys with their values as they are typed. Only `read_problem` checks those."""
+    return _Reader(path).tables
+
+
 def parse_quantity(text: str, problem: LoopProblem) -> Expression:
     """An expression of the states, which may use the file's definitions. Raises ValueError."""
     expression = Parser(text, problem.algebra, problem.names).expression()
@@ -51,23 +56,23 @@ class _Reader:
         self._path, self._algebra = path, Algebra()
         self._names: dict[str, Expression] = {}
         try:
-            self._file = tomllib.loads(read_text(path, _MOST_BYTES), parse_float=Decimal)
+            self.tables = tomllib.loads(read_text(path, _MOST_BYTES), parse_float=Decimal)
         except (ValueError, ArithmeticError, RecursionError) as error:
             raise InputError.in_file(path, f"not a TOML file: {error}") from None
-        self._check_keys(self._file, _KEYS)
+        self._check_keys(self.tables, _KEYS)
 
     def controller(self) -> Path:
         with self._key("controller"):
-            if not isinstance(name := self._file.get("controller"), str):
+            if not isinstance(name := self.tables.get("controller"), str):
                 raise ValueError('name the network\'s file, as in controller = "net.onnx"')
         return self._path.parent / name
 
     def problem(self, read_network: Callable[[Path], Network], allow_vacuous: bool) -> LoopProblem:
         with self._key("period"):
-            if (period := _number(self._file.get("period", 1))) <= 0:
+            if (period := _number(self.tables.get("period", 1))) <= 0:
                 raise ValueError("must be above 0")
         with self._key("steps"):
-            steps = _number(self._file.get("steps"))
+            steps = _number(self.tables.get("steps"))
             if steps.denominator != 1 or not 1 <= steps <= _MOST_STEPS:
                 raise ValueError(f"must be a whole number from 1 to {_MOST_STEPS:,}")
         initial, disturbances = self._ranges("initial"), self._ranges("disturbances", needed=False)
@@ -92,7 +97,7 @@ class _Reader:
             self._inputs(controller, list(initial), measured),
             controls,
             self._plant(initial, [*measured, *controls]),
-            "next" in self._file,
+            "next" in self.tables,
             initial,
             disturbances,
             tuple(self._requirements(initial, period, period * steps)),
@@ -121,7 +126,7 @@ class _Reader:
 
     def _table(self, key: str, *, needed: bool = True) -> dict[str, Any]:
         with self._key(key):
-            table = self._file.get(key, {})
+            table = self.tables.get(key, {})
             if not isinstance(table, dict) or (needed and not table):
                 raise ValueError(f"expected the table [{key}], with a line for each name")
             if len(table) > _MOST_NAMES:
@@ -164,18 +169,18 @@ class _Reader:
     def _inputs(
         self, controller: Network, states: list[str], measured: list[str]
     ) -> tuple[Expression, ...]:
-        texts, size = self._file.get("inputs", states), controller.input_size
+        texts, size = self.tables.get("inputs", states), controller.input_size
         with self._key("inputs"):
             if not isinstance(texts, list):
                 raise ValueError('expected a list of expressions, as in ["x", "v - 1"]')
             if len(texts) != size:
-                given = "are listed" if "inputs" in self._file else "states stand in by default"
+                given = "are listed" if "inputs" in self.tables else "states stand in by default"
                 raise ValueError(f"the controller takes {size} inputs, but {len(texts)} {given}")
         may_use = measured, "the states and the disturbances"
         return tuple(self._expression(f"inputs[{k}]", e, *may_use) for k, e in enumerate(texts, 1))
 
     def _plant(self, states: Collection[str], variables: list[str]) -> tuple[Expression, ...]:
-        if len(keys := self._file.keys() & {"derivatives", "next"}) != 1:
+        if len(keys := self.tables.keys() & {"derivatives", "next"}) != 1:
             message = "give the plant as either [derivatives] or [next]"
             raise InputError.in_file(self._path, message + ", and not both" * bool(keys))
         equations = self._table(key := keys.pop())
@@ -191,7 +196,7 @@ class _Reader:
     def _requirements(
         self, states: Collection[str], period: Fraction, horizon: Fraction
     ) -> Iterator[Requirement]:
-        tables = self._file.get("require")
+        tables = self.tables.get("require")
         tables = [tables] if isinstance(tables, dict) else tables
         with self._key("require"):
             if not (tables and isinstance(tables, list) and set(map(type, tables)) == {dict}):
@@ -209,7 +214,7 @@ class _Reader:
                     raise ValueError("names no state, so it can never fail or never hold")
             with self._key(f"{key}.{'at' if 'at' in table else 'during'}"):
                 start, end = _times(table, horizon)
-                if "next" in self._file and ceil(start / period) * period > end:
+                if "next" in self.tables and ceil(start / period) * period > end:
                     raise ValueError("a discrete plant has states only at multiples of the period")
             yield Requirement(parser.text, tuple(parser.comparisons), condition, start, end)
 

@@ -48,8 +48,12 @@ def quantities_of(unsafe: Property) -> Quantities:
 
 
 def name_comment(variable: Variable, quantity: Quantity) -> str:
+    return f"name: {definition_text(variable, quantity)}"
+
+
+def definition_text(variable: Variable, quantity: Quantity) -> str:
     units = f"{float(quantity.mean)} + {float(quantity.scale)} * " * quantity.has_units
-    return f"name: {quantity.name} = {units}{flat_name(variable)}"
+    return f"{quantity.name} = {units}{flat_name(variable)}"
 
 
 def with_names(unsafe: Property, text: str) -> Property:

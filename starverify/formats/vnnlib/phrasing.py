@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from starverify.formats.vnnlib.declarations import Variable, flat_name
 from starverify.formats.vnnlib.names import Quantities, Quantity
-from starverify.graph.property import Constraint
+from starverify.graph.property import Constraint, Region
 
 # Longer lists would push the rest off the screen.
 MOST_SHOWN = 12
@@ -60,6 +60,20 @@ class Phrase(NamedTuple):
             for name, factor in self.terms
             if factor * sign > 0
         ]
+
+
+def range_text(region: Region, index: int, quantities: Quantities) -> str:
+    variable = Variable(False, index)
+    named = quantities.get(variable) or Quantity(flat_name(variable))
+    digits = _DIGITS_IN_UNITS if named.has_units else _DIGITS
+    ends = region.lower[index], region.upper[index]
+    lower, upper = (number_text(named.mean + named.scale * end, digits) for end in ends)
+    if ends[0] == ends[1]:
+        return f"{named.name} = {lower}"
+    below, above = (
+        "<" if index in each else "<=" for each in (region.open_below, region.open_above)
+    )
+    return f"{lower} {below} {named.name} {above} {upper}"
 
 
 def terms_of(constraint: Constraint) -> list[tuple[Variable, Fraction]]:

@@ -4,19 +4,23 @@ from collections.abc import Iterator, Sequence
 
 from starverify.errors import printable
 from starverify.report.wording import MOST_VALUES_SHOWN
-from starverify.verification.result import Counterexample, Failure
+from starverify.verification.result import Counterexample, Failure, Miss
 
 
 def failure_lines(failure: Failure) -> Iterator[str]:
     if change := change_text(failure):
         yield change
-    misses = [printable(f"{each.condition} fails by {each.by:.6g}") for each in failure.conditions]
+    misses = [printable(miss_text(each)) for each in failure.conditions]
     if len(misses) > 1:
         yield "one of these must hold:"
         misses = [f"  {miss}" for miss in misses]
     yield from misses[:MOST_VALUES_SHOWN]
     if len(misses) > MOST_VALUES_SHOWN:
         yield f"  ... --json gives all {len(misses)}"
+
+
+def miss_text(miss: Miss) -> str:
+    return f"{miss.condition} fails by {miss.by:.6g}"
 
 
 def change_text(failure: Failure) -> str | None:
@@ -34,10 +38,15 @@ def counterexample_lines(found: Counterexample, failure: Failure | None) -> Iter
     yield from _assignments("Y", found.output, failure)
 
 
-def _assignments(letter: str, values: Sequence[float], failure: Failure | None) -> Iterator[str]:
+def shown_positions(letter: str, size: int, failure: Failure | None) -> list[int]:
     """The first few, and any that have a name or are in a condition that fails."""
+    known = {each.variable for each in failure.values} if failure else set()
+    return [i for i in range(size) if i < MOST_VALUES_SHOWN or f"{letter}_{i}" in known]
+
+
+def _assignments(letter: str, values: Sequence[float], failure: Failure | None) -> Iterator[str]:
     known = {each.variable: each for each in failure.values} if failure else {}
-    shown = [i for i in range(len(values)) if i < MOST_VALUES_SHOWN or f"{letter}_{i}" in known]
+    shown = shown_positions(letter, len(values), failure)
     for index in shown:
         variable, note = f"{letter}_{index}", ""
         if (each := known.get(variable)) and each.value != values[index]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from starverify.formats.vnnlib.phrasing import MOST_SHOWN, Phrase, number_text, shortened
+from starverify.formats.vnnlib.phrasing import MOST_SHOWN, Phrase, range_text, shortened
 from starverify.graph.agreement import REQUANTISED
 from starverify.graph.graph import Graph
 from starverify.graph.network import Network, Port
@@ -74,14 +74,7 @@ def _operator_table(graph: Graph) -> Iterator[str]:
 
 def _region_lines(region: Region) -> Iterator[str]:
     yield from map(_constraint_text, region.constraints)
-    for index, (lower, upper) in enumerate(zip(region.lower, region.upper, strict=True)):
-        below, above = (
-            "<" if index in ends else "<=" for ends in (region.open_below, region.open_above)
-        )
-        if lower == upper:
-            yield f"X_{index} = {number_text(lower)}"
-        else:
-            yield f"{number_text(lower)} {below} X_{index} {above} {number_text(upper)}"
+    yield from (range_text(region, index, {}) for index in range(len(region.lower)))
 
 
 def _outcome_lines(case: Case) -> Iterator[str]:

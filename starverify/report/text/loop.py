@@ -1,6 +1,6 @@
 """The result of a closed loop as plain text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_FLOOR, Context
 from itertools import groupby
 
@@ -23,14 +23,32 @@ def loop_text(name: str, result: LoopResult) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _details(result: LoopResult) -> Iterator[str]:
-    until = f"{result.proved_until:.15g}"
-    if result.verdict is Verdict.SAFE:
-        yield f"proved up to time {until}"
+def reason_text(reason: Reason) -> str:
+    return f"{reason}: {_EXPLANATIONS[reason]}"
+
+
+def reason_lines(result: LoopResult) -> Iterator[str]:
+    """Why the verdict is UNKNOWN, if it is."""
     if result.reason:
-        yield f"{result.reason}: {_EXPLANATIONS[result.reason]}"
-        share = share_text(result.settled)
+        yield reason_text(result.reason)
+        until, share = f"{result.proved_until:.15g}", share_text(result.settled)
         yield f"proved before time {until} for the whole initial set, and fully for {share} of it"
+
+
+def miss_text(time: float, requirement: str, excess: float) -> str:
+    least = float(Context(prec=4, rounding=ROUND_FLOOR).create_decimal(excess))
+    return f"at time {time}, {requirement} fails by at least {least:g}"
+
+
+def spells_of(values: Sequence[float]) -> list[tuple[float, int]]:
+    """A disturbance's values in turn, with the number of periods that each lasts."""
+    return [(value, len(list(same))) for value, same in groupby(values)]
+
+
+def _details(result: LoopResult) -> Iterator[str]:
+    if result.verdict is Verdict.SAFE:
+        yield f"proved up to time {result.proved_until:.15g}"
+    yield from reason_lines(result)
     seconds = seconds_text(result.seconds.total)
     yield f"VT {seconds} s, pieces {result.pieces}, arithmetic {result.arithmetic}"
     if result.counterexample:
@@ -38,16 +56,15 @@ def _details(result: LoopResult) -> Iterator[str]:
 
 
 def _trajectory(run: Trajectory) -> Iterator[str]:
-    excess = float(Context(prec=4, rounding=ROUND_FLOOR).create_decimal(run.excess))
     yield "counterexample"
     yield f"  from {_values(run.initial, '')}"
     for name, values in run.disturbances.items():
-        spells = [f"{value} for {len(list(same))}" for value, same in groupby(values)]
+        spells = [f"{value} for {periods}" for value, periods in spells_of(values)]
         more = ", ... (--json gives all)" * (len(spells) > MOST_VALUES_SHOWN)
         if spells:
             spells[0] += " of the periods"
             yield f"  with {name} = {', then '.join(spells[:MOST_VALUES_SHOWN])}{more}"
-    yield f"  at time {run.time}, {run.requirement} fails by at least {excess:g}"
+    yield f"  {miss_text(run.time, run.requirement, run.excess)}"
     yield f"  where {_values(run.state, '.6g')}"
 
 

@@ -48,7 +48,8 @@ def lines_and_summary(rows: Iterable[Row]) -> Iterator[str]:
     yield f"\nTotal {counts.total()}: {tally}; VT {seconds_text(seconds)} s{covered}"
 
 
-def _details(result: Result) -> Iterator[str]:
+def reason_lines(result: Result) -> Iterator[str]:
+    """Why the verdict is UNKNOWN, if it is."""
     if result.reason:
         facts = {"settled": share_text(result.settled), "rounding": _rounding_text(result.rounding)}
         yield f"{result.reason}: {_EXPLANATIONS[result.reason].format(**facts)}"
@@ -56,6 +57,10 @@ def _details(result: Result) -> Iterator[str]:
         yield f"closest input: margin {sizes.margin:.3g}, rounding of a run {sizes.error:.3g}"
     if result.bound is not None:
         yield f"best bound: the margin is at least {result.bound:.4g}, and a proof needs above 0"
+
+
+def _details(result: Result) -> Iterator[str]:
+    yield from reason_lines(result)
     seconds = result.seconds
     times = {"RT": seconds.reach, "ST": seconds.check, "VT": seconds.total}
     yield ", ".join(f"{name} {seconds_text(time)} s" for name, time in times.items())

@@ -1,0 +1,1 @@
+"""The report for an assessor: one HTML page that needs no other file."""
