@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from benchmarks import proofs
 from benchmarks.attempts import read_attempts
 from benchmarks.instances import Answer, Instance, Outcome, read_instances
 from benchmarks.verdicts import main
@@ -92,3 +93,8 @@ def test_a_bad_peer_is_refused_before_anything_runs(demo, peer):
     result = CliRunner().invoke(main, [str(demo), "--output", "-", "--peer", peer])
     assert (result.exit_code, result.stdout) == (2, "")
     assert "--peer" in result.stderr
+
+
+def test_the_proofs_of_a_folder_are_counted(demo):
+    row = CliRunner().invoke(proofs.main, [str(demo), "--only-safe"]).stdout.splitlines()[-1]
+    assert row.replace("|", "").split()[2:6] == ["1", "1", "0", "0"]

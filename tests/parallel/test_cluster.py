@@ -30,6 +30,7 @@ from tests.parallel.searches import (
     explore,
     fail,
 )
+from tests.proofs.instances import Instance
 from tests.small_networks import constraint
 from tests.verification.beta_crown import test_search as large
 
@@ -73,6 +74,15 @@ def test_the_search_for_large_networks_runs_on_the_workers(resources):
     at_once = Resources(client=resources.client, serial_seconds=0)
     result = large.verify(network, [constraint([1], least - spread / 50)], resources=at_once)
     assert (result.verdict, result.lps) == ("SAFE", 0)
+
+
+@pytest.mark.parametrize("kind", ["few inputs", "many inputs"])
+def test_the_workers_find_a_proof(kind, resources, tmp_path, monkeypatch):
+    instance = Instance(tmp_path, kind)
+    monkeypatch.setattr("starverify.parallel.scheduler._Scheduler._needs_workers", lambda *_: True)
+    with get_task_stream(resources.client) as tasks:
+        instance.prove(jobs=None, client=resources.client)
+    assert (instance.check().verdict, bool(tasks.data)) == ("SAFE", True)
 
 
 @pytest.mark.parametrize("was_over_limit", [True, False])
