@@ -9,6 +9,9 @@ from starverify import Network, verify
 from starverify.errors import InputError
 from starverify.formats.onnx.reader import read_onnx
 from starverify.formats.vnnlib import read_vnnlib
+from starverify.graph.building.builder import GraphBuilder
+from starverify.graph.building.tensors import activated, row_sums
+from starverify.graph.operators.piecewise_linear import RELU, leaky_relu
 from starverify.graph.property import Case
 from starverify.verification.counterexample.replay import Replay
 from starverify.verification.presolved import presolve
@@ -63,16 +66,33 @@ def test_a_ball_that_misses_the_box_is_refused(written):
         verify(TOTAL, path, jobs=1)
 
 
+def is_proved(network, path):
+    [case] = read_vnnlib(path, keeps_balls=True).cases
+    return not presolve(network, case, "real").case.alternatives
+
+
 def test_the_dual_norm_proves_what_the_box_cannot(written):
     random = np.random.default_rng(0)
     weights = [random.normal(size=(60, SIZE)), random.normal(size=(1, 60))]
     network = Network.from_arrays(weights, [random.normal(size=60), [0]])
     corners = 0.1 + 0.5 * np.vstack([np.eye(SIZE), -np.eye(SIZE)])
     reached = float(network.evaluate(corners).max())
+    assert is_proved(network, written(BALL, f"(>= Y_0 {reached + 15})"))
+    assert not is_proved(network, written(BALL, f"(>= Y_0 {reached - 1e-6})"))
 
-    def is_proved(limit):
-        [case] = read_vnnlib(written(BALL, f"(>= Y_0 {limit})"), keeps_balls=True).cases
-        return not presolve(network, case, "real").case.alternatives
 
-    assert is_proved(reached + 15)
-    assert not is_proved(reached - 1e-6)
+@pytest.mark.parametrize("activation", [RELU, leaky_relu(0.2)])
+def test_a_convex_layer_is_bounded_by_the_vertices_of_the_ball(written, activation):
+    random = np.random.default_rng(0)
+    weights = [random.normal(size=(60, SIZE)), random.random((1, 60))]
+    network = Network.from_arrays(weights, [random.normal(size=60), [0]], activation)
+    reached = float(network.evaluate(0.1 + 0.5 * np.vstack([np.eye(SIZE), -np.eye(SIZE)])).max())
+    assert is_proved(network, written(BALL, f"(>= Y_0 {reached + 1e-8})"))
+    assert not is_proved(network, written(BALL, f"(>= Y_0 {reached - 1e-12})"))
+
+
+def test_a_layer_on_the_inputs_themselves_is_bounded_so_too(written):
+    builder = GraphBuilder(SIZE)
+    network = Network(builder.finish(row_sums(activated(builder.input, RELU))))
+    assert is_proved(network, written(BALL, "(>= Y_0 2.5000001)"))
+    assert not is_proved(network, written(BALL, "(>= Y_0 2.5)"))
