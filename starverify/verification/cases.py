@@ -19,6 +19,7 @@ from starverify.options import Method, Options
 from starverify.parallel.work import Budget, Search
 from starverify.sets.convex import Box
 from starverify.verification.dispatch import fallback_for, search_for
+from starverify.verification.presolve.unread_outputs import without_unread_outputs
 from starverify.verification.presolved import Presolved, presolve
 from starverify.verification.result import Reason, Rounding
 from starverify.verification.runs.question import RunOverflowError, covering
@@ -118,7 +119,8 @@ class CaseProof:
         """The sizes behind a doubt for the reason `rounding`, where there is a point to measure."""
         with suppress(OverflowError):
             arithmetic = "real" if self._may_overflow else self._options.arithmetic
-            problem = Problem.from_case(*covering(self._network, self._case, arithmetic))
+            network = without_unread_outputs(self._network, self._case)
+            problem = Problem.from_case(*covering(network, self._case, arithmetic))
             points = [self.replay.input_near(point) for point in self._candidates]
             return rounding_at(problem, points, may_overflow=self._may_overflow)
         return None

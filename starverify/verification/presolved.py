@@ -12,6 +12,7 @@ from starverify.verification.presolve.equal_inputs import merge_equal_inputs
 from starverify.verification.presolve.final_activations import without_final_activations
 from starverify.verification.presolve.identical_networks import merge_identical_networks
 from starverify.verification.presolve.saturation import without_unreachable
+from starverify.verification.presolve.unread_outputs import without_unread_outputs
 from starverify.verification.runs.question import covering
 
 
@@ -32,6 +33,7 @@ def presolve(
     in_floats, relates_inputs = arithmetic != "real", bool(case.region.constraints)
     case = merge_identical_networks(network, case, in_floats=in_floats)
     case = without_unreachable(network.graph, case, in_floats=in_floats)
+    network = network if keeps_graph else without_unread_outputs(network, case)
     graph, case = covering(network, case, arithmetic)
     if not keeps_graph:
         graph, case = with_balls_as_outputs(*without_final_activations(graph, case))
