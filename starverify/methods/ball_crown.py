@@ -114,7 +114,7 @@ class BallCrown:
             self.norm == 1
             and is_convex
             and isinstance(linear, Linear)
-            and before.inputs in ((), (0,))
+            and (source == 0 or before.inputs == (0,))
             and 2 * size * max(size, node.size) <= _VERTEX_ENTRIES
         ):
             return None

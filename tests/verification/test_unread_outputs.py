@@ -38,3 +38,16 @@ def test_another_output_adds_no_rounding_but_keeps_its_domain(tmp_path, last, ex
     network = heads(tmp_path, last)
     unsafe = unsafe_set(network, [constraint([0, 0, -1, 0, 0, 0], -np.tanh(1) - 2e-6)])
     assert verify(network, unsafe, jobs=1, timeout=2 if last == "Cos" else 0.2).verdict == expected
+
+
+@pytest.mark.parametrize(
+    ("operator", "weights"), [("Mul", [1, 0]), ("MatMul", [[1, 1], [0, 0]])], ids=str
+)
+def test_a_branch_with_a_weight_of_zero_may_still_overflow(tmp_path, operator, weights):
+    graph = Graph(tmp_path, (1,))
+    huge = graph.add("Relu", graph.add("Mul", "x", np.float32([3e38])))
+    both = graph.add("Concat", graph.add("Relu", "x"), graph.add("Add", huge, huge), axis=0)
+    graph.add(operator, both, np.float32(weights))
+    network = graph.read()
+    unsafe = unsafe_set(network, [constraint([0, -1], -5)])
+    assert verify(network, unsafe, jobs=1, timeout=0.3).verdict == "UNKNOWN"

@@ -59,9 +59,10 @@ def _pruned(graph: Graph, sources: _Sources) -> Graph:
 
 
 def _only_copies(node: Node) -> bool:
+    """A product with zero is no copy, since a run makes NaN of it if the other factor overflows."""
     linear = node.operator
-    return (
-        isinstance(linear, Linear)
-        and not (linear.roundings or linear.error or linear.folding)
-        and all(each.only_copies for each in linear.maps)
-    )
+    if not isinstance(linear, Linear) or linear.roundings or linear.error or linear.folding:
+        return False
+    if not (linear.is_elementwise and all(each.only_copies for each in linear.maps)):
+        return False
+    return len(linear.maps) > 1 or all(each.entries.all() for each in linear.maps)
