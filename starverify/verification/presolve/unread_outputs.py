@@ -36,7 +36,8 @@ def _needed_sources(graph: Graph, read: frozenset[int]) -> _Sources:
         if not (isinstance(copy := node.operator, Linear) and _only_copies(node)):
             needed |= {source: np.ones(graph.nodes[source].size, bool) for source in node.inputs}
             continue
-        columns = [each.entrywise(np.abs).transpose_apply(1.0 * rows) > 0 for each in copy.maps]
+        weights = rows.astype(np.float64)
+        columns = [each.entrywise(np.abs).transpose_apply(weights) > 0 for each in copy.maps]
         kept = tuple(place for place, each in enumerate(columns) if each.any()) or (0,)
         for place in kept:
             needed[node.inputs[place]] = columns[place] | needed.get(node.inputs[place], False)
