@@ -7,7 +7,7 @@ from pathlib import Path
 from paper import acasxu, digits
 from paper.workspace import ROOT, Workspace
 from starverify.errors import InputError
-from starverify.formats.results.instances import parse_seconds
+from starverify.formats.results.cells import parse_seconds
 
 PARTS = {
     "tables-1-2": acasxu.tables_1_and_2,

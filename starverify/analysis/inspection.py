@@ -7,7 +7,7 @@ from starverify.analysis.reading import read_network
 from starverify.errors import InputError
 from starverify.formats.networks import read_as, unsupported_in
 from starverify.formats.queries import QueryReader, or_packed
-from starverify.formats.results.instances import locate_networks
+from starverify.formats.results.cells import locate_networks
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.frozen import frozen
 from starverify.graph.agreement import check_agreement, check_on_regions, usual_probes

@@ -11,7 +11,7 @@ import os
 import sys
 from contextlib import suppress
 from importlib import import_module
-from pkgutil import iter_modules
+from importlib.util import find_spec
 
 import click
 
@@ -29,12 +29,15 @@ class _Commands(GroupWithExitStatuses):
     """Imports only the command that is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        from pkgutil import iter_modules
+
         return [module.name for module in iter_modules(commands.__path__)]
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in self.list_commands(ctx):
+        module = f"{commands.__name__}.{name}"
+        if not (name.isalpha() and find_spec(module)):
             return None
-        command: click.Command = getattr(import_module(f"{commands.__name__}.{name}"), name)
+        command: click.Command = getattr(import_module(module), name)
         fit_help(command)
         return command
 

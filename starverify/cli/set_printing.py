@@ -18,7 +18,7 @@ from starverify.analysis.reading import InputRanges
 from starverify.cli.exits import Status, worker_pipe_failures
 from starverify.cli.messages import warn
 from starverify.formats.queries import Query
-from starverify.formats.results.instances import locate_networks
+from starverify.formats.results.cells import locate_networks
 from starverify.report.progress import ProgressBar
 
 Built = TypeVar("Built", Reach, CounterInputs)

@@ -1,6 +1,7 @@
 """The executor for work that is too small to be worth a process."""
 
 from functools import partial
+from math import inf
 from time import monotonic
 
 from starverify.errors import OutOfMemoryError, OutOfTimeError
@@ -17,7 +18,7 @@ class InProcess:
 
     def __init__(self, max_memory: int | None) -> None:
         self._max_memory = max_memory
-        self._next_check = monotonic() + SECONDS_BEFORE_CHECKS
+        self._next_check = inf
         self._work: Slice | None = None
 
     def has_room(self) -> bool:
@@ -25,6 +26,8 @@ class InProcess:
 
     def submit(self, work: Slice) -> None:
         self._work = work
+        # The wait counts from the first slice, since the reading before it has its own checks.
+        self._next_check = min(self._next_check, monotonic() + SECONDS_BEFORE_CHECKS)
 
     def collect(self, timeout: float) -> list[tuple[Slice, Answer]]:
         work, self._work = self._work, None

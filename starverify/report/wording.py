@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict
 
 from starverify.errors import InputError
-from starverify.formats.results.verdict_tables import ERROR
+from starverify.formats.results.cells import ERROR
 from starverify.verification.result import Result, Seconds
 
 # Longer vectors would push the result off the screen.

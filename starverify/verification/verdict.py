@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from starverify.verification.counterexample.replay import Violation
 
 
-@dataclass(eq=False)
+@dataclass(repr=False, eq=False)
 class Evidence:
     """What is known about one property.
 

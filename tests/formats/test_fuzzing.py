@@ -16,7 +16,8 @@ from PIL import Image
 from starverify.errors import InputError
 from starverify.formats.images import read_images
 from starverify.formats.results.baselines import read_baseline
-from starverify.formats.results.instances import locate_networks, read_instances
+from starverify.formats.results.cells import locate_networks
+from starverify.formats.results.instances import read_instances
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.formats.vnnlib.making import make_property
 

@@ -7,12 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from starverify.errors import InputError
-from starverify.formats.results.instances import (
-    MAX_BYTES,
-    Instance,
-    locate_networks,
-    read_instances,
-)
+from starverify.formats.results.cells import locate_networks
+from starverify.formats.results.instances import MAX_BYTES, Instance, read_instances
 
 
 @pytest.fixture

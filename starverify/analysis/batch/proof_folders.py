@@ -9,7 +9,8 @@ from starverify.analysis.checking import ProofFiles
 from starverify.errors import InputError
 from starverify.formats.output_files import PROOF, check_outputs, failures_named
 from starverify.formats.proofs import proof_name
-from starverify.formats.results.instances import is_loop, read_instances
+from starverify.formats.results.cells import is_loop
+from starverify.formats.results.instances import read_instances
 
 
 def with_proofs(tasks: Sequence[Task], folder: Path) -> list[Task]:

@@ -10,7 +10,7 @@ from starverify.analysis.batch.tasks import Task
 from starverify.errors import InputError
 from starverify.formats.fingerprints import files_sha256
 from starverify.formats.queries import or_packed
-from starverify.formats.results.instances import is_loop, locate_networks
+from starverify.formats.results.cells import is_loop, locate_networks
 from starverify.frozen import frozen
 
 

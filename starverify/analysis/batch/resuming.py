@@ -15,7 +15,7 @@ from starverify.analysis.reading import read_query
 from starverify.errors import InputError, LimitError
 from starverify.formats.files import format_suffix, read_bytes
 from starverify.formats.queries import or_packed
-from starverify.formats.results.instances import locate_networks
+from starverify.formats.results.cells import locate_networks
 from starverify.formats.results.verdict_tables import LARGEST_TABLE
 from starverify.parallel.resources import Resources
 from starverify.verification.result import Reason

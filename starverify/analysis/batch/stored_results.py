@@ -11,8 +11,8 @@ from starverify.analysis.batch.tasks import Row, Task
 from starverify.decimals import parse_decimal
 from starverify.errors import InputError
 from starverify.formats.json_text import json_text
+from starverify.formats.results.cells import ERROR
 from starverify.formats.results.results_csv import Record, damaged_row, read_records
-from starverify.formats.results.verdict_tables import ERROR
 from starverify.frozen import frozen
 from starverify.options import Method
 from starverify.verification.result import (

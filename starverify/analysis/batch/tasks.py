@@ -12,7 +12,7 @@ from starverify.analysis.instance import Instance
 from starverify.analysis.reading import SmallNetworkCache
 from starverify.errors import InputError
 from starverify.formats.queries import Networks, PropertySource, QueryReader
-from starverify.formats.results.instances import is_loop, locate_networks
+from starverify.formats.results.cells import is_loop, locate_networks
 from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.property import Property

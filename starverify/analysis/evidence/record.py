@@ -19,7 +19,7 @@ from starverify.analysis.evidence.statements import (
 from starverify.errors import InputError, LimitError
 from starverify.formats.loop.reader import controller_of
 from starverify.formats.queries import or_packed
-from starverify.formats.results.instances import locate_networks
+from starverify.formats.results.cells import locate_networks
 from starverify.frozen import frozen
 from starverify.graph.limits import ModelError
 from starverify.parallel.resources import Resources

@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import click
 
-from starverify.formats.results.instances import parse_seconds
+from starverify.formats.results.cells import parse_seconds
 from starverify.options import DEFAULT_METHOD, DEFAULT_OPTIONS, Arithmetic, Method, Options, Units
 from starverify.verification.result import Verdict
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from starverify.errors import InputError
-from starverify.formats.results.verdict_tables import ERROR, parse_answer, result_rows
+from starverify.formats.results.cells import ERROR
+from starverify.formats.results.verdict_tables import parse_answer, result_rows
 from starverify.frozen import frozen
 
 _USAGE = "expected a header with network, property, verdict and seconds, or rows of just those four"

@@ -1,6 +1,5 @@
 """The list of instances of a benchmark: rows of `network,property[,seconds]`, as in VNN-COMP."""
 
-import math
 import os
 import re
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from starverify.errors import InputError
 from starverify.formats.csv_rows import headed_columns, rows_as_typed, without_comments
+from starverify.formats.results.cells import is_loop, parse_seconds
 from starverify.formats.results.verdict_tables import FILE_HEADINGS
 from starverify.formats.text import read_table_text
 from starverify.frozen import frozen
@@ -24,10 +24,6 @@ _DELIMITERS = ",;\t"
 _NUMBER = re.compile(r"[\d.,]+(e[+-]?\d+)?", re.IGNORECASE)
 # Excel's way to name the delimiter.
 _SEP_LINE = re.compile(r'\s*"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)
-
-_QUOTED = r"""\s*+('[^']++'|"[^"]++")\s*+"""
-_PAIR = rf"\({_QUOTED},{_QUOTED}\)"
-_PAIRS = re.compile(rf"\[(?:\s*+{_PAIR}\s*+,?+)++\s*+\]")
 
 
 @frozen(eq=True)
@@ -59,36 +55,6 @@ def read_instances(path: Path) -> list[Instance]:
     if not instances:
         raise InputError.in_file(path, f"no instances; each row is {_USAGE}")
     return instances
-
-
-def is_loop(name: str) -> bool:
-    """A closed loop's problem file stands for both the network and the property."""
-    return name.lower().endswith(".toml")
-
-
-def parse_seconds(text: str) -> float:
-    """Read a time limit, or raise a ValueError that says what is wrong with it."""
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds < math.inf:
-        raise ValueError(f"the timeout must be a positive number of seconds, not {text!r}")
-    return seconds
-
-
-def locate_networks(cell: str, folder: Path) -> Path | dict[str, Path]:
-    """The file that a cell names, or the files by network if it lists pairs as VNN-COMP does.
-
-    >>> locate_networks("[('f', 'a.onnx'), ('g', 'b.onnx')]", Path("nets"))["g"].as_posix()
-    'nets/b.onnx'
-    """
-    if not _PAIRS.fullmatch(cell):
-        return folder / cell
-    pairs = [(name[1:-1], folder / path[1:-1]) for name, path in re.findall(_PAIR, cell)]
-    if len(dict(pairs)) < len(pairs):
-        raise InputError(f"{cell} names a network twice")
-    return dict(pairs)
 
 
 def _delimiter(text: str, path: Path) -> str:

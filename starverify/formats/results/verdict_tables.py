@@ -7,10 +7,8 @@ from pathlib import Path
 
 from starverify.errors import InputError
 from starverify.formats.csv_rows import filled_rows, headed_columns, without_comments
+from starverify.formats.results.cells import ERROR
 from starverify.formats.text import read_table_text
-
-# The verdict of an instance that could not be read.
-ERROR = "ERROR"
 
 LARGEST_TABLE = 2**28
 _MOST_TITLES = 100

@@ -8,7 +8,7 @@ from starverify.analysis.batch.provenance import InputFiles
 from starverify.analysis.batch.tasks import Row
 from starverify.errors import InputError
 from starverify.formats.json_text import json_text
-from starverify.formats.results.verdict_tables import ERROR
+from starverify.formats.results.cells import ERROR
 from starverify.report.wording import seconds_record
 from starverify.verification.result import Rounding
 

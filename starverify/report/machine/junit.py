@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 from starverify.analysis.batch.provenance import InputFiles
 from starverify.analysis.batch.stored_results import options_text
 from starverify.analysis.batch.tasks import Row
-from starverify.formats.results.verdict_tables import ERROR
+from starverify.formats.results.cells import ERROR
 from starverify.report.machine.junit_xml import junit_document, new_case
 from starverify.report.text.regression import Mismatch
 from starverify.report.text.verdicts import detailed_results

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from starverify.formats.output_files import JUNIT_REPORT, revoke
-from starverify.formats.results.verdict_tables import ERROR
+from starverify.formats.results.cells import ERROR
 from starverify.report.wording import seconds_text
 
 # XML 1.0 has no way to write these, not even as references.

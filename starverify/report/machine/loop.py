@@ -12,7 +12,7 @@ from starverify import __version__
 from starverify.errors import InputError
 from starverify.formats.json_text import json_text
 from starverify.formats.output_files import TUBE, replacing
-from starverify.formats.results.verdict_tables import ERROR
+from starverify.formats.results.cells import ERROR
 from starverify.report.wording import seconds_record
 from starverify.verification.loop.result import LoopResult, Tube
 

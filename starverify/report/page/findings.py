@@ -6,7 +6,7 @@ from typing import NamedTuple
 from starverify.analysis.evidence.record import Entry, Statement
 from starverify.analysis.evidence.statements import LoopStatement
 from starverify.errors import InputError
-from starverify.formats.results.verdict_tables import ERROR
+from starverify.formats.results.cells import ERROR
 from starverify.report.text import loop, verdicts
 from starverify.report.text.failures import change_text, miss_text, shown_positions
 from starverify.verification.loop.result import LoopResult, Trajectory

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from starverify.analysis.evidence.files import is_stream
 from starverify.analysis.evidence.record import Evidence
 from starverify.analysis.evidence.statements import LoopStatement
-from starverify.formats.results.verdict_tables import ERROR
+from starverify.formats.results.cells import ERROR
 from starverify.report.page.environment import machine, shell_word, versions
 from starverify.report.page.findings import UNFINISHED, Finding, ProofStatus
 from starverify.report.wording import seconds_text

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from starverify.analysis.batch.tasks import Row
 from starverify.errors import InputError
 from starverify.formats.results.baselines import Entry
-from starverify.formats.results.verdict_tables import ERROR
+from starverify.formats.results.cells import ERROR
 from starverify.frozen import frozen
 from starverify.options import Method
 from starverify.report.tables.baseline import Baseline

@@ -7,7 +7,7 @@ from dataclasses import asdict, fields
 from starverify.analysis.checking import ProofCheck, ProofFiles
 from starverify.errors import InputError, printable
 from starverify.formats.json_text import json_text
-from starverify.formats.results.verdict_tables import ERROR
+from starverify.formats.results.cells import ERROR
 from starverify.report.wording import seconds_text
 
 _VALID, _INVALID = "VALID", "INVALID"

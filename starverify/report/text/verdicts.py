@@ -6,8 +6,7 @@ from math import inf
 
 from starverify.analysis.batch.tasks import Row, Task
 from starverify.errors import printable
-from starverify.formats.results.instances import is_loop
-from starverify.formats.results.verdict_tables import ERROR
+from starverify.formats.results.cells import ERROR, is_loop
 from starverify.report.wording import outcome_line, seconds_text, share_text, verdict_word
 from starverify.verification.result import Reason, Result, Rounding, Verdict
 

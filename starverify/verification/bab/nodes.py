@@ -38,7 +38,7 @@ class Node(NamedTuple):
     queue: int
 
 
-@dataclass
+@dataclass(repr=False, eq=False)
 class Tally:
     """`candidates` are values of the variables at which the network seems to be unsafe.
 
