@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from starverify_checker.errors import supported
-from starverify_checker.maps import IDENTITY, Array, Dense, Map, Scaling, Selection
+from starverify_checker.maps import IDENTITY, Array, Map, Scaling, Selection
 
 _LARGEST_TENSOR = 2**23
 
@@ -105,16 +105,6 @@ class Network:
         return Signal(self, len(self.nodes) - 1, np.arange(size).reshape(shape))
 
 
-def relu(x: Signal) -> Signal:
-    return x.network.layer(x.flat(), x.shape, is_relu=True)
-
-
-def stored(x: Signal) -> Signal:
-    """The argument of an activation. A run rounds it once, however often it is used after that."""
-    is_stored = isinstance(x.network.nodes[x.node], Layer)
-    return x if is_stored else x.network.layer(x.flat(), x.shape, is_relu=False)
-
-
 def add(a: Tensor, b: Tensor, roundings: int = 1) -> Signal:
     signals = [each for each in (a, b) if isinstance(each, Signal)]
     supported(signals, "it computes with constants alone")
@@ -132,28 +122,6 @@ def scale(x: Signal, factors: Array | float, roundings: int = 1) -> Signal:
 
 def negate(x: Tensor) -> Tensor:
     return scale(x, -1.0, roundings=0) if isinstance(x, Signal) else -x
-
-
-def divide(x: Signal, divisors: Array, roundings: int = 2) -> Signal:
-    """A run may multiply by the reciprocal, which is one more rounding."""
-    supported((np.abs(divisors) > 1e-30).all(), "it divides by zero, or nearly")
-    return scale(x, 1 / divisors.astype(float), roundings)
-
-
-def times_matrix(x: Signal, matrix: Array) -> Signal:
-    """`x @ matrix`. In a sum of n products, each meets at most n roundings."""
-    supported(matrix.ndim == 2 and x.shape[-1:] == matrix.shape[:1], "the shapes do not fit")
-    dense = Dense(np.ascontiguousarray(matrix.T, float))
-    zeros = np.zeros((*x.shape[:-1], matrix.shape[1]))
-    return x.network.linear([(x.flat(), dense)], zeros, dense.terms)
-
-
-def maximum(a: Signal, b: Tensor) -> Signal:
-    return add(a, relu(add(b, negate(a), 0)), 0)
-
-
-def minimum(a: Signal, b: Tensor) -> Signal:
-    return add(a, negate(relu(add(a, negate(b), 0))), 0)
 
 
 def concatenate(parts: Sequence[Tensor], axis: int) -> Tensor:

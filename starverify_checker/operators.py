@@ -11,21 +11,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from starverify_checker.errors import supported
-from starverify_checker.maps import Array, Convolution
-from starverify_checker.network import (
-    Signal,
-    Tensor,
-    add,
-    concatenate,
-    divide,
-    maximum,
-    minimum,
-    negate,
-    relu,
-    scale,
-    stored,
-    times_matrix,
-)
+from starverify_checker.maps import Array, Convolution, Dense
+from starverify_checker.network import Layer, Signal, Tensor, add, concatenate, negate, scale
 
 
 def moved(x: Any, move: Callable[[Array], Any]) -> Any:
@@ -33,6 +20,38 @@ def moved(x: Any, move: Callable[[Array], Any]) -> Any:
     if isinstance(x, Signal):
         return replace(x, places=np.asarray(move(x.places)))
     return np.asarray(move(x))
+
+
+def _relu(x: Signal) -> Signal:
+    return x.network.layer(x.flat(), x.shape, is_relu=True)
+
+
+def _stored(x: Signal) -> Signal:
+    """The argument of an activation. A run rounds it once, however often it is used after that."""
+    is_stored = isinstance(x.network.nodes[x.node], Layer)
+    return x if is_stored else x.network.layer(x.flat(), x.shape, is_relu=False)
+
+
+def _divide(x: Signal, divisors: Array, roundings: int = 2) -> Signal:
+    """A run may multiply by the reciprocal, which is one more rounding."""
+    supported((np.abs(divisors) > 1e-30).all(), "it divides by zero, or nearly")
+    return scale(x, 1 / divisors.astype(float), roundings)
+
+
+def _times_matrix(x: Signal, matrix: Array) -> Signal:
+    """`x @ matrix`. In a sum of n products, each meets at most n roundings."""
+    supported(matrix.ndim == 2 and x.shape[-1:] == matrix.shape[:1], "the shapes do not fit")
+    dense = Dense(np.ascontiguousarray(matrix.T, float))
+    zeros = np.zeros((*x.shape[:-1], matrix.shape[1]))
+    return x.network.linear([(x.flat(), dense)], zeros, dense.terms)
+
+
+def _maximum(a: Signal, b: Tensor) -> Signal:
+    return add(a, _relu(add(b, negate(a), 0)), 0)
+
+
+def _minimum(a: Signal, b: Tensor) -> Signal:
+    return add(a, negate(_relu(add(a, negate(b), 0))), 0)
 
 
 def _constant(x: Any) -> Array:
@@ -54,10 +73,10 @@ def _multiply(a: Any, b: Any) -> Signal:
 
 def _matmul(a: Any, b: Any) -> Any:
     if isinstance(a, Signal):
-        return times_matrix(a, _constant(b))
+        return _times_matrix(a, _constant(b))
     if len(b.shape) == 1:
-        return times_matrix(b, a.T)
-    return moved(times_matrix(moved(b, np.matrix_transpose), a.T), np.matrix_transpose)
+        return _times_matrix(b, a.T)
+    return moved(_times_matrix(moved(b, np.matrix_transpose), a.T), np.matrix_transpose)
 
 
 def _gemm(a: Any, b: Any, c: Any = None, *, alpha: float = 1, beta: float = 1, **flags: int) -> Any:
@@ -112,7 +131,7 @@ def _average_pool(x: Signal, *, ceil_mode: int = 0, count_include_pad: int = 0, 
     supported(not ceil_mode, "ceil_mode is not covered")
     is_counted = (_taps(x.shape[2:], **rest) >= 0) | bool(count_include_pad)
     ones = np.ones((x.shape[1], 1, *rest["kernel_shape"]))
-    return divide(_conv(x, ones, group=x.shape[1], **rest), is_counted.sum(axis=-1))
+    return _divide(_conv(x, ones, group=x.shape[1], **rest), is_counted.sum(axis=-1))
 
 
 def _max_pool(x: Signal, *, ceil_mode: int = 0, storage_order: int = 0, **windows: Any) -> Any:
@@ -120,8 +139,8 @@ def _max_pool(x: Signal, *, ceil_mode: int = 0, storage_order: int = 0, **window
     # A second copy of one of the window's pixels stands for the padding.
     taps = np.where(taps >= 0, taps, taps.max(axis=-1, keepdims=True))
     supported(not ceil_mode and taps.min() >= 0, "a window is not covered")
-    x = moved(stored(x), lambda array: array.reshape(*array.shape[:2], -1)[:, :, taps])
-    return reduce(maximum, (replace(x, places=each) for each in np.moveaxis(x.places, -1, 0)))
+    x = moved(_stored(x), lambda array: array.reshape(*array.shape[:2], -1)[:, :, taps])
+    return reduce(_maximum, (replace(x, places=each) for each in np.moveaxis(x.places, -1, 0)))
 
 
 def _mean(x: Signal, axes: Any = (), *, keepdims: int = 1, noop_with_empty_axes: int = 0) -> Signal:
@@ -129,8 +148,8 @@ def _mean(x: Signal, axes: Any = (), *, keepdims: int = 1, noop_with_empty_axes:
     axes = tuple(axes) or tuple(range(len(x.shape)))
     shape = x.places.sum(axis=axes, keepdims=bool(keepdims)).shape
     rows = moved(x, lambda a: np.moveaxis(a, axes, range(-len(axes), 0)).reshape(prod(shape), -1))
-    sums = moved(times_matrix(rows, np.ones((rows.shape[1], 1))), lambda a: a.reshape(shape))
-    return divide(sums, np.array(rows.shape[1]))
+    sums = moved(_times_matrix(rows, np.ones((rows.shape[1], 1))), lambda a: a.reshape(shape))
+    return _divide(sums, np.array(rows.shape[1]))
 
 
 def _batch_normalization(x: Signal, *statistics: Any, epsilon: float = 1e-5, **modes: Any) -> Any:
@@ -141,18 +160,18 @@ def _batch_normalization(x: Signal, *statistics: Any, epsilon: float = 1e-5, **m
     is_plain = ((variance >= 0) & (variance < 1e30)).all() and 1e-30 < epsilon < 1e30
     supported(is_plain, "its variance or epsilon is out of range")
     # The default epsilon, the sum, the root, its reciprocal and the product each round.
-    return add(scale(divide(add(x, -mean), np.sqrt(variance + epsilon), 6), factor), bias)
+    return add(scale(_divide(add(x, -mean), np.sqrt(variance + epsilon), 6), factor), bias)
 
 
 def _leaky(x: Signal, slope: Any) -> Signal:
-    positive = relu(x := stored(x))
+    positive = _relu(x := _stored(x))
     return add(positive, scale(add(x, negate(positive), 0), slope), 0)
 
 
 def _clip(x: Signal, min: Any = None, max: Any = None) -> Signal:
-    x = stored(x)
-    x = x if min is None or min == -np.inf else maximum(x, _constant(np.asarray(min, float)))
-    return x if max is None or max == np.inf else minimum(x, _constant(np.asarray(max, float)))
+    x = _stored(x)
+    x = x if min is None or min == -np.inf else _maximum(x, _constant(np.asarray(min, float)))
+    return x if max is None or max == np.inf else _minimum(x, _constant(np.asarray(max, float)))
 
 
 def _hard_sigmoid(x: Signal, *, alpha: Any = 0.2, beta: float = 0.5) -> Signal:
@@ -160,7 +179,7 @@ def _hard_sigmoid(x: Signal, *, alpha: Any = 0.2, beta: float = 0.5) -> Signal:
 
 
 def _extreme(of_two: Callable[[Signal, Any], Signal], *parts: Tensor) -> Signal:
-    first, *others = (stored(part) for part in parts if isinstance(part, Signal))
+    first, *others = (_stored(part) for part in parts if isinstance(part, Signal))
     return reduce(of_two, [*others, *(p for p in parts if not isinstance(p, Signal))], first)
 
 
@@ -187,7 +206,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Concat": lambda *parts, axis: concatenate(parts, axis),
     "Constant": lambda *, value: value,
     "Conv": _conv,
-    "Div": lambda a, b: divide(a, _constant(_operand(b, 1))),
+    "Div": lambda a, b: _divide(a, _constant(_operand(b, 1))),
     "Dropout": lambda x, ratio=None, *, seed=0: x,
     "Flatten": lambda x, *, axis=1: moved(x, lambda a: a.reshape(prod(a.shape[:axis]), -1)),
     "Gather": lambda x, indices, *, axis=0: moved(x, lambda a: a.take(_constant(indices), axis)),
@@ -197,15 +216,15 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Identity": lambda x: x,
     "LeakyRelu": lambda x, *, alpha=0.01: _leaky(x, np.float32(alpha)),
     "MatMul": _matmul,
-    "Max": partial(_extreme, maximum),
+    "Max": partial(_extreme, _maximum),
     "MaxPool": _max_pool,
-    "Min": partial(_extreme, minimum),
+    "Min": partial(_extreme, _minimum),
     "Mul": _multiply,
     "Neg": negate,
     "PRelu": lambda x, slope: _leaky(x, _constant(slope)),
     "Pad": _pad,
     "ReduceMean": _mean,
-    "Relu": relu,
+    "Relu": _relu,
     "Reshape": _reshape,
     "Shape": lambda x, *, start=0, end=None: np.array(x.shape[start:end], np.int64),
     "Squeeze": lambda x, axes=(): moved(x, lambda array: array.squeeze(tuple(axes) or None)),
