@@ -1,18 +1,18 @@
 """Check a proof of UNSAFE, which is an input."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from starverify_checker.errors import require
-from starverify_checker.question import UNDERFLOW, Question, Region
+from starverify_checker.maps import Array
+from starverify_checker.question import Question, Region
 from starverify_checker.subdomains import BY_CROWN_ABOVE, BY_CROWN_BELOW, BY_INTERVALS, Subdomains
 from starverify_checker.vnnlib_reader import NUMBER, Comparison, Formula
 
-_exact = np.vectorize(Fraction, [object])
+Exact: TypeAlias = list[Fraction]
 
 
 def check_counterexample(question: Question, arithmetic: str, digits: Any) -> str:
@@ -23,43 +23,48 @@ def check_counterexample(question: Question, arithmetic: str, digits: Any) -> st
     is_decimal = all(isinstance(each, str) and NUMBER.fullmatch(each) for each in digits)
     point = [Fraction(each) for each in digits] if is_decimal else []
     require(point and max(map(abs, point)) < 1e300, "its counterexample is not a list of decimals")
-    if _violates(unsafe, point, *_enclosure(question, point)):
+    if _violates(unsafe, point, point, *_enclosure(question, point, "real")):
         return "over the real numbers"
-    outputs = _run(question, point) if arithmetic == "float" else []
-    require(_violates(unsafe, point, outputs, outputs), "its input does not violate the property")
+    rounded, outputs = _run(question, point) if arithmetic == "float" else ([], [])
+    is_met = _violates(unsafe, point, rounded, outputs, outputs)
+    require(is_met, "its input does not violate the property")
+    # The reference implementation gets some operators wrong, so it only picks among the roundings.
+    lower, upper = _enclosure(question, point, "float")
+    is_run = lower and all(a <= y <= b for a, y, b in zip(lower, outputs, upper, strict=True))
+    require(is_run, "its input fails only in a run that rounding does not explain")
     return "in a run of the file"
 
 
-def _violates(unsafe: Formula, point: list[Fraction], lower: Sequence[Any], upper: Any) -> bool:
-    """Whether some `and` holds at this input, for all outputs within these bounds."""
+def _violates(unsafe: Formula, point: Exact, given: Exact, lower: Exact, upper: Exact) -> bool:
+    """Whether some `and` holds at this input, for all outputs within these bounds. An output is
+    compared with the input as it was `given` to the network."""
 
     def holds(comparison: Comparison) -> bool:
+        inputs = given if any(kind == "Y" for (kind, _), _ in comparison.terms) else point
         most = sum(
-            factor * (point if kind == "X" else upper if factor > 0 else lower)[place]
+            factor * (inputs if kind == "X" else upper if factor > 0 else lower)[place]
             for (kind, place), factor in comparison.terms
         )
-        return bool(most < comparison.bound if comparison.is_strict else most <= comparison.bound)
+        return most < comparison.bound if comparison.is_strict else most <= comparison.bound
 
     return bool(lower) and any(all(map(holds, comparisons)) for comparisons in unsafe)
 
 
-def _enclosure(question: Question, point: list[Fraction]) -> tuple[list[Fraction], list[Fraction]]:
+def _enclosure(question: Question, point: Exact, arithmetic: str) -> tuple[Exact, Exact]:
     places = range(sum(question.model.output_sizes))
     outputs = [Comparison(((("Y", place), Fraction(1)),), Fraction(0), False) for place in places]
     network, nearest = question.with_margins(outputs), np.array(point, float)
     box = np.nextafter(nearest, -np.inf), np.nextafter(nearest, np.inf)
-    whole = Subdomains.whole(Region(network, *box, [], 0.0, UNDERFLOW))
+    whole = Subdomains.whole(Region(network, *box, [], *question.rounding(arithmetic)))
     flags = np.full((network.neurons, 1), BY_INTERVALS)
     # Intervals alone grow with each layer, so the outputs are bounded by back-substitution too.
     flags[-len(outputs) :] |= BY_CROWN_BELOW | BY_CROWN_ABOVE
     whole.sweep(0 * flags, flags)
-    ends = np.array(whole.ranges)[:, -len(outputs) :, 0]
-    lower, upper = _exact(ends).tolist() if np.isfinite(ends).all() else ([], [])
-    return lower, upper
+    return _exact(*(ends[-len(outputs) :, 0] for ends in whole.ranges))
 
 
-def _run(question: Question, point: list[Fraction]) -> list[Fraction]:
-    """The outputs of ONNX's reference implementation, in the file's own float type."""
+def _run(question: Question, point: Exact) -> tuple[Exact, Exact]:
+    """The input in the file's float type, and the outputs of ONNX's reference implementation."""
     from onnx.reference import ReferenceEvaluator
 
     model, shapes = question.model, question.model.input_shapes
@@ -69,7 +74,13 @@ def _run(question: Question, point: list[Fraction]) -> list[Fraction]:
         feeds = {name: x.reshape(shapes[name]) for name, x in zip(shapes, parts, strict=False)}
         try:
             results: Any = ReferenceEvaluator(model.proto).run(None, feeds)
+            return _exact(flat, np.concatenate(results, None).reshape(sum(model.output_sizes)))
         except Exception:  # It refuses a model in many ways.
-            return []
-    outputs = np.concatenate([np.ravel(each) for each in results]).astype(float)
-    return list(_exact(outputs)) if np.isfinite(outputs).all() else []
+            return [], []
+
+
+def _exact(first: Array, second: Array) -> tuple[Exact, Exact]:
+    """Both in fractions, or both empty if a number is not finite."""
+    if not (np.isfinite(first).all() and np.isfinite(second).all()):
+        return [], []
+    return list(map(Fraction, first.tolist())), list(map(Fraction, second.tolist()))

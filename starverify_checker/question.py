@@ -99,9 +99,11 @@ class Question:
         network = self.with_margins(list(rows))
         first = self.model.network.neurons
         neurons = [np.array([first + rows[each] for each in some], int) for some in alternatives]
-        limits = np.finfo(network.float_type)
-        roundoff, tiny = np.array([limits.eps / 2, limits.tiny], float) * (arithmetic != "real")
-        return Region(network, ends[0], -ends[1], neurons, roundoff, max(tiny, UNDERFLOW))
+        return Region(network, ends[0], -ends[1], neurons, *self.rounding(arithmetic))
+
+    def rounding(self, arithmetic: str) -> tuple[float, float]:
+        limits, is_run = np.finfo(self.model.network.float_type), arithmetic != "real"
+        return float(limits.eps) / 2 * is_run, max(float(limits.tiny) * is_run, UNDERFLOW)
 
     def with_margins(self, comparisons: list[Comparison]) -> Network:
         """A last layer of each comparison's left side less its bound. It is never empty."""
