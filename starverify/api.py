@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from starverify.analysis import arguments
 from starverify.analysis.batch import tasks as batch
 from starverify.analysis.budget import ResourceBudget
-from starverify.analysis.instance import Instance
+from starverify.analysis.instance import Instance, Settings
 from starverify.analysis.reach import counter_inputs, ranges, set_building
 from starverify.analysis.reach.counter_inputs import CounterInputs
 from starverify.analysis.reach.projections import Plane
@@ -158,13 +158,13 @@ def verify(
         allow_vacuous=options.allow_vacuous,
     )
     name = name_of(network, "the network")
-    settings = name, read, arguments.method(method), options, budget
+    settings = Settings(name, read, arguments.method(method), options, budget)
     if proof is None:
-        return Instance(*settings).run(on_progress)
+        return Instance(settings).run(on_progress)
     from starverify.analysis.proofs import ProvedInstance
 
     check_outputs([(target := arguments.path("proof", proof), PROOF)], [])
-    return ProvedInstance(*settings, lambda: (network, property), target).run(on_progress)
+    return ProvedInstance(settings, lambda: (network, property), target).run(on_progress)
 
 
 def check(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from starverify.analysis.budget import ResourceBudget
 from starverify.errors import InputError, LimitError
@@ -23,22 +23,21 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 
 
+class Settings(NamedTuple):
+    """`read` gives the network and the property. Messages call the network `name`."""
+
+    name: str
+    read: Callable[[], tuple[Network, Property]]
+    method: Method
+    options: Options
+    budget: ResourceBudget
+
+
 class Instance:
-    """Call `run`, or schedule the job from `start` among others and then call `result`.
+    """Call `run`, or schedule the job from `start` among others and then call `result`."""
 
-    `read` gives the network and the property. Messages call the network `name`.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        read: Callable[[], tuple[Network, Property]],
-        method: Method,
-        options: Options,
-        budget: ResourceBudget,
-    ) -> None:
-        self._name, self._read, self._budget = name, read, budget
-        self._method, self._options = method, options
+    def __init__(self, settings: Settings) -> None:
+        self._name, self._read, self._method, self._options, self._budget = settings
         self._query: tuple[Network, Property] | None = None
         self._outcome: Callable[[], Result] | InputError | None = None
 

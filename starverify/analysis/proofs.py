@@ -6,15 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 
-from starverify.analysis.budget import ResourceBudget
-from starverify.analysis.instance import Instance
+from starverify.analysis.instance import Instance, Settings
 from starverify.errors import InputError
 from starverify.formats.files import format_suffix
 from starverify.formats.proofs import ProofDraft
 from starverify.formats.queries import Networks, PropertySource, or_packed
 from starverify.graph.network import Network
 from starverify.graph.property import Property
-from starverify.options import Method, Options
+from starverify.options import Options
 from starverify.parallel.job import Ending, Job
 from starverify.verification.proofs.search import ProofSearch
 from starverify.verification.proofs.steps import Steps
@@ -34,22 +33,15 @@ class ProvedInstance(Instance):
     """The verdict is found as ever. After SAFE, a second job searches for the proof."""
 
     def __init__(
-        self,
-        name: str,
-        read: Callable[[], tuple[Network, Property]],
-        method: Method,
-        options: Options,
-        budget: ResourceBudget,
-        files: Callable[[], tuple[Networks, PropertySource]],
-        target: Path,
+        self, settings: Settings, files: Callable[[], tuple[Networks, PropertySource]], target: Path
     ) -> None:
         def read_twice() -> tuple[Network, Property]:
             # The verifier's readers come first, since they explain a mistake better.
-            query = read()
-            self._question = _read_question(*files(), options)
+            query = settings.read()
+            self._question = _read_question(*files(), settings.options)
             return query
 
-        super().__init__(name, read_twice, method, options, budget)
+        super().__init__(settings._replace(read=read_twice))
         self._target = target
         self._draft: ProofDraft | None = None
         self._job: Job | None = None

@@ -12,14 +12,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TypeAlias
 
-from starverify.analysis.budget import ResourceBudget
-from starverify.analysis.instance import Instance
+from starverify.analysis.instance import Instance, Settings
 from starverify.analysis.reading import read_network, size_on_disk
 from starverify.errors import InputError
 from starverify.formats.queries import Networks, PropertySource, QueryReader, or_packed
 from starverify.graph.network import Network
 from starverify.graph.property import Property
-from starverify.options import Method, Options
+from starverify.options import Options
 from starverify.parallel.calls import job_in_worker
 from starverify.parallel.job import Job
 from starverify.parallel.resources import Resources
@@ -65,20 +64,11 @@ class Delegation:
 class DelegatedInstance(Instance):
     """Its first job waits for the worker's reply. All of a group must exist before any starts."""
 
-    def __init__(
-        self,
-        name: str,
-        read: Callable[[], tuple[Network, Property]],
-        method: Method,
-        options: Options,
-        budget: ResourceBudget,
-        sources: Sources,
-        group: "_Group",
-    ) -> None:
-        super().__init__(name, read, method, options, budget)
+    def __init__(self, settings: Settings, sources: Sources, group: "_Group") -> None:
+        super().__init__(settings)
         self._group, self._place = group, len(group.members)
-        read_there = partial(_read_in_worker, sources, options)
-        group.members.append(partial(Instance, name, read_there, method, options, budget))
+        read_there = partial(_read_in_worker, sources, settings.options)
+        group.members.append(settings._replace(read=read_there))
         self._waiting: Job | None = None
 
     def start(
@@ -111,7 +101,7 @@ class _Group:
     """Instances that go to a worker together, when the first of them starts."""
 
     def __init__(self, delegation: Delegation) -> None:
-        self.members: list[Callable[[], Instance]] = []
+        self.members: list[Settings] = []
         self._delegation = delegation
         self._replies: dict[int, Reply] = {}
         self._held: list[Job] = []
@@ -158,11 +148,11 @@ class _ProgressRelay:
 
 
 def _attempt_all(
-    members: Sequence[Callable[[], Instance]], whole_set: bool, max_memory: int | None
+    members: Sequence[Settings], whole_set: bool, max_memory: int | None
 ) -> list[Reply]:
     replies: list[Reply] = []
-    for make in members:
-        replies.append(_attempt(make(), whole_set, max_memory))
+    for settings in members:
+        replies.append(_attempt(Instance(settings), whole_set, max_memory))
         if sum(map(_size_of, replies)) > _MOST_GROUP_BYTES:
             break
     return replies

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from starverify.analysis.budget import ResourceBudget
-from starverify.analysis.instance import Instance
+from starverify.analysis.instance import Instance, Settings
 from starverify.analysis.reading import SmallNetworkCache
 from starverify.errors import InputError
 from starverify.formats.queries import Networks, PropertySource, QueryReader
@@ -169,7 +169,7 @@ def _instances(
 
     for index, task in enumerate(tasks):
         name, budget = str(task.folder / task.network), ResourceBudget(task.timeout, resources)
-        settings = name, partial(read, task), task.method, task.options, budget
+        settings = Settings(name, partial(read, task), task.method, task.options, budget)
         if task.names_a_loop():
             from starverify.analysis.loop.listed import ListedLoop
 
@@ -177,12 +177,12 @@ def _instances(
         elif task.proof:
             from starverify.analysis.proofs import ProvedInstance
 
-            yield ProvedInstance(*settings, task.sources, task.proof)
+            yield ProvedInstance(settings, task.sources, task.proof)
         # The first is read here, so that forked workers share the libraries that it imports.
         elif delegation and index > 0 and (group := delegation.group_for(task.sources)):
-            yield DelegatedInstance(*settings, task.sources, group)
+            yield DelegatedInstance(settings, task.sources, group)
         else:
-            yield Instance(*settings)
+            yield Instance(settings)
 
 
 def _groups(

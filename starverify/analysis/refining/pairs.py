@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from starverify.analysis import arguments
 from starverify.analysis.budget import ResourceBudget
-from starverify.analysis.instance import Instance
+from starverify.analysis.instance import Instance, Settings
 from starverify.analysis.reading import InputRanges, read_query
 from starverify.analysis.refining import running
 from starverify.analysis.refining.comparison import check_sizes
@@ -66,7 +66,7 @@ def same_class(
 
     resources = arguments.resources(jobs, max_memory, client)
     budget = ResourceBudget(arguments.seconds(timeout), resources)
-    return Instance("the networks", read, Method.AUTO, options, budget).run(on_progress)
+    return Instance(Settings("the networks", read, Method.AUTO, options, budget)).run(on_progress)
 
 
 def monotonic(
@@ -103,7 +103,7 @@ def monotonic(
     resources = arguments.resources(jobs, max_memory, client)
     budget = ResourceBudget(arguments.seconds(timeout), resources)
     name = name_of(network, "the network")
-    return Instance(name, read, Method.AUTO, options, budget).run(on_progress)
+    return Instance(Settings(name, read, Method.AUTO, options, budget)).run(on_progress)
 
 
 def _read(
