@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from starverify.arithmetic import Matrix, Vector, rounding_error
+from starverify.bounds.stages import Affine
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.deviation import total
-from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.operator import Interval
 from starverify.graph.operators.piecewise_linear import RELU
 from starverify.kernel.batched import LINE, Kind
@@ -26,7 +26,7 @@ def corner_count(activation: Activation) -> int:
     return len(activation.breakpoints) + 2 if activation.slopes else _SMOOTH_CORNERS
 
 
-def noise_of(linear: Linear, inputs: Sequence[Interval], terms: int) -> Vector:
+def noise_of(linear: Affine, inputs: Sequence[Interval], terms: int) -> Vector:
     """The operator's own deviation, and the rounding of its products, its bias and its sum."""
     pairs = zip(linear.maps, inputs, strict=True)
     size = total(*(each.carry(bounds.magnitude) for each, bounds in pairs))

@@ -12,6 +12,8 @@ from starverify.graph.operators.maps import Dense, LinearMap, Selection, Sparse
 from starverify.kernel.batched import Tables
 
 _LARGEST_INDEX = np.iinfo(np.int32).max
+# A matrix with fewer entries than this is quicker without its zeros.
+_SPARSE_DENSITY = 1 / 16
 
 
 class _Table(NamedTuple):
@@ -69,14 +71,18 @@ def tables_of(stages: Sequence[Stage]) -> Tables:
 def _tables(linear_map: LinearMap, stage: Stage, source: Stage) -> tuple[_Table, _Table]:
     """For the map, and for its transpose."""
     height, width = linear_map.shape
-    if isinstance(linear_map, Dense):
-        return _dense(linear_map.entries, source), _dense(linear_map.entries.T, stage)
     if isinstance(linear_map, Convolution):
         return _convolution(linear_map), _convolution(_transposed(linear_map))
-    assert isinstance(linear_map, Sparse | Selection)
-    lengths = np.diff(linear_map.starts) if isinstance(linear_map, Sparse) else 1
-    rows, columns = np.arange(height).repeat(lengths), linear_map.columns.astype(np.intp)
-    weights = linear_map.entries
+    if isinstance(linear_map, Dense):
+        if np.count_nonzero(matrix := linear_map.entries) >= _SPARSE_DENSITY * matrix.size:
+            return _dense(matrix, source), _dense(matrix.T, stage)
+        rows, columns = np.nonzero(matrix)
+        weights = matrix[rows, columns]
+    else:
+        assert isinstance(linear_map, Sparse | Selection)
+        lengths = np.diff(linear_map.starts) if isinstance(linear_map, Sparse) else 1
+        rows, columns = np.arange(height).repeat(lengths), linear_map.columns.astype(np.intp)
+        weights = linear_map.entries
     return _sparse(rows, columns, weights, height), _sparse(columns, rows, weights, width)
 
 
@@ -89,9 +95,14 @@ def _dense(matrix: Vector, source: Stage) -> _Table:
 
 
 def _sparse(rows: Indices, columns: Indices, weights: Vector, height: int) -> _Table:
+    """Neighbours with the same columns share a list, as those of one token in a sequence do."""
     order, lengths = np.argsort(rows, kind="stable"), np.bincount(rows, minlength=height)
-    offsets, shifts = np.zeros(height, np.intp), np.arange(len(rows))
-    return _Table(np.arange(height), offsets, lengths, columns[order], shifts, weights[order])
+    rows, columns, places = rows[order], columns[order], np.arange(len(rows))
+    is_new = np.diff(lengths, prepend=-1) != 0
+    is_new[rows[columns != columns[places - lengths[rows]]]] = True
+    offsets, kept = lengths.cumsum() - lengths, is_new[rows]
+    lists, shifts = is_new.cumsum() - 1, places - offsets[rows]
+    return _Table(lists, offsets, lengths[is_new], columns[kept], shifts[kept], weights[order])
 
 
 def _convolution(convolution: Convolution) -> _Table:

@@ -1,6 +1,7 @@
 """One case of a property on one network, in the float64 form that the methods work on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Generic, Self, TypeVar
 
@@ -12,12 +13,13 @@ from starverify.graph.composition import Expression
 from starverify.graph.graph import Graph, Node
 from starverify.graph.layers import Layer, LayeredNetwork
 from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.bilinear import LARGEST_FACTOR, Bilinear
 from starverify.graph.operators.deviation import Deviation
 from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.maps import Dense
 from starverify.graph.operators.operator import Interval
 from starverify.graph.passes.lower import as_layer, to_layers
-from starverify.graph.passes.merge import simplify_over
+from starverify.graph.passes.merge import fitted_to, simplify
 from starverify.graph.passes.rounding import has_run_noise
 from starverify.graph.property import Case, Constraint, Region, Terms
 from starverify.sets.convex import Box, Star, Zonotope
@@ -44,6 +46,8 @@ class Problem:
     box: Box
     cuts: Layer
     alternatives: tuple[Indices, ...]
+    # If the network has products: `body` as it was before they became squares.
+    with_products: Graph | None = None
 
     @classmethod
     def from_case(cls, graph: Graph, case: Case) -> Self:
@@ -54,12 +58,32 @@ class Problem:
             for alternative in case.alternatives
         )
         box = _nearest_box(case.region)
-        body = simplify_over(graph, Interval(box.lower, box.upper))
+        fitted = fitted_to(graph, Interval(box.lower, box.upper))
+        body = simplify(fitted)
         margins, cuts = _margins(list(places), body), _margins(case.region.constraints, body)
-        largest = _largest_values(body, box)
-        for operator, sources in (margins, cuts):
-            _linear_size(operator, max((largest[source] for source in sources), default=1.0))
-        return cls(body, margins, box, as_layer(*cuts), alternatives)
+        _check_sizes(body, box, margins, cuts)
+        has_products = any(node.operator.name == "product" for node in fitted.nodes)
+        return cls(
+            body, margins, box, as_layer(*cuts), alternatives, fitted if has_products else None
+        )
+
+    def linearised(self) -> Self:
+        """The same with bilinear operators for its products. Only the batched search takes it."""
+        if not self.with_products:
+            return self
+        from starverify.graph.passes.linearise import linearise_products
+
+        body, (operator, sources) = linearise_products(self.with_products), self.margins
+        margins = Expression(operator, tuple(len(body.nodes) - 1 if s else 0 for s in sources))
+        try:
+            _check_sizes(body, self.box, margins)
+        except OverflowError:
+            return self
+        return replace(self, body=body, margins=margins, with_products=None)
+
+    @property
+    def is_linearised(self) -> bool:
+        return any(isinstance(node.operator, Bilinear) for node in self.body.nodes)
 
     @cached_property
     def graph(self) -> Graph:
@@ -171,12 +195,21 @@ def _matrix(rows: Sequence[Terms], width: int) -> Matrix:
     return matrix
 
 
+def _check_sizes(body: Graph, box: Box, *readers: Expression) -> None:
+    largest = _largest_values(body, box)
+    for operator, sources in readers:
+        _linear_size(operator, max((largest[source] for source in sources), default=1.0))
+
+
 def _largest_values(graph: Graph, box: Box) -> list[float]:
     """For each node, a bound of at least 1 on its values and on the terms that they sum."""
 
     def largest(node: Node, inputs: list[float]) -> float:
         if isinstance(operator := node.operator, Linear):
             return _linear_size(operator, max(inputs))
+        if isinstance(operator, Bilinear):
+            _linear_size(operator.tangent, max(inputs))
+            return _linear_size(operator.sums, LARGEST_FACTOR**2)
         assert isinstance(operator, Activation)
         return _checked(operator.largest_value(inputs[0]))
 

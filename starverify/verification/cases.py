@@ -18,7 +18,7 @@ from starverify.methods.problem import Findings, Problem
 from starverify.options import Method, Options
 from starverify.parallel.work import Budget, Search
 from starverify.sets.convex import Box
-from starverify.verification.dispatch import fallback_for, search_for
+from starverify.verification.dispatch import fallbacks_for, search_for
 from starverify.verification.presolve.unread_outputs import without_unread_outputs
 from starverify.verification.presolved import Presolved, presolve
 from starverify.verification.result import Reason, Rounding
@@ -158,8 +158,8 @@ class CaseProof:
 
     def _after_own_search(self) -> Iterator[Search]:
         problem, case = self.searched
-        if self._own_search and (fallback := fallback_for(self._own_search, self._options)):
-            yield self._brief(fallback)
+        if self._own_search:
+            yield from map(self._brief, fallbacks_for(self._own_search, problem, self._options))
         if not problem.has_run_noise:
             from starverify.verification.rational.walk import RationalWalk
 

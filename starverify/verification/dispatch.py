@@ -1,6 +1,6 @@
 """The search that implements each method. Only the one that is used gets imported."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -24,6 +24,8 @@ _FEW_INPUTS = 16
 _FEW_NEURONS, _FEW_WEIGHTS = 1000, 100_000
 # Past this many weights in explicit matrices, the search with LPs is too slow to be of use.
 _MOST_UNROLLED = 20_000_000
+# With more terms than this in matrix products of two signals, their squares are too many to split.
+_FEW_TERMS = 4096
 
 
 def search_for(problem: Problem, method: Method, options: Options, *, whole_set: bool) -> Search:
@@ -32,10 +34,7 @@ def search_for(problem: Problem, method: Method, options: Options, *, whole_set:
         case Method.AUTO if choices := _input_choices(problem):
             return choices
         case Method.AUTO if is_large(problem):
-            from starverify.verification.beta_crown.search import BetaCrown
-
-            has_fallback = unrolled_size(problem.graph) <= _MOST_UNROLLED
-            return BetaCrown(problem, options.falsify, options.seed, has_fallback)
+            return _batched(problem.linearised() if _has_many_terms(problem) else problem, options)
         case Method.AUTO:
             from starverify.verification.bab.tree import BranchAndBound
 
@@ -56,6 +55,21 @@ def search_for(problem: Problem, method: Method, options: Options, *, whole_set:
             from starverify.methods.abstract_domain import DeepPoly
 
             return DeepPoly(problem, options.lp_bounds)
+
+
+def _batched(problem: Problem, options: Options) -> Search:
+    from starverify.verification.beta_crown.search import BetaCrown
+
+    has_fallback = unrolled_size(problem.graph) <= _MOST_UNROLLED
+    return BetaCrown(problem, options.falsify, options.seed, has_fallback)
+
+
+def _has_many_terms(problem: Problem) -> bool:
+    if not problem.with_products:
+        return False
+    from starverify.graph.passes.linearise import matrix_terms
+
+    return matrix_terms(problem.with_products) > _FEW_TERMS
 
 
 def _input_choices(problem: Problem) -> Search | None:
@@ -81,15 +95,16 @@ def is_large(problem: Problem) -> bool:
     return weights > _MOST_UNROLLED or not (is_small or free_inputs <= _FEW_INPUTS)
 
 
-def fallback_for(search: Search, options: Options) -> Search | None:
-    """The complete search that takes over if this one gives something up."""
+def fallbacks_for(search: Search, problem: Problem, options: Options) -> Iterator[Search]:
+    """The searches that take over the problem in turn, while each gives something up."""
     from starverify.verification.bab.input_choices import InputChoices
     from starverify.verification.bab.tree import BranchAndBound
     from starverify.verification.beta_crown.search import BetaCrown
 
+    if isinstance(search, BetaCrown) and search.problem.is_linearised:
+        yield (search := _batched(problem, options))
     if isinstance(search, InputChoices) or (isinstance(search, BetaCrown) and search.has_fallback):
-        return BranchAndBound(search.problem, options.falsify, options.seed)
-    return None
+        yield BranchAndBound(search.problem, options.falsify, options.seed)
 
 
 def reachable_sets(

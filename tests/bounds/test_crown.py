@@ -5,6 +5,7 @@ import pytest
 
 from starverify.bounds.crown import Crown
 from starverify.bounds.stages import stages_of
+from starverify.graph.network import Network
 from starverify.graph.operators.deviation import Deviation
 from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.operator import Interval
@@ -65,6 +66,16 @@ def test_a_linear_network_gets_its_exact_range():
     radius = np.abs(arguments(crown, np.eye(size)) - center).sum(axis=0)
     assert bounds.lower == pytest.approx(center - radius, abs=1e-4)
     assert bounds.upper == pytest.approx(center + radius, abs=1e-4)
+
+
+def test_sparse_rows_share_their_columns_only_where_those_are_the_same():
+    rng = np.random.default_rng(2)
+    blocks = np.kron(np.eye(20), np.ones((3, 2))) * (rng.random((2, 60, 40)) < 0.8)
+    first, second = blocks * rng.normal(size=blocks.shape)
+    network = Network.from_arrays([first, second.T], [np.full(60, 99.0), np.zeros(40)])
+    crown, bounds = bounded(network, -np.ones(40), np.ones(40))
+    lower, upper = bounds.of(crown.stages[-2].rows)
+    assert (upper - lower) / 2 == pytest.approx(abs(second.T @ first).sum(axis=1), abs=1e-6)
 
 
 def test_gradient_steps_and_looking_further_back_tighten_the_bounds():

@@ -19,10 +19,13 @@ from starverify.options import Method, Options
 from starverify.verification.result import Result, Verdict
 from tests.small_networks import constraint, unsafe_set
 from tests.soundness.float_puzzles import FloatPuzzle, ModernPuzzle
-from tests.soundness.trials import SETTINGS, verify_with
+from tests.soundness.trials import SETTINGS, linearised, verify_with
 
 # How many float32 numbers the threshold lies beyond the extreme of all the runs.
 _DISTANCES = -2, 0, 0, 1, 3, 16, 256
+_MODERN_SETTINGS = SETTINGS | {
+    "auto, linearised": (Method.AUTO, Options(falsify=False), linearised)
+}
 
 
 class FloatTrial(NamedTuple):
@@ -43,7 +46,7 @@ def float_trials(seeds, folder, settings=SETTINGS, kind=FloatPuzzle):
                 _reaches(puzzle.outputs, factors, bound) or not np.isfinite(puzzle.outputs).all()
             )
             for setting in random.choice(list(settings), min(len(settings), 3), replace=False):
-                method, options, *rest = SETTINGS[setting]
+                method, options, *rest = _MODERN_SETTINGS[setting]
                 if puzzle.is_smooth and method is Method.EXACT:
                     continue
                 # The search for a run that fails is slow, and proves nothing.
@@ -76,15 +79,10 @@ def _reaches(outputs, factors, bound):
 
 
 def main(verdicts, first_seed=0, is_modern=False):
-    tally = Counter()
+    tally, kind = Counter(), (_MODERN_SETTINGS, ModernPuzzle) if is_modern else ()
     with TemporaryDirectory() as folder:
         try:
-            for trial in islice(
-                float_trials(
-                    count(first_seed), Path(folder), kind=ModernPuzzle if is_modern else FloatPuzzle
-                ),
-                verdicts,
-            ):
+            for trial in islice(float_trials(count(first_seed), Path(folder), *kind), verdicts):
                 truth = "reached" if trial.is_reached else "missed"
                 answer = trial.result.reason or trial.result.verdict
                 tally[trial.setting, truth, answer, trial.is_wrong] += 1

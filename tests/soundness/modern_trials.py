@@ -13,16 +13,17 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from starverify.options import Method, Options
-from starverify.verification.beta_crown.search import BetaCrown
 from starverify.verification.dispatch import search_for
 from starverify.verification.result import Verdict
 from starverify.verification.single import Verification
 from tests.formats.onnx.modern import GRAPHS, built
 from tests.small_networks import constraint, unsafe_set
+from tests.soundness.trials import batched, linearised
 
 SETTINGS = {
     **{method.value: (method, search_for) for method in Method if method is not Method.EXACT},
-    "batched": (Method.AUTO, lambda problem, *_, **__: BetaCrown(problem, falsify=False)),
+    "batched": (Method.AUTO, batched),
+    "linearised": (Method.AUTO, linearised),
 }
 
 

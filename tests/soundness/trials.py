@@ -27,6 +27,13 @@ def batched(problem, method, options, whole_set, **changes):
     return BetaCrown(problem, options.falsify, **changes)
 
 
+def linearised(problem, method, options, whole_set):
+    """The same, with tangent planes for products, however few they are."""
+    if not all(map(len, problem.alternatives)):
+        return search_for(problem, method, options, whole_set=whole_set)
+    return BetaCrown(problem.linearised(), options.falsify)
+
+
 SETTINGS = {
     "auto": (Method.AUTO, Options()),
     "auto --no-falsify": (Method.AUTO, Options(falsify=False)),

@@ -21,13 +21,9 @@ from starverify.graph.building.tensors import (
     split,
 )
 from starverify.graph.composites.composite import Composite
+from starverify.graph.operators.bilinear import LARGEST_FACTOR
 from starverify.graph.operators.deviation import Deviation, FloatType
 from starverify.graph.operators.smooth import NORM, RECIPROCAL, SQRT, SQUARE, power
-
-# The largest center or radius.
-LARGEST_SCALE = 2.0**20
-# Wherever the squares have finite bounds, no factor is larger than this.
-LARGEST_FACTOR = LARGEST_SCALE * (1 + SQUARE.max_value**0.5)
 
 
 @frozen

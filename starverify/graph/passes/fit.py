@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starverify.arithmetic import Matrix, Vector, rounding_error, scatter
-from starverify.graph.composites.product import LARGEST_FACTOR, LARGEST_SCALE, Product
+from starverify.arithmetic import Matrix, Vector, scatter
+from starverify.graph.composites.product import Product
 from starverify.graph.graph import Graph, Node, bound_node
+from starverify.graph.operators.bilinear import LARGEST_FACTOR, LARGEST_SCALE, product_of
 from starverify.graph.operators.deviation import Deviation
 from starverify.graph.operators.linear import Linear, zeros
 from starverify.graph.operators.maps import Selection
@@ -53,7 +54,7 @@ def fit_products(graph: Graph, box: Interval) -> Graph:
         if isinstance(node.operator, Product):
             # A constant factor's nodes are dropped, so all of them must be defined.
             fits[node] = (is_bounded and _as_scaling(node, inputs)) or _fitted(inputs)
-            bounds = _product_of(*(each.bounds for each in inputs))
+            bounds = product_of(*(each.bounds for each in inputs))
         else:
             bounds = bound_node(node, [each.bounds for each in inputs])
         is_bounded &= bool((bounds.magnitude < LARGEST_FACTOR).all())
@@ -113,12 +114,6 @@ def _fitted(factors: list[_Values]) -> Product:
         radius = np.maximum(radius, 2.0**-24 * np.abs(samples).max() + 1e-15)
         radii.append(_power_of_two(np.minimum(_ROOM * radius, LARGEST_SCALE)))
     return Product(tuple(centers), tuple(radii))
-
-
-def _product_of(left: Interval, right: Interval) -> Interval:
-    corners = np.array([first * second for first in left for second in right])
-    error = rounding_error(np.abs(corners).max(axis=0), terms=1)
-    return Interval(corners.min(axis=0) - error, corners.max(axis=0) + error)
 
 
 def _power_of_two(sizes: Vector) -> Vector:

@@ -26,13 +26,13 @@ def simplify(graph: Graph) -> Graph:
     return merged if expanded is merged else merge_linear(expanded)
 
 
-def simplify_over(graph: Graph, box: Interval) -> Graph:
-    """The same, with each product expanded as suits this box. It holds only inside the box."""
-    if any(isinstance(n.operator, Composite) and n.operator.fits_region for n in graph.nodes):
-        from starverify.graph.passes.fit import fit_products
+def fitted_to(graph: Graph, box: Interval) -> Graph:
+    """The graph with each product fitted to this box. It holds only inside the box."""
+    if not any(isinstance(n.operator, Composite) and n.operator.fits_region for n in graph.nodes):
+        return graph
+    from starverify.graph.passes.fit import fit_products
 
-        graph = fit_products(expand_composites(merge_linear(graph), keep_products=True), box)
-    return simplify(graph)
+    return fit_products(expand_composites(merge_linear(graph), keep_products=True), box)
 
 
 @once_per_graph

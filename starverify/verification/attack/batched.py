@@ -1,12 +1,13 @@
 """PGD for large networks, in float32 on the batched kernel, with a descent in each lane."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from starverify.arithmetic import Indices, Vector
+from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.bounds.crown import Crown, NeuronBounds
+from starverify.graph.operators.bilinear import Bilinear
 from starverify.kernel.batched import LANES, Kind, Singles
 
 # Rounds start short, for easy instances, and double.
@@ -14,6 +15,8 @@ _FEWEST_STEPS, _MOST_STEPS = 12, 100
 # A descent's first step, as a share of the box, lies between these. Its last is this much shorter.
 _SHORTEST_START, _LONGEST_START, _SHRINKING = 0.1, 1.0, 0.02
 _MOMENTUM = 0.6
+
+_Factors: TypeAlias = dict[int, list[Matrix]]
 
 
 class BatchedPGD:
@@ -51,7 +54,7 @@ class BatchedPGD:
         offsets = np.where(crown.kinds <= Kind.FLAT, bounds.lower, crown.lines["bias"])
         offsets = offsets.astype(np.float32)[:, None]
         for count in range(steps):
-            slopes = self._forward(points, offsets)
+            slopes, factors = self._forward(points, offsets)
             margins = crown.optimiser.values[table]
             largest = margins.max(axis=1)
             if largest.min() < least:
@@ -64,33 +67,47 @@ class BatchedPGD:
                     lanes % 2, random.integers(len(table), size=LANES), largest.argmin(0)
                 )
             is_unmet = margins[aims, :, lanes] >= np.minimum(largest[aims, lanes], 0)[:, None]
-            gradient = self._backward(table[aims], is_unmet, slopes)
+            gradient = self._backward(table[aims], is_unmet, slopes, factors)
             size = np.maximum(np.abs(gradient).sum(axis=0), np.float32(1e-30))
             direction = _MOMENTUM * direction + gradient / size
             points = np.minimum(np.maximum(points - step * np.sign(direction), lower), upper)
             step *= _SHRINKING ** (1 / steps)
         return best[inputs.rows].astype(np.float64) if least <= 0 else None
 
-    def _forward(self, points: Singles, offsets: Singles) -> dict[int, Vector]:
-        """Leaves each neuron's value in the kernel's rows. Returns the activations' slopes."""
-        optimiser, slopes = self._crown.optimiser, {}
-        optimiser.values[:] = offsets
-        optimiser.values[: len(points)] = points
-        for index, stage in enumerate(self._crown.stages):
-            optimiser.apply(index, False)
+    def _forward(self, points: Singles, offsets: Singles) -> tuple[dict[int, Vector], _Factors]:
+        """Leaves each neuron's value in the kernel's rows. Returns the activations' slopes, and the
+        inputs of each bilinear stage, of which the kernel has only the tangent plane."""
+        optimiser, stages, slopes, factors = self._crown.optimiser, self._crown.stages, {}, {}
+        values: Any = optimiser.values
+        values[:] = offsets
+        values[: len(points)] = points
+        for index, stage in enumerate(stages):
+            if isinstance(stage.linear, Bilinear):
+                factors[index] = [values[stages[source].rows].T for source in stage.sources]
+                values[stage.rows] = stage.linear.evaluate(*factors[index]).T
+            else:
+                optimiser.apply(index, False)
             if not stage.activation.is_identity:
-                arguments: Any = optimiser.values[stage.span]
+                arguments = values[stage.span]
                 slopes[index] = stage.activation.derivative(arguments)
                 arguments[:] = stage.activation.evaluate(arguments)
-        return slopes
+        return slopes, factors
 
-    def _backward(self, rows: Indices, factors: Singles, slopes: dict[int, Vector]) -> Singles:
-        """The gradient of each lane's sum of these rows, with these factors."""
+    def _backward(
+        self, rows: Indices, weights: Singles, slopes: dict[int, Vector], factors: _Factors
+    ) -> Singles:
+        """The gradient of each lane's sum of these rows, with these weights."""
         optimiser, stages = self._crown.optimiser, self._crown.stages
-        optimiser.values[:] = 0
-        optimiser.values[rows, np.arange(LANES)[:, None]] = factors
-        for index in reversed(range(len(stages))):
+        values: Any = optimiser.values
+        values[:] = 0
+        values[rows, np.arange(LANES)[:, None]] = weights
+        for index, stage in reversed(list(enumerate(stages))):
             if index in slopes:
-                optimiser.values[stages[index].span] *= slopes[index]
-            optimiser.apply(index, True)
+                values[stage.span] *= slopes[index]
+            if index in factors:
+                gradients = stage.linear.gradients(values[stage.rows].T, *factors[index])
+                for source, gradient in zip(stage.sources, gradients, strict=True):
+                    values[stages[source].rows] += gradient.T
+            else:
+                optimiser.apply(index, True)
         return optimiser.values[stages[0].span]

@@ -12,14 +12,17 @@ import numpy as np
 from starverify.arithmetic import Indices, Vector
 from starverify.bounds.crown import Crown, NeuronBounds
 from starverify.bounds.stages import Stage
+from starverify.graph.operators.bilinear import Bilinear
 from starverify.graph.operators.operator import Interval
 from starverify.kernel.batched import LANES, Kind
 from starverify.parallel.work import Gathered, Piece
 from starverify.verification.beta_crown.refinement import next_splits, refined_leaves
-from starverify.verification.beta_crown.subdomains import Relaxation
+from starverify.verification.beta_crown.subdomains import Batch, Relaxation, Subdomain
 
 _NEURON_STEPS, _MARGIN_STEPS = 10, 20
 _MOST_ROUNDS = 6
+# As a share of what all the relaxations cost.
+_NEGLIGIBLE_COST = 0.05
 # A worker stops splitting for a stage's neurons if its first chunks shrink by less than this share.
 _TRIAL_CHUNKS, _LEAST_GAIN = 2, 0.03
 # Passing every neuron back to the input takes time quadratic in the depth. So a deep network has
@@ -35,6 +38,8 @@ class Round(NamedTuple):
     number: int
     splits: int = 0
     gap: float = np.inf
+    # The stages that are not bounded again.
+    skipped: frozenset[int] = frozenset()
 
 
 class Chunk(NamedTuple):
@@ -58,6 +63,9 @@ class RootBounder:
         """The alternatives are rows, which must all be at most zero at an unsafe input."""
         self._crown, self._alternatives, self._rounds = crown, alternatives, rounds
         self._checkpoints = _checkpoints(crown.stages)
+        self._bilinear = [stage for stage in crown.stages if isinstance(stage.linear, Bilinear)]
+        # Their ranges multiply each other, so those from a checkpoint would be too wide.
+        self._factors = {source for stage in self._bilinear for source in stage.sources}
         self._gains: defaultdict[tuple[Round, int], list[float]] = defaultdict(list)
 
     def start(self, inputs: Interval) -> list[Chunk] | NeuronBounds:
@@ -110,7 +118,9 @@ class RootBounder:
     def is_defined(self, bounds: NeuronBounds) -> bool:
         """Whether no function may leave its domain or overflow, even where no margin shows it."""
         stages = (stage for stage in self._crown.stages if stage.activation.needs_bounds)
-        return all(np.isfinite(s.activation.band(*bounds.of(s.rows)).upper).all() for s in stages)
+        sizes = [stage.activation.band(*bounds.of(stage.rows)).upper for stage in stages]
+        sizes += [bounds.noise[stage.span] for stage in self._bilinear]
+        return all(np.isfinite(each).all() for each in sizes)
 
     def _propagate(self, bounds: NeuronBounds, stage: int) -> None:
         self._crown.propagate(bounds, stage)
@@ -128,7 +138,9 @@ class RootBounder:
     def _first_stage(self, stage: int) -> int:
         """The first round takes the stages before this one by their ranges, where that will do."""
         earlier = [each + 1 for each in self._checkpoints if each < stage]
-        return 0 if stage in self._checkpoints else max(earlier, default=0)
+        return (
+            0 if stage in self._checkpoints or stage in self._factors else max(earlier, default=0)
+        )
 
     def _refine(self, chunk: Chunk, ranges: Interval) -> None:
         gains, (lower, upper) = self._gains[chunk.round, chunk.stage], ranges
@@ -166,14 +178,23 @@ class RootBounder:
         if last.number + 1 == self._rounds:
             return None
         alternatives, is_defined = self.open_alternatives(bounds), self.is_defined(bounds)
+        if last.number == 0 and alternatives and is_defined and self._bilinear:
+            # Attention has thousands of smooth neurons, and each counts as unstable.
+            return Round(1, skipped=_nearly_linear(*self._hardest(bounds, alternatives)))
         if last.number < 1 and (alternatives or not is_defined):
             return Round(last.number + 1)
         if not (alternatives and is_defined):
             return None
-        relaxation = Relaxation(self._crown, bounds, self._crown.outputs)
-        hardest = min((relaxation.whole(rows, 1.0) for rows in alternatives), key=lambda s: s.bound)
+        relaxation, hardest = self._hardest(bounds, alternatives)
         splits = next_splits(relaxation, hardest, last.splits, last.gap)
-        return Round(last.number + 1, splits, -hardest.bound) if splits else None
+        return Round(last.number + 1, splits, -hardest.bound, last.skipped) if splits else None
+
+    def _hardest(
+        self, bounds: NeuronBounds, alternatives: Sequence[Indices]
+    ) -> tuple[Relaxation, Subdomain]:
+        relaxation = Relaxation(self._crown, bounds, self._crown.outputs)
+        wholes = (relaxation.whole(rows, 1.0) for rows in alternatives)
+        return relaxation, min(wholes, key=lambda each: each.bound)
 
     def _rows_to_bound(self, bounds: NeuronBounds, round_: Round, index: int) -> Indices:
         stage = self._crown.stages[index]
@@ -183,6 +204,8 @@ class RootBounder:
             return rows[:0]
         if self._has_margins(index):
             return rows[np.isin(rows, np.concatenate([rows[:0], *self.open_alternatives(bounds)]))]
+        if index in round_.skipped:
+            return rows[:0]
         if round_.number:
             return rows[stage.activation.unstable(*bounds.of(stage.span))]
         # Stable neurons count too, since their sizes decide the noise of the next stage.
@@ -195,6 +218,17 @@ class RootBounder:
 
     def _has_margins(self, stage: int) -> bool:
         return stage == len(self._crown.stages) - 2
+
+
+def _nearly_linear(relaxation: Relaxation, subdomain: Subdomain) -> frozenset[int]:
+    """The smooth stages whose relaxations cost this subdomain's bound little."""
+    crown, rows, batch = relaxation.crown, relaxation.rows, Batch.of(relaxation, [subdomain])
+    batch.bound(1, 0, 0)
+    costs = np.zeros(crown.size)
+    costs[rows] = np.abs(batch.unsplit_coefficients(0)) * crown.lines["radius"][rows]
+    limit = _NEGLIGIBLE_COST * costs.sum()
+    smooth = (index for index, stage in enumerate(crown.stages) if not stage.activation.slopes)
+    return frozenset(index for index in smooth if costs[crown.stages[index].span].sum() < limit)
 
 
 def _checkpoints(stages: Sequence[Stage]) -> list[int]:

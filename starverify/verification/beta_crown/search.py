@@ -36,7 +36,7 @@ _FEW_FOR_LPS = 500
 class BetaCrown:
     """Bound the neurons once, and then split neurons, bounding 16 subdomains at a time.
 
-    Needs: linear operators and activations, and a margin in each alternative.
+    Needs: activations, linear or bilinear operators, and a margin in each alternative.
     Sound: yes, whatever the `optimiser` proposes. Complete: no. It gives up a subdomain that has
     nothing left to split, if gradient steps do not refute it. If it `has_fallback`, a search with
     LPs that starts anew, and the unstable neurons are few, it then gives up the rest too.

@@ -7,14 +7,14 @@ from onnx import TensorProto
 from starverify.errors import InputError
 from starverify.graph.graph import bound_node
 from starverify.graph.operators.operator import Interval
-from starverify.graph.passes.merge import simplify_over
+from starverify.graph.passes.merge import fitted_to, simplify
 from starverify.graph.passes.rounding import add_rounding
 from tests.formats.onnx.modern import body
 
 
 def bounds_at(graph, point):
     box = Interval(point, point)
-    return simplify_over(graph, box).output(box, bound_node)
+    return simplify(fitted_to(graph, box)).output(box, bound_node)
 
 
 def assert_noise_holds_the_runs(network, point):

@@ -10,9 +10,13 @@ from starverify.errors import InputError
 from starverify.graph.graph import bound_node
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.operator import Interval
-from starverify.graph.passes.merge import simplify, simplify_over
+from starverify.graph.passes.merge import fitted_to, simplify
 from starverify.graph.passes.rounding import add_rounding, run_errors
 from tests.formats.onnx.modern import EXPANDED, GRAPHS, body, built, recurrent
+
+
+def simplify_over(graph, box):
+    return simplify(fitted_to(graph, box))
 
 
 def activations_in(graph):
