@@ -7,7 +7,7 @@ from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.operator import Interval
 from starverify.graph.operators.piecewise_linear import RELU, SATLIN
 from starverify.parallel.work import Gathered
-from starverify.verification.beta_crown.refinement import refined_bounds
+from starverify.verification.beta_crown.refinement import refined_leaves
 from starverify.verification.beta_crown.root import RootBounder
 from starverify.verification.beta_crown.subdomains import Relaxation
 from tests.bounds.test_crown import arguments, bounded
@@ -22,10 +22,10 @@ def test_splits_take_a_neurons_bound_to_its_true_extreme_and_no_further(activati
     rows, signs = crown.stages[-2].rows.repeat(2), np.tile([1.0, -1.0], 2)
     regions = linear_regions(network)
     least = np.array([lowest(regions, sign * row) for row in np.eye(2) for sign in (1, -1)])
-    gaps = [
-        least - refined_bounds(Relaxation(crown, bounds, rows), rows, signs, splits)
-        for splits in (0, 2, 100)
-    ]
+    gaps = []
+    for splits in (0, 2, 100):
+        heaps = refined_leaves(Relaxation(crown, bounds, rows), rows, signs, splits)
+        gaps.append(least - [min(leaf.bound for leaf in heap) for heap in heaps])
     assert np.min(gaps) > -1e-7
     assert gaps[0].sum() > gaps[1].sum() > 1.5 * gaps[2].sum()
 
