@@ -6,7 +6,6 @@ from typing import Protocol, TypeAlias, cast
 from starverify.arithmetic import Matrix, Vector
 from starverify.kernel.bab import (
     branching_heuristic,
-    justifier,
     pgd,
     relaxed_star,
     strong_branching,
@@ -88,6 +87,8 @@ def new_heuristic(of: Subdomain) -> BranchingHeuristic:
 
 
 def new_justifier(of: Subdomain, radii: Vector, uses_intervals: bool, slack: float) -> Justifier:
+    from starverify.kernel.bab import justifier
+
     return cast(Justifier, justifier.Justifier(of, radii, uses_intervals, slack))
 
 

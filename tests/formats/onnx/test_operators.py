@@ -1,15 +1,22 @@
 """Each operator against onnxruntime."""
 
+from importlib import import_module
 from itertools import product
 
 import numpy as np
 import pytest
 from onnx import TensorProto, defs, helper, numpy_helper
 
+from starverify.formats.onnx import operators
 from starverify.graph.operators.piecewise_linear import SATLIN
 from tests.small_networks import layers_of
 
 LARGEST = 2**63 - 1
+
+
+@pytest.mark.parametrize(("module", "names"), operators._ON_DEMAND.items())
+def test_a_module_on_demand_is_listed_with_all_its_operators(module, names):
+    assert set(names) == set(import_module(f"{operators.__name__}.{module}").OPERATORS)
 
 
 @pytest.mark.parametrize(("trans_a", "trans_b", "side"), list(product([0, 1], repeat=3)))

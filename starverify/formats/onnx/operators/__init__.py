@@ -5,33 +5,33 @@ from functools import partial
 from importlib import import_module
 
 from starverify.formats.onnx.node import Node, Operator
-from starverify.formats.onnx.operators import (
-    activations,
-    constants,
-    convolutions,
-    elementwise,
-    indexing,
-    layout,
-    normalisation,
-    padding,
-    products,
-    reductions,
-    resizing,
-    shape_logic,
-)
+from starverify.formats.onnx.operators import activations, constants, elementwise, layout, products
 from starverify.graph.building.builder import Tensor
 
 # These modules are imported only for a model that needs them.
 _ON_DEMAND = {
     "attention": ("Attention",),
     "control_flow": ("If", "Loop", "Scan"),
+    "convolutions": ("AveragePool", "Conv", "ConvTranspose", "MaxPool"),
     "decisions": (
         "And", "ArgMax", "ArgMin", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual",
         "Not", "Or", "Where", "Xor",
     ),
     "einsum": ("Einsum",),
+    "indexing": (
+        "Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND",
+        "ai.onnx.ml.ArrayFeatureExtractor",
+    ),
+    "normalisation": ("BatchNormalization", "Dropout", "ai.onnx.ml.Imputer", "ai.onnx.ml.Scaler"),
+    "padding": ("Expand", "Pad", "Tile"),
     "quantisation": ("DequantizeLinear", "QuantizeLinear"),
     "recurrent": ("GRU", "LSTM", "RNN"),
+    "reductions": (
+        "GlobalAveragePool", "GlobalMaxPool", "ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean",
+        "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare",
+    ),
+    "resizing": ("DepthToSpace", "Resize", "SpaceToDepth", "Upsample"),
+    "shape_logic": ("Mod", "Range", "Size"),
     "statistics": (
         "GroupNormalization", "InstanceNormalization", "LayerNormalization", "LpNormalization",
         "RMSNormalization",
@@ -52,19 +52,12 @@ OPERATORS: dict[str, Operator] = {
     },
     **activations.OPERATORS,
     **constants.OPERATORS,
-    **convolutions.OPERATORS,
     **elementwise.OPERATORS,
-    **indexing.OPERATORS,
     **layout.OPERATORS,
-    **normalisation.OPERATORS,
-    **padding.OPERATORS,
     **products.OPERATORS,
-    **reductions.OPERATORS,
-    **resizing.OPERATORS,
-    **shape_logic.OPERATORS,
 }
 
-_ON_CONSTANTS_ONLY = {*shape_logic.OPERATORS, "ReduceProd"}
+_ON_CONSTANTS_ONLY = {*_ON_DEMAND["shape_logic"], "ReduceProd"}
 
 # These take integers and truth values that depend on the input, such as an ArgMax's.
 TAKE_INTEGERS = {
