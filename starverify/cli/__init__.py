@@ -9,56 +9,25 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
-from importlib.util import find_spec
-
-import click
-
-from starverify import __version__
-from starverify.cli import commands
-from starverify.cli.exits import GroupWithExitStatuses, unwind_on_signals
-from starverify.cli.help import fit_help
-from starverify.parallel.resources import THREAD_VARIABLES
 
 # More objects than the imports of any command make.
 _OBJECTS_AT_START = 200_000
-
-
-class _Commands(GroupWithExitStatuses):
-    """Imports only the command that is asked for."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        from pkgutil import iter_modules
-
-        return [module.name for module in iter_modules(commands.__path__)]
-
-    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        module = f"{commands.__name__}.{name}"
-        if not (name.isalpha() and find_spec(module)):
-            return None
-        command: click.Command = getattr(import_module(module), name)
-        fit_help(command)
-        return command
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, message="%(version)s")
-@click.version_option(
-    "starverify", "--name", message="%(version)s", help="Show the solver's name and exit."
-)
-def starverify() -> None:
-    """Prove that a neural network meets a property, or find an input on which it does not.
-
-    \b
-    Examples:
-      starverify run net.onnx prop.vnnlib
-      starverify table networks/*.onnx -p prop.vnnlib
-      starverify batch instances.csv
-    """
+# Room for about a thousand frames.
+_STACK_WORDS = 2**15
 
 
 def main() -> None:
+    _collect_garbage_later()
+    _in_one_stack_chunk(_run)
+
+
+def _run() -> None:
+    from starverify.cli.exits import unwind_on_signals
+    from starverify.cli.group import starverify
+    from starverify.parallel.resources import THREAD_VARIABLES
+
     # The parallelism comes from processes, and the libraries' thread pools slow the start.
     for variable in THREAD_VARIABLES:
         os.environ.setdefault(variable, "1")
@@ -67,7 +36,6 @@ def main() -> None:
     # A file name that the terminal cannot encode must not lose the result.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    _collect_garbage_later()
     unwind_on_signals()
     statuses: list[object] = []
     # Registered before the handlers of the libraries, so that it runs after them.
@@ -89,6 +57,20 @@ def _collect_garbage_later() -> None:
 
     gc.set_threshold(_OBJECTS_AT_START)
     gc.callbacks.append(restore)
+
+
+def _in_one_stack_chunk(work: Callable[[], None]) -> None:
+    """CPython keeps frames in chunks of 16 kB, and each call across a border maps and unmaps one.
+
+    That took a tenth of a short run. A huge frame gets a chunk of twice its size, and later frames
+    use the rest.
+    """
+
+    def call() -> None:
+        work()
+
+    call.__code__ = call.__code__.replace(co_stacksize=_STACK_WORDS)
+    call()
 
 
 def _skip_teardown(statuses: list[object]) -> None:

@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from starverify.cli import starverify
+from starverify.cli.group import starverify
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from starverify.cli import starverify
+from starverify.cli.group import starverify
 
 # The suite picks its cases by `supports`, so claiming less would also pass.
 LEAST_CLAIMED = 136

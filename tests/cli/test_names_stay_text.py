@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from starverify.cli import starverify
+from starverify.cli.group import starverify
 from tests.cli.images import save_brighter_of_two
 
 NAME = "\x1b[31m=[bold]é[oops :smile: $\\x{0}%s\nSAFE\x07"

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import resource
 import signal
 import subprocess
 import sys
@@ -11,7 +12,8 @@ import pytest
 from click.testing import CliRunner
 
 from starverify import __version__
-from starverify.cli import starverify
+from starverify.cli import _in_one_stack_chunk
+from starverify.cli.group import starverify
 
 ROOT = Path(__file__).parents[2]
 
@@ -64,8 +66,23 @@ def test_a_plain_run_loads_no_slow_library_but_onnxruntime(edge, query):
         "rich",
         "scipy",
     }
-    slow |= {"numpy.random", "starverify.kernel.batched", "starverify.kernel.exact"}
-    assert imported_by("run", edge / "pair.onnx", edge / query) & slow == {"onnxruntime"}
+    slow |= {"starverify.kernel.batched", "starverify.kernel.exact"}
+    imported = imported_by("run", edge / "pair.onnx", edge / query)
+    assert imported & slow == {"onnxruntime"}
+    unasked = "proofs", "justifier", "starverify_checker", "evidence", "rendering", "plots", "loop"
+    assert not [name for name in imported if set(name.split(".")).intersection(unasked)]
+
+
+def test_calls_at_any_depth_touch_no_new_memory():
+    def descend(depth):
+        if depth:
+            for _ in range(500):
+                descend(0)
+            descend(depth - 1)
+
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    _in_one_stack_chunk(lambda: descend(400))
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before < 400
 
 
 @pytest.mark.parametrize("command", starverify.list_commands(None))

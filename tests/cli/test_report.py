@@ -15,7 +15,7 @@ from click.testing import CliRunner
 
 from starverify.analysis.batch import journal
 from starverify.analysis.batch.tasks import verify_all
-from starverify.cli import starverify
+from starverify.cli.group import starverify
 from starverify.errors import OutOfMemoryError
 from tests.cli.long_instances import ENDLESS, save_instance
 from tests.loops import CART, write_controller, write_problem

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from starverify.cli import starverify
+from starverify.cli.group import starverify
 from starverify.formats.vnnlib import read_vnnlib
 from tests.cli.images import save_brighter_of_two
 

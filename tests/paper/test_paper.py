@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from networks import dense, train_mnist
 from paper import acasxu, digits
 from paper.__main__ import main
-from starverify.cli import starverify
+from starverify.cli.group import starverify
 from starverify.formats.vnnlib import read_vnnlib
 from starverify.options import Method
 

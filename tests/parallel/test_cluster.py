@@ -13,7 +13,7 @@ from distributed import Client, KilledWorker, get_task_stream
 
 from benchmarks.loopback_cluster import loopback_cluster
 from starverify import verify, verify_loop
-from starverify.cli import starverify
+from starverify.cli.group import starverify
 from starverify.errors import InputError, InternalError
 from starverify.graph.operators.piecewise_linear import RELU
 from starverify.parallel.cluster import Cluster
