@@ -8,6 +8,7 @@ import numpy as np
 from starverify.arithmetic import DenseOrSparse, Matrix, Vector
 from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
+from starverify.graph.operators.linear import Summation
 from starverify.graph.operators.piecewise_linear import IDENTITY
 
 
@@ -20,7 +21,8 @@ class Layer:
     Merging a file's operators into one map can round, and so does a run. The true argument of
     neuron i's activation is within `relative_error * s + weight_error[i] * v + bias_error[i]` of
     the one above. There s is the sum of its products' absolute values, and v the largest absolute
-    value in the layer's sources.
+    value in the layer's sources. With a `summation`, that pays for adding up all the products of
+    one source, so each value that is zero there saves a roundoff.
     """
 
     weights: Mapping[int, DenseOrSparse]
@@ -29,6 +31,7 @@ class Layer:
     weight_error: Vector
     bias_error: Vector
     relative_error: float = 0.0
+    summation: Summation | None = None
 
     def __post_init__(self) -> None:
         heights = {matrix.shape[0] for matrix in self.weights.values()}

@@ -5,19 +5,25 @@ import pytest
 
 from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.operator import Interval
+from starverify.graph.passes.lower import to_layers
 from starverify.graph.passes.merge import simplify
 from starverify.graph.passes.rounding import add_rounding
+from starverify.verification.refining.boxes import BoxBounder
 from tests.formats.onnx.graphs import Graph
 from tests.soundness.float_puzzles import WAYS
 
 SIZE = 64
 
 
-def merged_product(folder, weights, before=lambda graph, tensor: tensor):
+def product_graph(folder, weights, before=lambda graph, tensor: tensor):
     graph = Graph(folder, [1, 8, 8])
     flat = graph.add("Flatten", before(graph, graph.add("Relu", "x")))
     graph.add("Add", graph.add("MatMul", flat, weights), np.zeros(weights.shape[1], np.float32))
-    operator = simplify(add_rounding(graph.read().graph)).nodes[-1].operator
+    return add_rounding(graph.read().graph)
+
+
+def merged_product(*arguments):
+    operator = simplify(product_graph(*arguments)).nodes[-1].operator
     assert isinstance(operator, Linear)
     return operator
 
@@ -40,6 +46,12 @@ def test_no_order_of_a_sum_errs_by_more(live, signs, tmp_path):
     if live == SIZE and signs == (1,):
         assert (errors / allowed)[[0, -1]].min() > 0.8
     assert (allowed < (live + 5) / SIZE * operator.deviation(point)).all()
+
+    bounder = BoxBounder(to_layers(product_graph(tmp_path, weights)), np.zeros(SIZE))
+    inputs = 2 * point[None] - 1
+    in_kernel = terms.sum(axis=1) - bounder.bound(Interval(inputs, inputs)).least[0]
+    assert (errors <= in_kernel).all()
+    assert (in_kernel < (live + 5) / SIZE * operator.deviation(point)).all()
 
 
 def test_a_reordering_keeps_the_saving_and_a_shift_or_a_repeat_does_not(tmp_path):

@@ -69,4 +69,6 @@ def as_layer(operator: Linear, sources: Sequence[int], activation: Activation = 
     weights = {source: from_matrix(linear.matrix()).matrix() for source, linear in pairs}
     error = operator.error
     errors = filled(error.per_largest), filled(error.constant), error.relative
-    return Layer(weights, filled(operator.bias), activation, *errors)
+    # The inputs are restated as variables later, and those are not the terms of a run.
+    summation = None if 0 in weights else operator.summation
+    return Layer(weights, filled(operator.bias), activation, *errors, summation)

@@ -37,6 +37,8 @@ class Layer(Protocol):
     def bias_error(self) -> Vector: ...
     @property
     def relative_error(self) -> float: ...
+    @property
+    def summation(self) -> tuple[int, float] | None: ...
 
 
 class Inputs(Protocol):
@@ -62,6 +64,7 @@ class _InputLayer:
     weight_error: Vector
     bias_error: Vector
     relative_error: float = 0.0
+    summation: None = None
     weights: Mapping[int, DenseOrSparse] = field(default_factory=dict)
     activation: Activation = field(default_factory=_Identity)
 

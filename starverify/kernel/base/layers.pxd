@@ -74,4 +74,4 @@ cdef class Layer(Activation):
     cdef double* weight_size
     cdef double* weight_error
     cdef double* bias_error
-    cdef double relative_error
+    cdef double relative_error, summed_terms, unit_roundoff

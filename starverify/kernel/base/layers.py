@@ -195,3 +195,4 @@ class Layer(Activation):
         self.weight_error = self.arena.doubles_of(layer.weight_error)
         self.bias_error = self.arena.doubles_of(layer.bias_error)
         self.relative_error = layer.relative_error
+        self.summed_terms, self.unit_roundoff = layer.summation or (0, 0)

@@ -35,7 +35,7 @@ cdef class NeuronBounds:
     cdef double* scratch
 
     cdef wide_void measure_noise(self, Layer layer) noexcept
-    cdef void add_run_noise(self, Layer layer, double* target) noexcept
+    cdef void add_run_noise(self, Layer layer, double* target, double spare) noexcept
     cdef void bound_by_intervals(self, Layer layer) noexcept
     cdef bint relax(self, Layer layer) except -1
     cdef Py_ssize_t count_unstable(self) noexcept

@@ -42,7 +42,9 @@ class NeuronBounds:
         link: Link
         largest: double = 0
         peak: double = 0
+        additions: double = 0
         for link in layer.links:
+            additions += self.live_count[link.source.first]
             largest = max(largest, self.largest[link.source.first])
             peak = max(peak, self.peak[link.source.first])
         noise, rounding = self.noise + layer.first, self.rounding
@@ -50,14 +52,17 @@ class NeuronBounds:
             size = layer.weight_size[i] * largest + fabs(layer.bias[i])
             merging = layer.weight_error[i] * peak + layer.bias_error[i]
             noise[i] = merging + rounding * (2 * size + merging) + underflow()
-        self.add_run_noise(layer, noise)
+        # Adding a zero is exact. The partial sums are rounded, and later roundings enlarge errors.
+        additions *= (1 + layer.relative_error) * (1 + layer.relative_error)
+        spare = layer.unit_roundoff * max(layer.summed_terms - 1 - additions, 0.0)
+        self.add_run_noise(layer, noise, spare)
 
-    def add_run_noise(self, layer: Layer, target: p_double) -> None:
-        """Add the share of each argument's products that a run of the file may lose."""
+    def add_run_noise(self, layer: Layer, target: p_double, spare: double) -> None:
+        """Add the share of each argument's products that a run may lose, less `spare`."""
         if layer.relative_error == 0:
             return
         link: Link
-        factors, share = self.scratch, layer.relative_error * (1 + 4 * self.rounding)
+        factors, share = self.scratch, layer.relative_error * (1 + 4 * self.rounding) - spare
         for link in layer.links:
             first = link.source.first
             live, count = self.live + first, self.live_count[first]

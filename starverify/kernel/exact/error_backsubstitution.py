@@ -65,7 +65,7 @@ class ErrorBacksubstitution:
         """Set CROWN's noise to what the layer itself adds to each argument."""
         noise = self.crown.ranges.noise + layer.first
         copy(noise, self.forms.added + layer.first, layer.width)
-        self.crown.ranges.add_run_noise(layer, noise)
+        self.crown.ranges.add_run_noise(layer, noise, 0)
 
     def linearise(self, top: Index) -> double:
         """Give CROWN the earlier layers as linear maps, with each neuron's own error as its noise.
