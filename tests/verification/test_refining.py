@@ -1,10 +1,5 @@
-"""The parts of the refining search, against exact values and samples."""
+"""The parts of the refining search, against samples."""
 
-from fractions import Fraction
-from itertools import product
-from math import factorial, prod
-
-import mpmath
 import numpy as np
 import pytest
 
@@ -19,43 +14,6 @@ from starverify.verification.refining.difference import (
     have_one_shape,
     subtracted,
 )
-from starverify.verification.refining.distributions import Normal, share_below
-
-
-@pytest.mark.parametrize("variables", [1, 2, 5, 7])
-def test_a_half_space_has_at_most_its_share(variables):
-    rng = np.random.default_rng(variables)
-    factors = 10 ** rng.uniform(-4, 0, (12, variables))
-    limits = factors.sum(axis=1) * rng.uniform(-0.1, 1, 12)
-    for row, limit, share in zip(factors, limits, share_below(factors, limits), strict=True):
-        exact = list(map(Fraction, row))
-        volume = sum(
-            (-1) ** sum(corner) * max(Fraction(limit) - np.dot(exact, corner), 0) ** variables
-            for corner in product((0, 1), repeat=variables)
-        ) / (factorial(variables) * prod(exact))
-        assert volume <= share <= volume + 0.02
-
-
-@pytest.mark.parametrize(("scale", "shift"), [(3, 0), (0.001, 0), (40, 1), (2, -14)])
-def test_gaussian_masses_and_quantiles_are_enclosed(scale, shift):
-    edges = np.linspace(-1, 1, 17)[:, None]
-    with np.errstate(all="ignore"):
-        masses = Normal(np.array([scale]), np.array([shift])).masses(
-            Interval(edges[:-1], edges[1:])
-        )
-
-    def mass(start, end):
-        ends = [mpmath.mpf(scale) * each + shift for each in (start, end)]
-        low, high = ends if sum(ends) < 0 else (-ends[1], -ends[0])
-        return mpmath.ncdf(high) - mpmath.ncdf(low)
-
-    with mpmath.workprec(100):
-        for k, start in enumerate(edges[:-1, 0].tolist()):
-            own = mass(start, start + 1 / 8)
-            assert masses.whole.lower[k] <= own / mass(-1, 1) <= masses.whole.upper[k]
-            lead = 0.5 - mass(start, start + 1 / 16) / own
-            assert -masses.behind[k, 0] <= lead <= masses.ahead[k, 0]
-    assert masses.whole.upper.sum() - masses.whole.lower.sum() < 1e-8
 
 
 @pytest.mark.parametrize("activation", [RELU, ABS, SATLINS, SIGMOID], ids=lambda each: each.name)

@@ -18,10 +18,10 @@ from starverify.formats.queries import Networks, PropertySource, Query
 from starverify.frozen import frozen
 from starverify.graph.operators.deviation import FloatType
 from starverify.graph.property import Case, Constraint, Region
+from starverify.kernel.probability import Gaussians
 from starverify.methods.problem import Problem
 from starverify.options import DEFAULT_OPTIONS, Arithmetic, Options
 from starverify.verification.bab.variables import ScaledProblem
-from starverify.verification.refining.distributions import Normal, Uniform
 from starverify.verification.refining.probability import Event, Violations
 from starverify.verification.refining.search import Leaves
 from starverify.verification.result import Progress, Reason, Statistics, Verdict
@@ -97,7 +97,8 @@ def probability(
         region = running.only_region(query)
         distribution = _distribution(region, normal, mean, deviation)
         running.check_file(query)
-        return _violations(query, region, arithmetic, distribution, is_enough)
+        aim = float(width) if limit is None else 0.0
+        return _violations(query, region, arithmetic, distribution, is_enough, aim)
 
     def answer(
         goal: Violations, leaves: Leaves, reason: Reason | None, effort: Statistics
@@ -115,13 +116,13 @@ def probability(
         return Probability(error.effort, error.reason, verdict, options.arithmetic)
 
 
-def _distribution(region: Region, normal: Any, mean: Any, deviation: Any) -> Uniform | Normal:
+def _distribution(region: Region, normal: Any, mean: Any, deviation: Any) -> Gaussians | None:
     if normal is not None and deviation is not None:
         raise InputError("give normal or deviation, but not both")
     if normal is None and deviation is None:
         if mean is not None:
             raise InputError("a mean needs normal or deviation")
-        return Uniform()
+        return None
     ends = list(zip(region.lower, region.upper, strict=True))
     means = None if mean is None else _for_each_input("mean", mean, len(ends))
     name, given = ("deviation", deviation) if normal is None else ("normal", normal)
@@ -134,8 +135,8 @@ def _distribution(region: Region, normal: Any, mean: Any, deviation: Any) -> Uni
             scales[index] = scale = radius / spread if normal is None else spread
             shifts[index] = (lower + radius - means[index]) * scale / radius if means else 0
     with np.errstate(all="ignore"):
-        distribution = Normal(scales, shifts)
-        if len(far := np.flatnonzero(~(distribution.totals().lower > _LEAST_MASS))):
+        distribution = Gaussians(scales, shifts)
+        if len(far := np.flatnonzero(~(distribution.least_totals() > _LEAST_MASS))):
             raise InputError(f"the range of X_{far[0]} has next to no probability")
     return distribution
 
@@ -158,8 +159,9 @@ def _violations(
     query: Query,
     region: Region,
     arithmetic: Arithmetic,
-    distribution: Uniform | Normal,
+    distribution: Gaussians | None,
     is_enough: Callable[[float, float], bool],
+    width: float,
 ) -> Violations:
     network, places = query.network, dict[Constraint, int]()
 
@@ -176,13 +178,13 @@ def _violations(
     scaled = ScaledProblem.of(
         Problem.from_case(graph, running.both_ways(wider.region, constraints))
     )
-    if isinstance(distribution, Normal):
-        distribution = Normal(distribution.scale[scaled.free], distribution.shift[scaled.free])
+    if distribution is not None:
+        distribution = Gaussians(distribution.scale[scaled.free], distribution.shift[scaled.free])
     runtime = None if arithmetic == "real" else network.runtime
     pad = _pad(scaled, region, FloatType.of(runtime.input_type if runtime else np.dtype(float)))
     is_free = np.array([region.lower[i] < region.upper[i] for i in scaled.free.tolist()])
     event = Event(alternatives, inside, distribution)
-    return Violations(scaled.network, pad, is_free, event, is_enough)
+    return Violations(scaled.network, pad, is_free, event, is_enough, width)
 
 
 def _pad(scaled: ScaledProblem, region: Region, kind: FloatType) -> Vector:

@@ -45,7 +45,7 @@ class BoxBounder:
     """The boxes lie in [-1, 1]. The bounds at x hold for the network's inputs within `pad` of x."""
 
     def __init__(self, network: LayeredNetwork, pad: Vector) -> None:
-        self.network, self._pad, variables = network, pad, network.input_size
+        self.network, self.pad, variables = network, pad, network.input_size
         self.subdomain = new_subdomain(network.layers, variables)
         self._heuristic = new_heuristic(self.subdomain)
         # The typed interface would copy each layer's ranges, which takes as long as all the rest.
@@ -74,8 +74,8 @@ class BoxBounder:
         """`outer` has the state of a box around each. Where it overflows, a bound is infinite."""
         (count, variables), outputs = boxes.lower.shape, np.arange(self.network.output_size)
         states = np.tile(self._blank, (count, 1)) if outer is None else outer.copy()
-        states[:, -2 * variables :: 2] = np.maximum(boxes.lower - self._pad, -1)
-        states[:, 1 - 2 * variables :: 2] = np.minimum(boxes.upper + self._pad, 1)
+        states[:, -2 * variables :: 2] = np.maximum(boxes.lower - self.pad, -1)
+        states[:, 1 - 2 * variables :: 2] = np.minimum(boxes.upper + self.pad, 1)
         forms = np.zeros((count, len(outputs), variables + 1))
         slopes, offsets = forms[..., :-1], forms[..., -1]
         offsets[:] = -np.inf
@@ -93,7 +93,7 @@ class BoxBounder:
         sizes = np.abs(slopes)
         # This also pays for evaluating the bound anywhere in the box.
         error = rounding_error(4 * sizes.sum(axis=2) + np.abs(offsets), variables + 4)
-        offsets -= sizes @ self._pad + error
+        offsets -= sizes @ self.pad + error
         corners = np.where(slopes > 0, boxes.lower[:, None], boxes.upper[:, None])
         least = np.fmax((slopes * corners).sum(axis=2) + offsets, by_intervals)
         return Bounded(boxes, states, slopes, offsets, least)

@@ -1,15 +1,16 @@
 """The least value of each output: a proved bound below it, and an attained value above it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from starverify.arithmetic import UNDERFLOW, Indices, Matrix, Vector
+from starverify.arithmetic import UNDERFLOW, Matrix, Vector
 from starverify.frozen import frozen
 from starverify.graph.layers import LayeredNetwork
 from starverify.verification.refining.boxes import Bounded, BoxBounder
-from starverify.verification.refining.search import Leaves
+from starverify.verification.refining.search import Assessed, Assessor, Leaves
 
 # If rounding alone takes up this share of the tolerance, the aim is this many times the rounding.
 _TOO_CLOSE, _ROUNDING_FACTOR = 0.9, 1.5
@@ -31,9 +32,12 @@ class _Rule:
     scales: Vector
     other_bounds: Callable[[BoxBounder, Bounded], Matrix] | None
 
-    def assess(
+    def assessor(self, bounder: BoxBounder) -> Assessor:
+        return partial(self._assess, bounder)
+
+    def _assess(
         self, bounder: BoxBounder, bounded: Bounded, inherited: Matrix, probed: Matrix
-    ) -> tuple[Indices, Matrix, _Note]:
+    ) -> Assessed:
         values = np.fmax(inherited, bounded.least)
         if self.other_bounds:
             values = np.fmax(values, self.other_bounds(bounder, bounded))
@@ -47,7 +51,7 @@ class _Rule:
         most = shortfalls.max(axis=1)
         marked, is_open = shortfalls >= most[:, None] / 2, most > 0
         influence = np.abs(worst) * bounded.widths
-        return bounder.choose(bounded, marked, influence, is_open), values, note
+        return Assessed(bounder.choose(bounded, marked, influence, is_open), values, note)
 
     def priorities(self, values: Matrix) -> Vector:
         return np.asarray(self._shortfalls(values).max(axis=1))

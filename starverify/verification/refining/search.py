@@ -28,6 +28,8 @@ _ROUND_SHARE, _FEWEST_LEAVES, _MOST_LEAVES = 0.25, 16, 4096
 _BATCH_LEAVES, _BATCH_NEURONS = 32, 10_000
 # A half is cheaper to bound while its parent's ranges are at hand, so a batch goes several deep.
 _MOST_LEVELS, _LONGEST_DESCENT = 5, 0.25
+# Within a round, the goal is reviewed at most this often, and for at most this share of the time.
+_REVIEW_SECONDS, _REVIEW_SHARE = 0.5, 0.01
 
 
 class Leaves(NamedTuple):
@@ -53,17 +55,25 @@ class Leaves(NamedTuple):
         return both
 
 
+class Assessed(NamedTuple):
+    """Some boxes' variables and values, a note for the goal, and how many parts of them it took."""
+
+    variables: Indices
+    values: Matrix
+    note: Any
+    parts: int = 0
+
+
+class Assessor(Protocol):
+    def __call__(self, bounded: Bounded, inherited: Matrix, probed: Matrix) -> Assessed:
+        """`inherited` are the values of the boxes' parents. `probed` are the outputs' bounds at one
+        point near each, which show how much is lost to rounding alone."""
+
+
 class Rule(Protocol):
     """What the workers know of a goal in one round. It is picklable."""
 
-    def assess(
-        self, bounder: BoxBounder, bounded: Bounded, inherited: Matrix, probed: Matrix
-    ) -> tuple[Indices, Matrix, Any]:
-        """The boxes' variables and values, and a note for the goal.
-
-        `inherited` are their parents' values. `probed` are the outputs' bounds at one point near
-        each, which show how much is lost to rounding alone.
-        """
+    def assessor(self, bounder: BoxBounder) -> Assessor: ...
 
     def priorities(self, values: Matrix) -> Vector:
         """A leaf is open if its priority is above zero."""
@@ -86,7 +96,7 @@ class Refinement:
     """`boxes` counts those that have been bounded."""
 
     def __init__(self, goal: Goal, on_progress: Callable[[Progress], None] | None = None) -> None:
-        self.boxes, self.settled = 0, 0.0
+        self.boxes, self.settled, self._next_review = 0, 0.0, 0.0
         self._goal, self._on_progress = goal, on_progress
         # Each change is one assignment, so that an interruption cannot leave a gap in the cover.
         self._cover = {0: goal.root}
@@ -100,7 +110,7 @@ class Refinement:
         """Until the goal is met or no leaf is open, or else the limit that was reached."""
         job = Job(self._next_round(), self._record, timeout, self._next_round)
         list(run_jobs([job], resources))
-        return None if job.ending is Ending.EXHAUSTED else reason_for(job.ending)
+        return None if job.ending in (Ending.EXHAUSTED, Ending.STOPPED) else reason_for(job.ending)
 
     def _record(self, index: int, findings: list["_Descent"]) -> bool:
         for key, leaves, notes, boxes in findings:
@@ -110,15 +120,22 @@ class Refinement:
                 self._goal.note(note)
         if self._on_progress:
             self._on_progress(Progress(self.settled, self.boxes, 0))
-        return False
+        return monotonic() > self._next_review and self._review(self.leaves) is None
+
+    def _review(self, leaves: Leaves) -> Rule | None:
+        """It is also done within a long round, so that the search ends when the goal is met."""
+        start = monotonic()
+        with np.errstate(all="ignore"):
+            rule, self.settled = self._goal.next_rule(leaves)
+        self._next_review = start + max(_REVIEW_SECONDS, (monotonic() - start) / _REVIEW_SHARE)
+        return rule
 
     def _next_round(self) -> list["_Round"]:
         goal, leaves = self._goal, self.leaves
         self._batches.clear()
+        if (rule := self._review(leaves)) is None:
+            return []
         with np.errstate(all="ignore"):
-            rule, self.settled = goal.next_rule(leaves)
-            if rule is None:
-                return []
             priorities = np.where(leaves.variables >= 0, rule.priorities(leaves.values), 0)
         if not self.boxes:
             return [_Round(goal.network, goal.pad, rule, None, [(0, leaves)])]
@@ -175,10 +192,10 @@ class _Round:
             if self.cutoff is not None:
                 leaves, probed = leaves.halves(), np.tile(probed, (2, 1))
             bounded = bounder.bound(Interval(leaves.lower, leaves.upper), states)
-            variables, values, note = self.rule.assess(bounder, bounded, leaves.values, probed)
+            variables, values, note, parts = self._assess(bounded, leaves.values, probed)
             leaves = leaves._replace(variables=variables, values=values)
             notes.append(note)
-            boxes += len(values)
+            boxes += len(values) + parts
             if self.cutoff is None or monotonic() > until:
                 break
             goes_on = (variables != NO_VARIABLE) & (self.rule.priorities(values) > self.cutoff)
@@ -192,6 +209,10 @@ class _Round:
     @cached_property
     def _bounder(self) -> BoxBounder:
         return BoxBounder(self.network, self.pad)
+
+    @cached_property
+    def _assess(self) -> Assessor:
+        return self.rule.assessor(self._bounder)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Each process compiles the network for itself, and gets the batches as nodes.
