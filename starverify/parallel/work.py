@@ -12,6 +12,8 @@ from starverify.parallel.resources import THREAD_VARIABLES
 
 # A worker keeps this many searches, so that a slice need not bring its network along.
 KEPT_SEARCHES = 4
+# A slice works this many times as long as it took to set up, but for no more than these seconds.
+_WORK_PER_SETUP, _LONGEST_AFTER_SETUP = 8, 0.4
 
 
 class Budget(NamedTuple):
@@ -19,6 +21,11 @@ class Budget(NamedTuple):
 
     until: float
     deadline: float
+
+    def after_setup(self, start: float, now: float) -> "Budget":
+        """Where many searches take turns, each slice must fill its search's caches again."""
+        worthwhile = now + min(_WORK_PER_SETUP * (now - start), _LONGEST_AFTER_SETUP)
+        return Budget(max(self.until, min(worthwhile, self.deadline)), self.deadline)
 
 
 class Search(Protocol):

@@ -16,7 +16,7 @@ from starverify.parallel.calls import call_in_worker
 from starverify.parallel.job import Ending, Job
 from starverify.parallel.pool import Pool
 from starverify.parallel.scheduler import run_jobs
-from starverify.parallel.work import Advanced, Lost, Slice
+from starverify.parallel.work import Advanced, Budget, Lost, Slice
 from starverify.parallel.worker import Worker
 from tests.parallel.searches import (
     COORDINATOR,
@@ -219,3 +219,10 @@ def test_findings_that_were_not_taken_in_leave_no_bound():
     job = Job([EndlessQueue()], lambda index, is_found: hang(), timeout=0.1)
     list(run_jobs([job], 1))
     assert (job.ending, job.bound) == (Ending.TIMEOUT, float("-inf"))
+
+
+def test_a_slice_that_had_to_set_up_works_longer_but_not_past_its_deadline():
+    assert Budget(0.05, 9).after_setup(0, 0.001) == (0.05, 9)
+    assert Budget(0.05, 9).after_setup(0, 0.04).until == pytest.approx(0.36)
+    assert Budget(0.05, 9).after_setup(0, 2).until == pytest.approx(2.4)
+    assert Budget(0.05, 0.1).after_setup(0, 0.04) == (0.1, 0.1)

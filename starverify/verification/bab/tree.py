@@ -41,7 +41,7 @@ class BranchAndBound:
         start, explorer = monotonic(), self._explorer
         stack = [node or explorer.root for node in nodes]
         share = sum(node.share for node in stack)
-        tally = explorer.explore(stack, budget)
+        tally = explorer.explore(stack, budget.after_setup(start, monotonic()))
         # The one variable of a region that is a point moves no input.
         has_box = tally.doubts and self.problem.inputs.predicate.variables
         findings = Findings(
