@@ -9,6 +9,7 @@ from starverify.graph.passes.rounding import add_rounding
 from starverify.graph.property import Region
 from starverify.verification.runs.overflow import may_overflow
 from tests.formats.onnx.graphs import Graph
+from tests.small_networks import constraint, unsafe_set
 from tests.verification.test_runs import chain
 
 
@@ -82,3 +83,14 @@ def test_two_readers_of_a_float16_may_get_it_rounded_and_unrounded(tmp_path):
     model = graph.model()
     model.graph.output[0].type.tensor_type.elem_type = TensorProto.FLOAT
     assert_runs_are_covered(graph.read(model), 1.3)
+
+
+@pytest.mark.parametrize(("most", "expected"), [(80, "SAFE"), (100, "UNKNOWN")])
+def test_the_softplus_of_a_recurrent_layer_may_overflow(tmp_path, most, expected):
+    graph = Graph(tmp_path, (1, 1, 1))
+    peak = graph.add("Sub", float(most), graph.add("Abs", graph.add("Mul", "x", 1000.0)))
+    graph.add("RNN", peak, [[[1.0]]], [[[0.0]]], hidden_size=1, activations=["Softplus"])
+    network = graph.read()
+    assert np.isinf(network.runtime.runs(np.zeros(1))).all() == (expected != "SAFE")
+    unsafe = unsafe_set(network, [constraint([-1], -200)], upper=2)
+    assert starverify.verify(network, unsafe, method="zonotope", jobs=1).verdict == expected

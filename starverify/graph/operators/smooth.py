@@ -216,6 +216,9 @@ SMOOTH_ACTIVATIONS = (
         (CONVEX, 0, CONCAVE), lipschitz=1, image=(-1, 1)),
     SOFTPLUS := SmoothActivation("softplus", "Softplus", "max(z, 0) + log1p(exp(-abs(z)))",
         "1 / (1 + exp(-z))", (CONVEX,), lipschitz=1, image=(0, inf)),
+    # In its recurrent layers, onnxruntime takes log(1 + exp(z)), which overflows in float32.
+    PLAIN_SOFTPLUS := replace(SOFTPLUS, onnx_operator=None, stretches=(CONVEX, 88, UNDEFINED),
+        lipschitz=inf, image=None, limits=(0, inf)),
     SOFTSIGN := SmoothActivation("softsign", "Softsign", "z / (1 + abs(z))", "(1 + abs(z)) ** -2",
         (CONVEX, 0, CONCAVE), lipschitz=1, image=(-1, 1)),
     ERF := SmoothActivation("erf", "Erf", "erf(z)", "2 / sqrt(pi) * exp(-z * z)",

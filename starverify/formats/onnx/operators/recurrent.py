@@ -34,7 +34,7 @@ _State: TypeAlias = Sequence[Tensor]
 _PLAIN = {
     "relu": piecewise_linear.RELU,
     "sigmoid": smooth.SIGMOID,
-    "softplus": smooth.SOFTPLUS,
+    "softplus": smooth.PLAIN_SOFTPLUS,
     "softsign": smooth.SOFTSIGN,
     "tanh": smooth.TANH,
 }
