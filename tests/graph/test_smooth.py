@@ -33,7 +33,10 @@ FAMILIES = {
         z * mp.sigmoid(2 * z * mp.polyval(FILE_GELU[::-1], z * z))
     ),
     smooth.GELU_BY_TANH: lambda z: z * mp.sigmoid(mp.sqrt(8 / mp.pi) * (z + 44715 * z**3 / 10**6)),
-    smooth.NORM: lambda z: mp.sqrt(max(z, 0)),
+    **{
+        smooth.extended_root(smooth.power(p)): lambda z, p=p: max(z, 0) ** mp.mpf(p)
+        for p in (0.3, 0.5, 1.5)
+    },
 }
 BY_NAME = {
     "sigmoid": mp.sigmoid,
@@ -77,7 +80,7 @@ def _many_digits():
 
 def has_edge(row):
     """Whether it is undefined, or infinitely steep, at zero."""
-    return (row.is_partial and not row.period) or row == smooth.NORM
+    return (row.is_partial and not row.period) or row == smooth.NORM or 0 < (row.exponent or 0) < 2
 
 
 def ranges(row):

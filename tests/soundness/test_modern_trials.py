@@ -51,6 +51,33 @@ def test_leaving_a_domain_is_never_safe_however_it_is_hidden(
     assert result.warnings[0].startswith(f"node 'risky' ({operator}): its argument may leave")
 
 
+# Each has the least input for which it is never negative, or None.
+ARGUMENTS = {
+    "input": (lambda g: "x", 0),
+    "weighted sum": (lambda g: g.add("MatMul", "x", [[0.3], [0.6]]), 0),
+    "product": (lambda g: g.add("Mul", "x", g.add("Relu", g.add("Sub", 0.9, "x"))), 0),
+    "minimum": (lambda g: g.add("Min", "x", 0.5), 0),
+    "relu": (lambda g: g.add("Relu", "x"), -1),
+    "clip": (lambda g: g.add("Clip", "x", 0.0, 1.0), -1),
+    "difference": (lambda g: g.add("MatMul", "x", [[1.0], [-1e-9]]), None),
+    "shift": (lambda g: g.add("Add", "x", -1e-9), None),
+    "negative minimum": (lambda g: g.add("Min", "x", -1e-9), None),
+}
+
+
+@pytest.mark.parametrize("argument", ARGUMENTS)
+@pytest.mark.parametrize("exponent", [0.3, 0.5, 1.5])
+def test_a_root_may_reach_zero_but_not_pass_it(exponent, argument, tmp_path):
+    graph, (build, least) = Graph(tmp_path, (2,)), ARGUMENTS[argument]
+    graph.add("Pow", build(graph), exponent)
+    network = graph.read()
+    for lower in (0, -1e-9):
+        unsafe = unsafe_set(network, [constraint([-1], -2)], lower=lower)
+        is_defined = least is not None and lower >= least
+        for setting in ("auto", "zonotope"):
+            assert (verdict(network, unsafe, setting) is Verdict.SAFE) == is_defined
+
+
 def test_bounds_that_leave_a_domain_are_split_until_they_do_not(tmp_path):
     graph = Graph(tmp_path, (1,))
     wave = graph.add("Sub", graph.add("Sin", "x"), graph.add("Sin", graph.add("Add", "x", 0.1)))

@@ -36,8 +36,8 @@ from starverify.graph.operators.maps import (
     identity,
     zero_map,
 )
-from starverify.graph.operators.piecewise_linear import ABS, RELU
-from starverify.graph.operators.smooth import NORM, SQRT, SmoothActivation
+from starverify.graph.operators.operator import Mask
+from starverify.graph.operators.smooth import NORM, SQRT
 
 # A folded weight's noise counts as a share of the weight, unless it is a larger share than this.
 _LARGEST_RELATIVE_NOISE = 2.0**-6
@@ -152,7 +152,8 @@ def divided(dividend: Tensor, divisor: Tensor) -> Tensor:
 
 def square_root(tensor: Tensor) -> Tensor:
     if isinstance(tensor, Signal):
-        return activated(tensor, NORM if _is_never_negative(tensor.builder, tensor.index) else SQRT)
+        is_defined = _never_negative(tensor.builder, tensor.index).all()
+        return activated(tensor, NORM if is_defined else SQRT)
     return folding.square_root(as_constant(tensor))
 
 
@@ -240,19 +241,13 @@ def _applied(
     return signals[0][1].builder.add(operator, [each for _, each in signals], shape, element_type)
 
 
-def _is_never_negative(builder: GraphBuilder, index: int, depth: int = 6) -> bool:
-    """Whether the node is plainly a sum of squares or the like, so that no run is below zero."""
-    operator, inputs = builder.nodes[index].operator, builder.nodes[index].inputs
-    if isinstance(operator, SmoothActivation):
-        return operator.limits[0] >= 0
-    if not (isinstance(operator, Linear) and depth and len(inputs) <= 2):
-        return operator in (RELU, ABS)
-    return (
-        not is_present(operator.folding.per_largest)
-        and bool((operator.bias >= operator.folding.constant).all())
-        and all((each.entries >= 0).all() for each in operator.maps)
-        and all(_is_never_negative(builder, source, depth - 1) for source in inputs)
-    )
+def _never_negative(builder: GraphBuilder, index: int, depth: int = 7) -> Mask:
+    """The elements that the last few steps show to be sums of squares or the like."""
+    node = builder.nodes[index]
+    if not depth or len(node.inputs) > 2:
+        return np.array(False)
+    inputs = (_never_negative(builder, source, depth - 1) for source in node.inputs)
+    return node.operator.never_negative(*inputs)
 
 
 def _element_type(tensors: Sequence[Tensor]) -> ElementType:

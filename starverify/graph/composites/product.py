@@ -23,6 +23,7 @@ from starverify.graph.building.tensors import (
 from starverify.graph.composites.composite import Composite
 from starverify.graph.operators.bilinear import LARGEST_FACTOR
 from starverify.graph.operators.deviation import Deviation, FloatType
+from starverify.graph.operators.operator import Mask
 from starverify.graph.operators.smooth import NORM, RECIPROCAL, SQRT, SQUARE, power
 
 
@@ -41,6 +42,9 @@ class Product(Composite):
 
     def evaluate(self, *inputs: Matrix) -> Matrix:
         return inputs[0] * inputs[1]
+
+    def never_negative(self, *inputs: Mask) -> Mask:
+        return inputs[0] & inputs[1]
 
     def rounding(self, float_type: FloatType) -> Deviation:
         return Deviation(float_type.after(2), constant=float_type.smallest_normal)

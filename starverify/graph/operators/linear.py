@@ -13,12 +13,13 @@ from starverify.graph.operators.deviation import (
     Bound,
     Deviation,
     FloatType,
+    is_present,
     largest_of,
     scaled,
     total,
 )
 from starverify.graph.operators.maps import LinearMap, Selection
-from starverify.graph.operators.operator import Interval, Primitive
+from starverify.graph.operators.operator import Interval, Mask, Primitive
 
 
 class Summation(NamedTuple):
@@ -88,6 +89,14 @@ class Linear(Primitive):
         radius += rounding_error(size + radius + np.abs(self.bias), terms + 2)
         center = self.evaluate(*centers)
         return Interval(center - radius, center + radius)
+
+    def never_negative(self, *inputs: Mask) -> Mask:
+        found = (self.bias >= self.folding.constant) & (not is_present(self.folding.per_largest))
+        for each, mask in zip(self.maps, inputs, strict=True):
+            negative = each.entrywise(lambda entries: np.minimum(entries, 0)).row_norms
+            unknown = each.abs_apply(np.where(mask, 0.0, np.ones(each.shape[1])))
+            found &= (negative == 0) & (unknown == 0)
+        return found
 
     def run_error(self, float_type: FloatType, on_terms: int, on_bias: int) -> Deviation:
         """What a run adds to `error`, if a term and the bias each meet this many roundings."""

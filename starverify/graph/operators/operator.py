@@ -1,12 +1,16 @@
 """What every operator of a graph can do."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from starverify.arithmetic import Matrix, Vector
 from starverify.graph.operators.deviation import EXACT, Deviation, FloatType
+
+# A truth value for each element of a flat tensor, or one for them all.
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 class Interval(NamedTuple):
@@ -38,6 +42,10 @@ class Operator(ABC):
     @abstractmethod
     def evaluate(self, *inputs: Matrix) -> Matrix:
         """The output in float64. It may be one of the inputs, so it must not be changed."""
+
+    def never_negative(self, *inputs: Mask) -> Mask:
+        """The outputs that are plainly at least zero, in a run too, if these inputs are."""
+        return np.array(False)
 
     def rounding(self, float_type: FloatType) -> Deviation:
         """How far a runtime's output may be from the true one.

@@ -10,7 +10,7 @@ from starverify.arithmetic import Indices, Matrix, Vector
 from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.deviation import EXACT, Deviation, FloatType
-from starverify.graph.operators.operator import Interval
+from starverify.graph.operators.operator import Interval, Mask
 
 
 @frozen(eq=True)
@@ -67,6 +67,12 @@ class PiecewiseLinear(Activation):
         if self._limits:
             return Interval(self.evaluate(lower), self.evaluate(upper))
         return super().interval(*inputs)
+
+    def never_negative(self, *inputs: Mask) -> Mask:
+        if not self._limits:
+            return np.array(self == ABS)
+        lower, upper = self._limits
+        return (lower >= 0) | (inputs[0] & (upper >= 0))
 
     def rounding(self, float_type: FloatType) -> Deviation:
         """Only a leaky ReLU multiplies. The others pick their argument, its negative or a limit."""

@@ -12,7 +12,7 @@ from starverify.frozen import frozen
 from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.deviation import Deviation, FloatType
 from starverify.graph.operators.formula import Formula
-from starverify.graph.operators.operator import Interval
+from starverify.graph.operators.operator import Interval, Mask
 
 CONVEX, CONCAVE, UNDEFINED = 1, -1, 0
 # The precision of exact enclosures, and that to which a preimage is narrowed.
@@ -51,6 +51,8 @@ class SmoothActivation(Activation):
     # (a, b) for a staircase that rises from each value y to y + 1 at `z = a * y + b`. It has no
     # stretches, and its derivative only guides the falsifier.
     jumps: tuple[float, float] | None = None
+    # For a power of z.
+    exponent: float | None = None
     # A runtime's error in unit roundoffs: of the value, of the argument's size, and of 1.
     runtime_error: tuple[float, float, float] = (8, 0, 8)
 
@@ -79,6 +81,9 @@ class SmoothActivation(Activation):
         ends = np.array(super().interval(*inputs))
         is_undefined = np.isinf(ends) & self.is_partial
         return Interval(*np.where(is_undefined, ends, ends.clip(*(self.image or self.limits))))
+
+    def never_negative(self, *inputs: Mask) -> Mask:
+        return np.array(self.limits[0] >= 0)
 
     def rounding(self, float_type: FloatType) -> Deviation:
         relative, per_largest, absolute = (
@@ -200,6 +205,23 @@ def power(exponent: float) -> SmoothActivation:
         f"{p} * z ** ({p} - 1)" if exponent > 1 else f"{p} * y / z",
         (left, 0, *pole, CONCAVE if 0 < exponent < 1 else CONVEX),
         limits=(-inf if left == CONCAVE else 0, inf), runtime_error=(16 + abs(exponent), 0, 0),
+        exponent=exponent,
+    )  # fmt: skip
+
+
+@cache
+def extended_root(row: SmoothActivation) -> SmoothActivation | None:
+    """A power whose domain begins at zero, continued by zero. Its slope there is finite."""
+    if row == SQRT:
+        return NORM
+    if not (row.is_partial and row.exponent and row.exponent > 0):
+        return None
+    p = _exactly(row.exponent)
+    concave = f"min(sign(z) + 1, 1) * {p} * max(z, 1e-300) ** {p} / max(z, 1e-300)"
+    return replace(
+        row, value_formula=f"max(z, 0) ** {p}",
+        derivative_formula=concave if row.exponent < 1 else f"{p} * max(z, 0) ** ({p} - 1)",
+        stretches=(CONVEX, 0, CONCAVE) if row.exponent < 1 else (CONVEX,),
     )  # fmt: skip
 
 

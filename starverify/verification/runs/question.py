@@ -15,6 +15,7 @@ from starverify.graph.network import Network
 from starverify.graph.operators.deviation import FloatType
 from starverify.graph.operators.linear import Linear, zeros
 from starverify.graph.operators.maps import identity
+from starverify.graph.passes.roots import extend_roots
 from starverify.graph.passes.rounding import add_rounding
 from starverify.graph.property import Case, Constraint, Property, Region
 from starverify.options import Arithmetic
@@ -59,10 +60,11 @@ def covering(network: Network, case: Case, arithmetic: Arithmetic) -> tuple[Grap
 
     Raises RunOverflowError, and ModelError if the runs are outside the model of a runtime.
     """
+    graph = extend_roots(network.graph, case.region)
     if arithmetic == "real" or not network.runtime:
-        return network.graph, case
+        return graph, case
     check_runs_fit_model(network.runtime)
-    kind, graph = network.runtime.input_type, network.graph
+    kind = network.runtime.input_type
     if any(port.element_type != kind for port in network.inputs):
         graph = with_input_cast(graph, kind)
     try:
