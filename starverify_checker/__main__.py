@@ -1,6 +1,5 @@
 """`python -m starverify_checker NET PROP PROOF`, for a copy of this package on its own."""
 
-import sys
 from argparse import ArgumentParser
 from pathlib import Path
 
@@ -16,5 +15,5 @@ except BadInputError as error:
     parser.exit(2, f"Error: {ascii(str(error))[1:-1]}\n")
 except InvalidProofError as error:
     print(f"INVALID  {error}")
-    sys.exit(1)
+    parser.exit(1)
 print(f"VALID  {checked.verdict} {checked.where}")

@@ -17,21 +17,19 @@ Exact: TypeAlias = list[Fraction]
 
 def check_counterexample(question: Question, arithmetic: str, digits: Any) -> str:
     """Returns where the input violates the property."""
-    network, unsafe = question.model.network, question.property.unsafe
-    is_list = isinstance(digits, list) and len(digits) == network.size_of(0)
-    require(is_list, "its counterexample does not fit the network")
+    size, unsafe = question.model.network.size_of(0), question.property.unsafe
+    require(isinstance(digits, list) and len(digits) == size, "its input does not fit the network")
     is_decimal = all(isinstance(each, str) and NUMBER.fullmatch(each) for each in digits)
     point = [Fraction(each) for each in digits] if is_decimal else []
-    require(point and max(map(abs, point)) < 1e300, "its counterexample is not a list of decimals")
+    require(point and max(map(abs, point)) < 1e300, "its input is not a list of decimals")
     if _violates(unsafe, point, point, *_enclosure(question, point, "real")):
         return "over the real numbers"
     rounded, outputs = _run(question, point) if arithmetic == "float" else ([], [])
-    is_met = _violates(unsafe, point, rounded, outputs, outputs)
-    require(is_met, "its input does not violate the property")
     # The reference implementation gets some operators wrong, so it only picks among the roundings.
-    lower, upper = _enclosure(question, point, "float")
-    is_run = lower and all(a <= y <= b for a, y, b in zip(lower, outputs, upper, strict=True))
-    require(is_run, "its input fails only in a run that rounding does not explain")
+    lower, upper = _enclosure(question, point, arithmetic)
+    is_run = len(outputs) == len(lower) and (np.diff([lower, outputs, upper], axis=0) >= 0).all()
+    is_met = is_run and _violates(unsafe, point, rounded, outputs, outputs)
+    require(is_met, "its input is not shown to violate the property")
     return "in a run of the file"
 
 
@@ -51,7 +49,7 @@ def _violates(unsafe: Formula, point: Exact, given: Exact, lower: Exact, upper: 
 
 
 def _enclosure(question: Question, point: Exact, arithmetic: str) -> tuple[Exact, Exact]:
-    places = range(sum(question.model.output_sizes))
+    places = range(sum(map(prod, question.model.output_shapes)))
     outputs = [Comparison(((("Y", place), Fraction(1)),), Fraction(0), False) for place in places]
     network, nearest = question.with_margins(outputs), np.array(point, float)
     box = np.nextafter(nearest, -np.inf), np.nextafter(nearest, np.inf)
@@ -74,13 +72,12 @@ def _run(question: Question, point: Exact) -> tuple[Exact, Exact]:
         feeds = {name: x.reshape(shapes[name]) for name, x in zip(shapes, parts, strict=False)}
         try:
             results: Any = ReferenceEvaluator(model.proto).run(None, feeds)
-            return _exact(flat, np.concatenate(results, None).reshape(sum(model.output_sizes)))
+            return _exact(flat, np.concatenate(results, None))
         except Exception:  # It refuses a model in many ways.
             return [], []
 
 
 def _exact(first: Array, second: Array) -> tuple[Exact, Exact]:
     """Both in fractions, or both empty if a number is not finite."""
-    if not (np.isfinite(first).all() and np.isfinite(second).all()):
-        return [], []
-    return list(map(Fraction, first.tolist())), list(map(Fraction, second.tolist()))
+    a, b = (first.tolist(), second.tolist()) if np.isfinite([*first, *second]).all() else ([], [])
+    return list(map(Fraction, a)), list(map(Fraction, b))

@@ -2,6 +2,9 @@
 
 import gzip
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 
 
@@ -23,12 +26,24 @@ def require(condition: object, otherwise: str) -> None:
         raise InvalidProofError(otherwise)
 
 
-def read_file(path: Path) -> bytes:
-    """A name that ends in `.gz` is unpacked."""
+@contextmanager
+def named(path: Path) -> Iterator[None]:
+    """Whatever keeps this file from being read is bad input."""
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            content = file.read(2**30 + 1)
-    except (OSError, EOFError, ValueError, zlib.error) as error:
-        raise BadInputError(f"cannot be read: {getattr(error, 'strerror', 0) or error}") from None
-    supported(len(content) <= 2**30, "it is larger than 1 GiB")
-    return content
+        yield
+    except MemoryError:
+        raise BadInputError(f"{path}: there is not enough memory for it") from None
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise BadInputError(f"{path}: cannot be read: {reason}") from None
+    except BadInputError as error:
+        raise BadInputError(f"{path}: {error}") from None
+
+
+def read_file(path: Path, limit: int = 2**30) -> bytes:
+    """A name that ends in `.gz` is unpacked."""
+    content = BytesIO()
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        while content.write(file.read(2**20)):
+            supported(content.tell() <= limit, f"it is larger than {limit:,} bytes")
+    return content.getvalue()

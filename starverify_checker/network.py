@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from starverify_checker.errors import supported
-from starverify_checker.maps import IDENTITY, Array, Map, Scaling, Selection
+from starverify_checker.maps import IDENTITY, Array, Map, Scaling, Selection, Shape
 
 _LARGEST_TENSOR = 2**23
 
@@ -55,7 +55,7 @@ class Signal:
     places: Array
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> Shape:
         return self.places.shape
 
     def flat(self) -> int:
@@ -66,7 +66,7 @@ class Signal:
         selection = Selection(np.ones(len(columns)), columns, width)
         return self.network.linear([(self.node, selection)], np.zeros(self.shape), 0).node
 
-    def expand(self, shape: tuple[int, ...]) -> "Signal":
+    def expand(self, shape: Shape) -> "Signal":
         return replace(self, places=np.broadcast_to(self.places, shape))
 
 
@@ -91,14 +91,14 @@ class Network:
         supported(np.isfinite(bias).all(), "a constant is not finite")
         supported(all(np.isfinite(m.weights).all() for _, m in terms), "a weight is not finite")
         roundings += sum(self.nodes[source].roundings for source, _ in terms)
-        node = Linear(tuple(terms), bias.astype(float).ravel(), roundings)
-        return self._add(node, bias.shape)
+        supported(roundings < 2**60, "too many roundings add up")
+        return self._add(Linear(tuple(terms), bias.astype(float).ravel(), roundings), bias.shape)
 
-    def layer(self, source: int, shape: tuple[int, ...], is_relu: bool) -> Signal:
+    def layer(self, source: int, shape: Shape, is_relu: bool) -> Signal:
         start, self.neurons = self.neurons, self.neurons + int(np.prod(shape))
         return self._add(Layer(source, slice(start, self.neurons), is_relu), shape)
 
-    def _add(self, node: Linear | Layer, shape: tuple[int, ...]) -> Signal:
+    def _add(self, node: Linear | Layer, shape: Shape) -> Signal:
         self.nodes.append(node)
         size = self.size_of(-1)
         supported(0 < size <= _LARGEST_TENSOR, f"a tensor has {size:,} elements")
@@ -124,7 +124,7 @@ def negate(x: Tensor) -> Tensor:
     return scale(x, -1.0, roundings=0) if isinstance(x, Signal) else -x
 
 
-def concatenate(parts: Sequence[Tensor], axis: int) -> Tensor:
+def concatenate(parts: Sequence[Any], axis: int) -> Any:
     def joined(chosen: Tensor, values: Array) -> Array:
         """The chosen part's values in their places, and zeros elsewhere."""
         arrays = [values if part is chosen else np.zeros(part.shape, int) for part in parts]
@@ -133,7 +133,7 @@ def concatenate(parts: Sequence[Tensor], axis: int) -> Tensor:
     distinct = list({id(part): part for part in parts}.values())
     constants = [joined(part, part) for part in distinct if not isinstance(part, Signal)]
     if not (signals := [part for part in distinct if isinstance(part, Signal)]):
-        return np.concatenate(parts, axis)  # type: ignore[arg-type]
+        return np.concatenate(parts, axis)
     network, terms = signals[0].network, []
     for part in signals:
         ones, columns = joined(part, np.ones(part.shape)), joined(part, part.places)

@@ -1,29 +1,27 @@
 """Read an ONNX file into a `Network`."""
 
 import hashlib
-from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from starverify_checker.errors import BadInputError, read_file, supported
-from starverify_checker.maps import IDENTITY
+from starverify_checker.maps import IDENTITY, Shape
 from starverify_checker.network import Network, Signal, concatenate
 from starverify_checker.operators import OPERATORS, moved
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(NamedTuple):
     """`sha256` is that of the unpacked file, and then of its external data by name."""
 
     proto: onnx.ModelProto
     network: Network
-    input_shapes: dict[str, tuple[int, ...]]
-    output_sizes: list[int]
+    input_shapes: dict[str, Shape]
+    output_shapes: list[Shape]
     sha256: str
 
 
@@ -35,21 +33,24 @@ def read_model(path: Path) -> Model:
         outside = (t for t in (*proto.graph.initializer, *attached) if t.data_location)
         names = {e.value for tensor in outside for e in tensor.external_data if e.key == "location"}
         onnx.load_external_data_for_model(proto, str(path.parent))
+        tensors = {each.name: numpy_helper.to_array(each) for each in proto.graph.initializer}
     except Exception as error:  # These libraries raise many kinds.
         raise BadInputError(f"it cannot be read as ONNX: {error}") from None
     digest = hashlib.sha256(content)
     for name in sorted(names):
         digest.update(read_file(path.parent / name))
     with np.errstate(all="ignore"):
-        return _interpret(proto, digest.hexdigest())
+        return _interpret(proto, tensors, digest.hexdigest())
 
 
-def _interpret(proto: onnx.ModelProto, sha256: str) -> Model:
-    graph = proto.graph
+def _interpret(proto: onnx.ModelProto, tensors: dict[str, Any], sha256: str) -> Model:
+    graph, schemas = proto.graph, onnx.checker.C.CheckerContext()
     versions = [each.version for each in proto.opset_import if each.domain in ("", "ai.onnx")]
-    supported(min(versions, default=0) >= 7, "it is not an ONNX model of opset 7 or later")
+    supported(7 <= min(versions, default=0) < 2**31, "it is not an ONNX model of opset 7 or later")
+    schemas.ir_version, schemas.opset_imports = onnx.IR_VERSION, {"": min(versions)}
     supported(not proto.functions, "it defines functions of its own")
-    tensors: dict[str, Any] = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    supported(not graph.sparse_initializer, "sparse initializers are not covered")
+    supported(len(tensors) == len(graph.initializer), "two initializers have one name")
     inputs = {each.name: each.type.tensor_type for each in graph.input if each.name not in tensors}
     types = {each.elem_type for each in inputs.values()}
     is_float = types in ({onnx.TensorProto.FLOAT}, {onnx.TensorProto.DOUBLE})
@@ -68,21 +69,22 @@ def _interpret(proto: onnx.ModelProto, sha256: str) -> Model:
         try:
             supported(node.output[0] not in tensors, "its output is defined twice")
             tensors[node.output[0]] = _apply(node, tensors, network)
-        except (BadInputError, AttributeError, LookupError, TypeError, ValueError) as error:
+            # The functions take the forms of all opsets, and a runtime only those of the file's.
+            node.domain = ""
+            onnx.checker.check_node(node, schemas)
+        except Exception as error:  # A wrong form fails in any way, and a huge one for memory.
             reason = error if isinstance(error, BadInputError) else "this form is not covered"
             name = repr(node.name) if node.name else number
             raise BadInputError(f"node {name} ({node.op_type}): {reason}") from None
 
-    outputs = [tensors.get(each.name) for each in graph.output]
+    outputs: list[Any] = [tensors.get(each.name) for each in graph.output]
     supported(outputs and all(isinstance(y, Signal) for y in outputs), "an output is not covered")
     flat = [moved(each, np.ravel) for each in outputs]
-    whole = flat[0] if len(flat) == 1 else concatenate(flat, 0)
-    assert isinstance(whole, Signal)
-    network.output = whole.flat()
-    return Model(proto, network, shapes, [each.places.size for each in flat], sha256)
+    network.output = (flat[0] if len(flat) == 1 else concatenate(flat, 0)).flat()
+    return Model(proto, network, shapes, [each.shape for each in outputs], sha256)
 
 
-def _shape(tensor: onnx.TypeProto.Tensor) -> tuple[int, ...]:
+def _shape(tensor: onnx.TypeProto.Tensor) -> Shape:
     """A dynamic first axis has length 1."""
     lengths = [each.dim_value for each in tensor.shape.dim]
     is_fixed = tensor.HasField("shape") and all(length > 0 for length in lengths[1:])

@@ -104,7 +104,9 @@ def _taps(
     ends = np.reshape(pads or [0] * 2 * axes, (2, axes))
     supported(auto_pad == "NOTSET" or not ends.any(), "it has both pads and auto_pad")
     if auto_pad not in ("NOTSET", "VALID"):
-        total = np.maximum((-(-np.array(image) // steps) - 1) * steps + spans - image, 0)
+        total = (-(-np.array(image) // steps) - 1) * steps + spans - image
+        supported(total.min() >= -1 and gaps.max() == 1, "runtimes differ on its auto_pad")
+        total = np.maximum(total, 0)
         before = {"SAME_UPPER": total // 2, "SAME_LOWER": total - total // 2}[auto_pad]
         ends = np.array([before, total - before])
     supported(min(*steps, *gaps) > 0 and len(steps) == len(gaps) == axes, "the windows do not fit")
@@ -159,8 +161,9 @@ def _batch_normalization(x: Signal, *statistics: Any, epsilon: float = 1e-5, **m
     factor, bias, mean, variance = (_constant(e).astype(float).reshape(shape) for e in statistics)
     is_plain = ((variance >= 0) & (variance < 1e30)).all() and 1e-30 < epsilon < 1e30
     supported(is_plain, "its variance or epsilon is out of range")
-    # The default epsilon, the sum, the root, its reciprocal and the product each round.
-    return add(scale(_divide(add(x, -mean), np.sqrt(variance + epsilon), 6), factor), bias)
+    # An attribute's default is a float32 too. The sum, the root and the division each round.
+    deviation = np.sqrt(variance + np.float32(epsilon))
+    return add(scale(_divide(add(x, -mean), deviation, 6), factor), bias)
 
 
 def _leaky(x: Signal, slope: Any) -> Signal:

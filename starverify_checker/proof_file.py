@@ -21,13 +21,8 @@ Assume = namedtuple("Assume", "names children")
 Close = namedtuple("Close", "names")
 Step: TypeAlias = Sweep | Narrow | Split | Assume | Close
 KINDS = (Sweep, Narrow, Split, Assume, Close)
-TYPES = {
-    **dict.fromkeys(("names", "children"), "<u8"),
-    **dict.fromkeys(("goals", "of_goal", "ends"), "<u4"),
-    **dict.fromkeys(("slopes", "flags"), "u1"),
-    "multipliers": "<f4",
-    "points": "<f8",
-}
+TYPES = {"names": "<u8", "children": "<u8", "goals": "<u4", "of_goal": "<u4", "ends": "<u4"}
+TYPES |= {"slopes": "u1", "flags": "u1", "multipliers": "<f4", "points": "<f8"}
 
 
 def read_header(file: BinaryIO) -> dict[str, Any]:
@@ -73,5 +68,4 @@ def _decode(block: bytes) -> tuple[int, Step]:
         offset += 4 + array.nbytes
         arrays.append(array.astype(int) if TYPES[name] == "<u4" else array)
     require(offset == len(block), "a block is damaged")
-    step: Step = kind(*arrays)
-    return region, step
+    return region, kind(*arrays)

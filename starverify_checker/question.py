@@ -1,7 +1,5 @@
 """The question that a proof answers: for each box of inputs, a network that ends in margins."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -11,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from starverify_checker.errors import BadInputError, supported
-from starverify_checker.maps import Array, Dense
+from starverify_checker.errors import named, supported
+from starverify_checker.maps import Array, Dense, Shape
 from starverify_checker.network import Layer, Linear, Network
 from starverify_checker.onnx_reader import Model, read_model
-from starverify_checker.vnnlib_reader import Comparison, Property, read_property
+from starverify_checker.vnnlib_reader import Comparison, Formula, Property, read_property
 
 # Twice float64's unit roundoff, and a number far above all that its underflow can lose.
 EPSILON, UNDERFLOW = 2.0**-52, 2.0**-600
@@ -46,7 +44,8 @@ class Region:
         """Twice the relative error of any sum that the checker takes, its weights' included."""
         size_of, nodes = self.network.size_of, enumerate(self.network.nodes)
         terms = ((i, s) for i, node in nodes if isinstance(node, Linear) for s, _ in node.terms)
-        return EPSILON * 4 * sum(size_of(index) + size_of(source) + 8 for index, source in terms)
+        longest = self.network.neurons + sum(size_of(i) + size_of(s) + 8 for i, s in terms)
+        return EPSILON * 4 * longest
 
     def relative_noise(self, layer: Layer) -> float:
         """What a run and the checker may lose, as a share of the size of the layer's products."""
@@ -58,6 +57,7 @@ class Region:
 class Question:
     model: Model
     property: Property
+    boxes: list[tuple[Array, Formula]]
 
     @classmethod
     def read(cls, network: Path, property: Path) -> "Question":
@@ -65,33 +65,10 @@ class Question:
             model = read_model(network)
         with named(property):
             stated = read_property(property)
-            sizes = {"X": list(map(prod, model.input_shapes.values())), "Y": model.output_sizes}
-            fits = (stated.sizes[kind] in (each, [sum(each)]) for kind, each in sizes.items())
+            shapes = list(model.input_shapes.values()), model.output_shapes
+            fits = map(_fit, (stated.shapes["X"], stated.shapes["Y"]), shapes)
             supported(all(fits), "its variables do not fit the network's inputs and outputs")
-            question = cls(model, stated)
-            _ = question.boxes
-        return question
-
-    @cached_property
-    def boxes(self) -> list[tuple[Array, list[list[Comparison]]]]:
-        """Each box that is not empty, rounded outward, with the rest of each of its `and`s."""
-        inputs = self.model.network.size_of(0)
-        boxes: dict[bytes, list[list[Comparison]]] = {}
-        for comparisons in self.property.unsafe:
-            # The lower ends, and the negated upper ones.
-            ends, others = np.full((2, inputs), -inf), []
-            for each in comparisons:
-                (kind, place), factor = each.terms[0]
-                if len(each.terms) == 1 and kind == "X":
-                    end = int(factor > 0), place
-                    ends[end] = max(ends[end], _nearest(-each.bound / abs(factor)))
-                else:
-                    others.append(each)
-            # Rounding keeps order, so these ends cross only if the fractions do.
-            if not (ends[0] > -ends[1]).any():
-                supported(np.isfinite(ends).all(), "proofs need both bounds of each input stated")
-                boxes.setdefault(np.nextafter(ends, -inf).tobytes(), []).append(others)
-        return [(np.frombuffer(ends).reshape(2, -1), rest) for ends, rest in boxes.items()]
+            return cls(model, stated, _boxes(stated.unsafe, model.network.size_of(0)))
 
     def region(self, number: int, arithmetic: str) -> Region:
         ends, alternatives = self.boxes[number]
@@ -123,12 +100,31 @@ class Question:
         return network
 
 
-@contextmanager
-def named(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except BadInputError as error:
-        raise BadInputError(f"{path}: {error}") from None
+def _boxes(unsafe: Formula, inputs: int) -> list[tuple[Array, Formula]]:
+    """Each box that is not empty, rounded outward, with the rest of each of its `and`s."""
+    boxes: dict[bytes, Formula] = {}
+    for comparisons in unsafe:
+        # The lower ends, and the negated upper ones.
+        ends, others = np.full((2, inputs), -inf), []
+        for each in comparisons:
+            (kind, place), factor = each.terms[0]
+            if len(each.terms) == 1 and kind == "X":
+                end = int(factor > 0), place
+                ends[end] = max(ends[end], _nearest(-each.bound / abs(factor)))
+            else:
+                others.append(each)
+        # Rounding keeps order, so these ends cross only if the fractions do.
+        if not (ends[0] > -ends[1]).any():
+            supported(np.isfinite(ends).all(), "proofs need both bounds of each input stated")
+            boxes.setdefault(np.nextafter(ends, -inf).tobytes(), []).append(others)
+    return [(np.frombuffer(ends).reshape(2, -1), rest) for ends, rest in boxes.items()]
+
+
+def _fit(stated: list[Shape], actual: list[Shape]) -> bool:
+    """All may be one flat tensor. Or each may lose axes of length 1, or be flat on one side."""
+    ours, theirs = ([[n for n in each if n != 1] for each in some] for some in (stated, actual))
+    alike = (a == b or [prod(a)] == b or a == [prod(b)] for a, b in zip(ours, theirs, strict=True))
+    return stated == [(sum(map(prod, actual)),)] or (len(stated) == len(actual) and all(alike))
 
 
 def _nearest(number: Fraction) -> float:

@@ -33,9 +33,6 @@ class Multipliers(NamedTuple):
     values: Array
 
 
-NO_MULTIPLIERS = Multipliers(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
-
-
 class Subdomains:
     """`state` has a column for each subdomain, and three rows for each of the n neurons.
 
@@ -67,10 +64,7 @@ class Subdomains:
         columns = self.state.shape[1]
         # For each node: its center, its radius, the size of its products, and a bound on all the
         # numbers that a run may make on the way to it, even with small factors left out.
-        centers: dict[int, Array] = {}
-        radii: dict[int, Array] = {}
-        sizes: dict[int, Array] = {}
-        peaks: dict[int, Array] = {}
+        centers, radii, sizes, peaks = (dict[int, Array]() for _ in range(4))
         for index, node in enumerate(self.region.network.nodes):
             if isinstance(node, Linear):
                 absolute = node.absolute
@@ -116,7 +110,7 @@ class Subdomains:
         step = max(_CHUNK * len(self.region.layers) // self.neurons, 16)
         for start in range(0, len(all_goals), step):
             goals, owners = all_goals[start : start + step], all_owners[start : start + step]
-            bounds = self._bounds(goals, owners, NO_MULTIPLIERS)
+            bounds = self._bounds(goals, owners, Multipliers(*np.zeros((3, 0), int)))
             self.state[goals, owners] = np.maximum(self.state[goals, owners], bounds)
 
     def _relax(self, index: int, slopes: Array) -> None:

@@ -22,17 +22,16 @@ _LEAST_SIZE = 64
 
 def check_steps(question: Question, arithmetic: str, steps: Iterable[tuple[int, Step]]) -> int:
     """Returns the number of leaves."""
-    unproved, leaves, load = set(range(len(question.boxes))), 0, 0
+    unproved, leaves = set(range(len(question.boxes))), 0
     trees: dict[int, Tree] = {}
     for number, step in steps:
         require(number in unproved, "a step is for no region that is still open")
         if number not in trees:
             trees[number] = Tree(question.region(number, arithmetic))
-            load += trees[number].load
-        tree = trees[number]
-        load -= tree.load
-        tree.follow(step, _MOST_OPEN - load)
-        load += tree.load
+        tree, load = trees[number], sum(len(each.open) * each.size for each in trees.values())
+        added = len(step.children) if isinstance(step, Split | Assume) else 0
+        require(load + added * tree.size <= _MOST_OPEN, "too much is open")
+        tree.follow(step)
         leaves += len(step.names) * isinstance(step, Close)
         if not tree.open:
             unproved.remove(number)
@@ -47,24 +46,20 @@ class Tree:
     def __init__(self, region: Region) -> None:
         self.region, self._neurons = region, region.network.neurons
         self.open = {0: Subdomains.whole(region).state[:, 0]}
-        self._may_overflow = True
+        self.size, self._may_overflow = max(self._neurons, _LEAST_SIZE), True
 
-    @property
-    def load(self) -> int:
-        return len(self.open) * max(self._neurons, _LEAST_SIZE)
-
-    def follow(self, step: Step, room: int = _MOST_OPEN) -> None:
+    def follow(self, step: Step) -> None:
         names = step.names.tolist()
         require(0 < len(names) <= max(LARGEST_STEP // self._neurons, 1), "a step has a wrong size")
-        added = len(step.children) if isinstance(step, Split | Assume) else 0
-        require(self.load + added * max(self._neurons, _LEAST_SIZE) <= room, "too much is open")
         if self._may_overflow and not isinstance(step, Sweep):
             # So far nothing has been assumed, so this shows that no run in the box overflows.
             require(np.isfinite(self.open[0]).all(), "a run may overflow")
             self._may_overflow = False
         match step:
             case Sweep():
-                self._sweep(names, step)
+                batch = self._batch(names)
+                batch.sweep(self._table(step.slopes, names), self._table(step.flags, names))
+                self.open.update(zip(names, map(np.array, batch.state.T), strict=True))
             case Narrow():
                 self._narrow(names, step)
             case Split():
@@ -75,12 +70,6 @@ class Tree:
                 for name, is_empty in zip(names, self._batch(names).are_empty(), strict=True):
                     require(is_empty, "a leaf is not shown to be empty")
                     require(self.open.pop(name, None) is not None, "a leaf is closed twice")
-
-    def _sweep(self, names: list[int], step: Sweep) -> None:
-        """Bound the layers in turn. The slopes and flags are [neuron, subdomain]."""
-        batch = self._batch(names)
-        batch.sweep(self._table(step.slopes, names), self._table(step.flags, names))
-        self.open.update(zip(names, map(np.array, batch.state.T), strict=True))
 
     def _narrow(self, names: list[int], step: Narrow) -> None:
         """Bound the end `goals[k]` in the subdomain `names[k]`."""
@@ -129,5 +118,6 @@ class Tree:
         return Subdomains(self.region, np.stack([self._state(name) for name in names], axis=1))
 
     def _table(self, entries: Array, names: list[int]) -> Array:
+        """Slopes and flags are [neuron, subdomain]."""
         require(len(entries) == self._neurons * len(names), "a step has a wrong size")
         return entries.reshape(self._neurons, len(names))

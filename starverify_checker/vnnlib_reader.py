@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, pairwise, product
 from math import prod
@@ -12,10 +11,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from starverify_checker.errors import BadInputError, read_file, supported
+from starverify_checker.maps import Shape
 
-_TOKEN = re.compile(r';[^\r\n]*|[()]|"[^"]*"|\|[^|]*\||[^\s()\[;]*\[[^\]]*\]|[^\s();]+', re.ASCII)
+# A comment, a string, a quoted symbol, an atom with any indices after it, or one character.
+_TOKEN = re.compile(r'(?a);[^\r\n]*|"[^"]*"|\|[^|]*\||[^\s();"|\[]+(?:\s*\[[\d\s,]*\])?|\S')
 NUMBER = re.compile(r"[+-]?(\d{1,999}\.?\d{0,999}|\.\d{1,999})([eE][+-]?\d{1,3})?", re.ASCII)
-_IGNORED = re.compile(r"set-(logic|info|option)|get-.*|check-sat|echo|vnnlib-version")
+_IGNORED = re.compile(r"set-(logic|info|option)|get-.*|check-sat|echo")
+_REAL_TYPE = re.compile(r"real|b?float\d*|double", re.IGNORECASE)
 _MOST_COMPARISONS = 10_000_000
 
 # "X" or "Y", and a place in the flat input or output. A sum has its constant under `ONE`.
@@ -36,30 +38,26 @@ class Comparison(NamedTuple):
 Formula: TypeAlias = list[list[Comparison]]
 
 
-@dataclass(frozen=True)
-class Property:
-    """`sizes` has those of the declared tensors. In version 1.0 there is one of each kind."""
+class Property(NamedTuple):
+    """`shapes` has those of the declared tensors. In version 1.0 there is one of each kind."""
 
     unsafe: Formula
-    sizes: dict[str, list[int]]
+    shapes: dict[str, list[Shape]]
     sha256: str
 
 
 def read_property(path: Path) -> Property:
-    content = read_file(path)
+    content = read_file(path, 10**8)
+    supported(content.count(b"(") <= _MOST_COMPARISONS, "it has too many parentheses")
     # Only comments may hold other characters than ASCII, so their encoding does not matter.
     commands = _parse(content.removeprefix(b"\xef\xbb\xbf").decode("latin-1"))
-    reader, assertions = _Reader(), []
+    reader = _Reader()
     for command in commands[: commands.index(["exit"]) if ["exit"] in commands else None]:
         try:
-            match command:
-                case ["assert", condition]:
-                    assertions.append(reader.formula(condition, True))
-                case _:
-                    reader.declare(command)
+            reader.obey(command)
         except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError):
             raise _refusal(command) from None
-    return Property(_all_of(assertions), reader.sizes, hashlib.sha256(content).hexdigest())
+    return Property(_all_of(reader.asserted), reader.shapes, hashlib.sha256(content).hexdigest())
 
 
 def _parse(text: str) -> list[Any]:
@@ -78,27 +76,35 @@ def _parse(text: str) -> list[Any]:
 
 class _Reader:
     def __init__(self) -> None:
-        self.sizes: dict[str, list[int]] = {"X": [], "Y": []}
-        self._names: dict[str, Variable] = {}
+        self.asserted: list[Formula] = []
+        self.shapes: dict[str, list[Shape]] = {"X": [], "Y": []}
+        # Each tensor's kind, first place and shape. In version 1.0 each variable is a scalar.
+        self._tensors: dict[str, tuple[str, int, Shape]] = {}
+        self._has_network = False
 
-    def declare(self, command: Any) -> None:
+    def obey(self, command: Any) -> None:
         match command:
-            case ["declare-const", name, "Real"] | ["declare-fun", name, [], "Real"]:
+            case ["assert", condition]:
+                self.asserted.append(self.formula(condition, True))
+            case ["declare-const", str(name), "Real"] | ["declare-fun", str(name), [], "Real"]:
                 kind, number = name.split("_")
-                self._names[name] = kind, int(number)
-                self.sizes[kind] = [max([*self.sizes[kind], int(number) + 1])]
-                supported(number == str(abs(int(number))), f"{name} is not a variable's name")
-            case ["declare-network", _, *tensors] if not self._names:
-                for declaration, name, _, lengths in tensors:
+                is_new = not self._has_network and name not in self._tensors
+                supported(is_new and number == str(abs(int(number))), f"{name} cannot be declared")
+                self._tensors[name] = kind, int(number), ()
+                self.shapes[kind] = [max([*self.shapes[kind], (int(number) + 1,)])]
+            case ["declare-network", _, *tensors] if not self._tensors:
+                self._has_network = True
+                for declaration, name, typed_shape in tensors:
                     kind = {"declare-input": "X", "declare-output": "Y"}[declaration]
-                    shape = tuple(map(int, re.findall(r"\d+", lengths)))
-                    supported(prod(shape) <= _MOST_COMPARISONS, f"{name} is too large")
-                    for place, index in enumerate(np.ndindex(shape), sum(self.sizes[kind])):
-                        element = f"{name}[{','.join(map(str, index))}]".removesuffix("[]")
-                        self._names[element] = kind, place
-                    self.sizes[kind].append(prod(shape))
-            case [str(name), *_] if _IGNORED.fullmatch(name):
-                pass
+                    word, shape = _indexed(str(typed_shape))
+                    is_new = str(name).isidentifier() and name not in self._tensors
+                    supported(is_new and _REAL_TYPE.fullmatch(word), f"{name} cannot be declared")
+                    self._tensors[name] = kind, sum(map(prod, self.shapes[kind])), shape
+                    self.shapes[kind].append(shape)
+            case ["vnnlib-version", version]:
+                supported(re.fullmatch(r"<?[12]\.\d+>?", version), "its version is not 1 or 2")
+            case [name, *parts] if _IGNORED.fullmatch(name):
+                supported(["assert"] not in (p[:1] for p in parts), f"{name} holds an assertion")
             case _:
                 raise _refusal(command)
 
@@ -128,7 +134,9 @@ class _Reader:
         if isinstance(form, str):
             if NUMBER.fullmatch(form):
                 return {ONE: Fraction(form)}
-            return {self._names["".join(form.split())]: Fraction(1)}
+            name, index = _indexed(form)
+            kind, start, shape = self._tensors[name]
+            return {(kind, start + int(np.ravel_multi_index(index, shape))): Fraction(1)}
         supported(form[0] in ("+", "-", "*", "/"), str(_refusal(form)))
         first, *others = map(self.sum, form[1:])
         if form[0] == "-" and not others:
@@ -145,8 +153,16 @@ class _Reader:
         return first
 
 
+def _indexed(atom: str) -> tuple[str, Shape]:
+    name, _, numbers = atom.partition("[")
+    return name.rstrip(), tuple(map(int, re.findall(r"\d+", numbers)))
+
+
 def _plus(left: Sum, right: Sum, factor: Fraction | int) -> Sum:
-    return left | {key: left.get(key, 0) + factor * value for key, value in right.items()}
+    sums = {key: left.get(key, 0) + factor * value for key, value in right.items()}
+    bits = (each.numerator.bit_length() + each.denominator.bit_length() for each in sums.values())
+    supported(max(bits, default=0) <= 2**15, "a number is too long")
+    return left | sums
 
 
 def _below(left: Sum, right: Sum, is_strict: bool) -> Formula:
@@ -168,6 +184,6 @@ def _all_of(parts: list[Formula]) -> Formula:
 
 
 def _refusal(form: Any) -> BadInputError:
-    head = form[0] if form and isinstance(form, list) and isinstance(form[0], str) else "..."
-    shown = form if isinstance(form, str) else f"({head} ...)"
+    head = form[0] if form and isinstance(form[0], str) else "..."
+    shown = form[:40] if isinstance(form, str) else f"({head[:40]} ...)"
     return BadInputError(f"proofs cover linear comparisons in `and` and `or`, and not this {shown}")

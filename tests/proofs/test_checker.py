@@ -62,6 +62,9 @@ GRAPHS = {
     "conv grouped": conv(6, 2, group=2),
     "conv same lower": conv(auto_pad="SAME_LOWER", strides=[1, 2]),
     "conv same upper": conv(auto_pad="SAME_UPPER"),
+    "conv same with a pixel to spare": lambda g: g.add(
+        "Conv", "x", g.weights(2, 4, 1, 1), auto_pad="SAME_UPPER", strides=[2, 2]
+    ),
     "div": lambda g: g.add("Div", "x", g.weights(6)),
     "dropout": plain("Dropout"),
     "gather": plain("Gather", [[-1, 0], [2, 2]], axis=2),
@@ -137,6 +140,39 @@ def test_every_run_is_within_the_bounds(kind, tmp_path):
     assert checked > 25
 
 
+def test_the_default_epsilon_is_a_float32_in_a_model_of_float64(tmp_path):
+    graph = Graph(tmp_path, [1, 1], dtype=np.float64)
+    graph.add("BatchNormalization", "x", [1.0], [0.0], [0.0], [0.0])
+    onnx.save(graph.model(), graph.path)
+    _, lower, upper = bounded(tmp_path, graph.path, [1], [1], 1)
+    assert 1e-5**-0.5 < lower[0] < float(np.float32(1e-5)) ** -0.5 < upper[0]
+
+
+def test_gamma_allows_for_a_multiplier_on_each_end(tmp_path):
+    graph, tensor = Graph(tmp_path, [1, 10]), "x"
+    for _ in range(100):
+        tensor = graph.add("Relu", tensor)
+    onnx.save(graph.model(), graph.path)
+    region, *_ = bounded(tmp_path, graph.path, [0] * 10, [1] * 10, 10)
+    assert region.gamma >= 2 * (2 * region.network.neurons) * 2.0**-53
+
+
+def doubled_often(g):
+    tensor = "x"
+    for _ in range(70):
+        tensor = g.add("Add", tensor, tensor)
+
+
+def with_one_name_twice(g):
+    g.add("Add", "x", 1.0)
+    g.initializers *= 2
+
+
+def with_a_cut_initializer(g):
+    g.add("Add", "x", g.weights(6))
+    g.initializers[0].dims[0] = 7
+
+
 @pytest.mark.parametrize(
     ("build", "reason"),
     [
@@ -148,6 +184,16 @@ def test_every_run_is_within_the_bounds(kind, tmp_path):
         (plain("Pad", [0] * 8, mode="edge"), "mode"),
         (plain("Div", 0.0), "divides by zero"),
         (plain("Add", np.nan), "not finite"),
+        (plain("Clip", min=0.0), "not covered"),
+        (plain("MaxPool", kernel_shape=[2, 2], dilations=[2, 2], auto_pad="SAME_UPPER"), "differ"),
+        (
+            plain("AveragePool", kernel_shape=[1, 1], strides=[1, 3], auto_pad="SAME_UPPER"),
+            "differ",
+        ),
+        (plain("Pad", [2**25] * 8), "not covered"),
+        (doubled_often, "too many roundings"),
+        (with_one_name_twice, "two initializers"),
+        (with_a_cut_initializer, "cannot be read"),
     ],
 )
 def test_what_is_not_covered_is_refused(build, reason, tmp_path):
@@ -186,6 +232,9 @@ def formula_of(text, tmp_path):
         ("(assert (< (- (* 2 X_0 3) (/ Y_0 4) 1) 1e1))", [[("6", "-1/4", "<", 11)]]),
         ("(assert (or false (< Y_0 Y_0) (<= Y_0 Y_0)))", [[]]),
         ('(set-info :source "a ; ( b") (exit) (assert false)', [[]]),
+        ('(set-info :a"b) (assert false) (echo c")', [[]]),
+        ("(set-info :a|b) (assert false) (echo c|)", [[]]),
+        ("(echo a[) (assert false) (echo ])", []),
     ],
 )
 def test_a_formula(text, expected, tmp_path):
@@ -195,11 +244,47 @@ def test_a_formula(text, expected, tmp_path):
 @pytest.mark.parametrize(
     "text",
     ["(assert (<= (abs Y_0) 1))", "(assert (<= (* Y_0 X_0) 1))", "(assert (<= Y_1 0))", "(push)",
-     "(assert (<= (/ 1 0) Y_0))", "(assert (<= Y_0 1e99999999))", "(assert ())", "(assert", "word"],
+     "(assert (<= (/ 1 0) Y_0))", "(assert (<= Y_0 1e99999999))", "(assert ())", "(assert", "word",
+     "(declare-const (X_1) Real)", "(declare-const X_0 Real)", "(check-sat (assert false))",
+     "(assert (<= X_\x1c0 1))", "(vnnlib-version <3.0>)", f"(assert (< Y_0 (* {'1e999 ' * 20})))"],
 )  # fmt: skip
 def test_a_formula_that_is_not_covered_is_refused(text, tmp_path):
     with pytest.raises(BadInputError):
         formula_of(text, tmp_path)
+
+
+def query(tmp_path, declarations, corner="X[1,2]"):
+    """For a network from [2, 3] to [2, 3]."""
+    graph, path = Graph(tmp_path, [2, 3]), tmp_path / "query.vnnlib"
+    graph.add("Relu", "x")
+    onnx.save(graph.model(), graph.path)
+    network = f"(declare-network f {declarations} (declare-output Y float32 [2,3]))"
+    path.write_text(f"{network} (assert (< {corner} Y[1,0])) (assert (<= 1 {corner} 0))")
+    return Question.read(graph.path, path)
+
+
+@pytest.mark.parametrize(
+    ("shape", "corner"),
+    [(" [2,3]", "X[1,2]"), ("[2, 3]", "X [1 2]"), (" [6]", "X[5]"), (" [1,2,1,3]", "X[0,1,0,2]")],
+)
+def test_an_element_of_a_tensor(shape, corner, tmp_path):
+    question = query(tmp_path, f"(declare-input X float32{shape})", corner)
+    assert question.property.unsafe[0][0].terms == ((("X", 5), 1), (("Y", 3), -1))
+
+
+@pytest.mark.parametrize(
+    ("declarations", "corner", "reason"),
+    [
+        ("(declare-input X float32 [3,2])", "X[2,1]", "do not fit"),
+        ("(declare-input X float32 [99999,99999])", "X[1,2]", "do not fit"),
+        ("(declare-input X float32 [2,3])", "X[0,5]", "not this"),
+        ("(declare-input X int32 [2,3])", "X[1,2]", "X cannot be declared"),
+        ("(declare-input Y float32 [2,3])", "Y[1,2]", "Y cannot be declared"),
+    ],
+)
+def test_a_tensor_that_is_not_the_networks_is_refused(declarations, corner, reason, tmp_path):
+    with pytest.raises(BadInputError, match=reason):
+        query(tmp_path, declarations, corner)
 
 
 def test_it_can_be_read_in_an_afternoon():

@@ -25,7 +25,7 @@ def test_a_mistake_of_the_reference_implementation_is_no_run(tmp_path, monkeypat
     graph = Graph(tmp_path, [1, 1])
     graph.add("Neg", "x")
     monkeypatch.setattr("onnx.reference.ReferenceEvaluator.run", lambda _, __, feeds: [feeds["x"]])
-    assert "rounding does not explain" in judged(graph, "(>= Y_0 0.5)", ["1"])
+    assert "not shown" in judged(graph, "(>= Y_0 0.5)", ["1"])
 
 
 def test_statistics_are_not_taken_from_the_batch(tmp_path):
@@ -38,16 +38,16 @@ def test_statistics_are_not_taken_from_the_batch(tmp_path):
 def test_a_run_is_compared_with_the_input_that_it_was_given(tmp_path):
     graph = Graph(tmp_path, [1, 1])
     graph.add("Identity", "x")
-    assert judged(graph, "(> Y_0 X_0)", ["0.1"]) == "its input does not violate the property"
+    assert judged(graph, "(> Y_0 X_0)", ["0.1"]) == "its input is not shown to violate the property"
     assert judged(graph, "(and (<= X_0 0.1) (> Y_0 0.1))", ["0.1"]) == "in a run of the file"
-    assert "does not violate" in judged(graph, "(and (<= X_0 0.1) (> Y_0 0.1))", ["0.1"], "real")
+    assert "not shown" in judged(graph, "(and (<= X_0 0.1) (> Y_0 0.1))", ["0.1"], "real")
 
 
 @pytest.mark.parametrize(
     ("digits", "outcome"),
     [
         (["2"], "over the real numbers"),
-        (["2.00000000000000000000001"], "does not violate"),
+        (["2.00000000000000000000001"], "not shown"),
         (["1", "1"], "does not fit"),
         *(([each], "not a list of decimals") for each in (1.5, "nan", "3/2", "1e999")),
     ],
