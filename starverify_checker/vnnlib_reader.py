@@ -1,8 +1,8 @@
 """Read a VNN-LIB file, of version 1.0 or of 2.0 with one network, in exact fractions."""
 
-import hashlib
 import re
 from fractions import Fraction
+from hashlib import sha256
 from itertools import chain, pairwise, product
 from math import prod
 from pathlib import Path
@@ -18,7 +18,7 @@ _TOKEN = re.compile(r'(?a);[^\r\n]*|"[^"]*"|\|[^|]*\||[^\s();"|\[]+(?:\s*\[[\d\s
 NUMBER = re.compile(r"[+-]?(\d{1,999}\.?\d{0,999}|\.\d{1,999})([eE][+-]?\d{1,3})?", re.ASCII)
 _IGNORED = re.compile(r"set-(logic|info|option)|get-.*|check-sat|echo")
 _REAL_TYPE = re.compile(r"real|b?float\d*|double", re.IGNORECASE)
-_MOST_COMPARISONS = 10_000_000
+_MOST_PARENTHESES, _MOST_COMPARISONS = 10_000_000, 20_000_000
 
 # "X" or "Y", and a place in the flat input or output. A sum has its constant under `ONE`.
 Variable: TypeAlias = tuple[str, int]
@@ -48,7 +48,7 @@ class Property(NamedTuple):
 
 def read_property(path: Path) -> Property:
     content = read_file(path, 10**8)
-    supported(content.count(b"(") <= _MOST_COMPARISONS, "it has too many parentheses")
+    supported(content.count(b"(") <= _MOST_PARENTHESES, "it has too many parentheses")
     # Only comments may hold other characters than ASCII, so their encoding does not matter.
     commands = _parse(content.removeprefix(b"\xef\xbb\xbf").decode("latin-1"))
     reader = _Reader()
@@ -57,7 +57,7 @@ def read_property(path: Path) -> Property:
             reader.obey(command)
         except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError):
             raise _refusal(command) from None
-    return Property(_all_of(reader.asserted), reader.shapes, hashlib.sha256(content).hexdigest())
+    return Property(reader.all_of(reader.asserted), reader.shapes, sha256(content).hexdigest())
 
 
 def _parse(text: str) -> list[Any]:
@@ -80,7 +80,7 @@ class _Reader:
         self.shapes: dict[str, list[Shape]] = {"X": [], "Y": []}
         # Each tensor's kind, first place and shape. In version 1.0 each variable is a scalar.
         self._tensors: dict[str, tuple[str, int, Shape]] = {}
-        self._has_network = False
+        self._has_network, self._comparisons = False, 0
 
     def obey(self, command: Any) -> None:
         match command:
@@ -110,7 +110,7 @@ class _Reader:
 
     def formula(self, form: Any, holds: bool) -> Formula:
         """Where the condition holds or, if not `holds`, where it fails."""
-        every, some = (_all_of, _any_of) if holds else (_any_of, _all_of)
+        every, some = (self.all_of, _any_of) if holds else (_any_of, self.all_of)
         match form:
             case "true" | "false":
                 return every([]) if form == "true" else some([])
@@ -152,6 +152,12 @@ class _Reader:
             first = _plus({}, first, factor if form[0] == "*" else 1 / factor)
         return first
 
+    def all_of(self, parts: list[Formula]) -> Formula:
+        longest = sum(max(map(len, part), default=0) for part in parts)
+        self._comparisons += prod(map(len, parts)) * (longest + 1)
+        supported(self._comparisons <= _MOST_COMPARISONS, "it has too many cases")
+        return [list(chain(*choice)) for choice in product(*parts)]
+
 
 def _indexed(atom: str) -> tuple[str, Shape]:
     name, _, numbers = atom.partition("[")
@@ -175,12 +181,6 @@ def _below(left: Sum, right: Sum, is_strict: bool) -> Formula:
 
 def _any_of(parts: list[Formula]) -> Formula:
     return list(chain(*parts))
-
-
-def _all_of(parts: list[Formula]) -> Formula:
-    longest = sum(max(map(len, part), default=0) for part in parts)
-    supported(prod(map(len, parts)) * (longest + 1) <= _MOST_COMPARISONS, "it has too many cases")
-    return [list(chain(*choice)) for choice in product(*parts)]
 
 
 def _refusal(form: Any) -> BadInputError:

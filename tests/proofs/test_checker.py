@@ -253,6 +253,14 @@ def test_a_formula_that_is_not_covered_is_refused(text, tmp_path):
         formula_of(text, tmp_path)
 
 
+def test_the_limit_on_cases_is_for_the_whole_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("starverify_checker.vnnlib_reader._MOST_COMPARISONS", 1000)
+    cases = f"(and {'(or (< Y_0 0) (> Y_0 1))' * 5})"
+    assert len(formula_of(f"(assert {cases})", tmp_path)) == 32
+    with pytest.raises(BadInputError, match="too many cases"):
+        formula_of(f"(assert (and false {cases * 10}))", tmp_path)
+
+
 def query(tmp_path, declarations, corner="X[1,2]"):
     """For a network from [2, 3] to [2, 3]."""
     graph, path = Graph(tmp_path, [2, 3]), tmp_path / "query.vnnlib"
