@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 from starverify.arithmetic import Vector, rounding_error
 from starverify.graph.limits import checked_size
 from starverify.graph.operators.convolution import Convolution
-from starverify.graph.operators.deviation import Bound, Deviation, scaled, total, two_sum
+from starverify.graph.operators.deviation import (
+    Bound,
+    Deviation,
+    is_present,
+    scaled,
+    total,
+    two_sum,
+)
 from starverify.graph.operators.linear import Linear, Summation, zeros
 from starverify.graph.operators.maps import Dense, LinearMap, Selection, Sparse, identity
 
@@ -93,7 +100,7 @@ def _carried_error(
             for each in maps
         )
         error += Deviation(0.0, scaled(relative, total(np.maximum(whole - kept, 0), lost)))
-    if np.any(own.per_largest):
+    if is_present(own.per_largest):
         # The largest of the outer operator's inputs is at most `gain * largest + offset`.
         gain, offset = map(max, zip(*(each.growth for each in inners), strict=True))
         error += Deviation(0.0, scaled(gain, own.per_largest), scaled(offset, own.per_largest))

@@ -82,7 +82,7 @@ class Activation(Primitive):
         return (upstream * self.derivative(*inputs),)
 
     def interval(self, *inputs: Interval) -> Interval:
-        [band] = self._relaxations.bands(*inputs[0], FLAT)
+        band = Band(*self._relaxations.bands(*inputs[0], FLAT)[0])
         return Interval(band.lower, band.upper)
 
     def band(self, lower: Vector, upper: Vector) -> Band:
@@ -90,7 +90,7 @@ class Activation(Primitive):
 
         It is infinite where the range leaves the function's domain, or the values are too large.
         """
-        return self._relaxations.bands(lower, upper, CHORD)[0]
+        return Band(*self._relaxations.bands(lower, upper, CHORD)[0])
 
     def edges(self, lower: Vector, upper: Vector, positions: tuple[float, ...] = (0, 1)) -> Edges:
         """The edges of the graph's convex hull at these shares of the range, except the band's.
@@ -99,13 +99,14 @@ class Activation(Primitive):
         the least area, as in DeepPoly.
         """
         lines = [(side, position) for side in (-1, 1) for position in positions]
-        chord, *bands = self._relaxations.bands(lower, upper, CHORD, *lines)
-        slope, least, most = np.array(bands).swapaxes(0, 1)
-        side = np.array(lines, float)[:, :1]
+        bands = self._relaxations.bands(lower, upper, CHORD, *lines)
+        chord, slopes = Band(*bands[0]), bands[1:, 0]
         # An edge that differs from the chord only by rounding is not worth a row of an LP.
         negligible = 1e-9 * (chord.upper - chord.lower) + 1e-13 * np.abs(chord.upper)
-        kept = np.nonzero(np.abs(slope - chord.slope) * (upper - lower) > negligible)
-        return Edges(kept[1], side[kept[0], 0], slope[kept], np.where(side > 0, most, -least)[kept])
+        line, neuron = (np.abs(slopes - chord.slope) * (upper - lower) > negligible).nonzero()
+        slope, least, most = bands[line + 1, :, neuron].T
+        side = np.array(lines, float)[line, 0]
+        return Edges(neuron, side, slope, np.where(side > 0, most, -least))
 
     @cached_property
     def _relaxations(self) -> Relaxations:

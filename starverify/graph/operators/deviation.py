@@ -101,7 +101,7 @@ def scaled(factor: Bound, bound: Bound) -> Bound:
         return 0.0
     product: Any = factor * bound
     upper: Bound = product * (1 + 3 * EPSILON) + UNDERFLOW
-    if isinstance(product, np.ndarray):
+    if isinstance(product, np.ndarray) and np.count_nonzero(product) < product.size:
         upper *= np.logical_and(factor, bound)
     return upper
 

@@ -53,7 +53,7 @@ class Linear(Primitive):
     def size(self) -> int:
         return len(self.bias)
 
-    @property
+    @cached_property
     def is_elementwise(self) -> bool:
         """Whether it only moves, scales and adds elements, and has no matrix product."""
         return all(isinstance(each, Selection) for each in self.maps)

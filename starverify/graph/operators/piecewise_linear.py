@@ -46,7 +46,7 @@ class PiecewiseLinear(Activation):
         return max(map(abs, self.breakpoints + self.intercepts))
 
     def piece_at(self, values: Vector) -> Indices:
-        return np.searchsorted(self.breakpoints, values)
+        return self._points.searchsorted(values)
 
     def evaluate(self, *inputs: Matrix) -> Matrix:
         [values] = inputs
@@ -104,9 +104,11 @@ class PiecewiseLinear(Activation):
 
     def unstable(self, lower: Vector, upper: Vector) -> Indices:
         """The neurons whose range holds a breakpoint strictly inside."""
-        return np.flatnonzero(
-            np.searchsorted(self.breakpoints, lower, side="right") < self.piece_at(upper)
-        )
+        return np.flatnonzero(self._points.searchsorted(lower, "right") < self.piece_at(upper))
+
+    @cached_property
+    def _points(self) -> Vector:
+        return np.array(self.breakpoints)
 
     @cached_property
     def _limits(self) -> tuple[float, float] | None:

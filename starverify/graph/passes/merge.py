@@ -9,6 +9,7 @@ from starverify.graph.composites.composite import Composite
 from starverify.graph.composition import Expression, compose, product_size
 from starverify.graph.graph import Graph, Node, once_per_graph
 from starverify.graph.limits import ModelError
+from starverify.graph.operators.deviation import is_present
 from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.maps import LinearMap, Selection
 from starverify.graph.operators.operator import Interval
@@ -92,7 +93,7 @@ def _merged(node: Node, outer: Linear, parts: list[Expression], unroll: bool, pr
         message = "the weights that lead here overflow float64 when they are merged"
         raise ModelError(f"{node.origin}: {message}" if node.origin else message)
     # Weights that only rounded to zero still stand for a source that the error bound refers to.
-    if prunes and len(sources) > 1 and not np.any(error.per_largest):
+    if prunes and len(sources) > 1 and not is_present(error.per_largest):
         used = [k for k, each in enumerate(operator.maps) if each.entries.any()] or [0]
         operator = replace(operator, maps=tuple(operator.maps[k] for k in used))
         sources = tuple(sources[k] for k in used)

@@ -26,12 +26,15 @@ class Relaxations:
     def __init__(self, activation: Activation) -> None:
         self._activation = layers.Activation(activation)
 
-    def bands(self, lower: Vector, upper: Vector, *lines: tuple[int, float]) -> list[Band]:
-        """The narrowest band along each line. It is infinite where f cannot be bounded."""
+    def bands(self, lower: Vector, upper: Vector, *lines: tuple[int, float]) -> Matrix:
+        """For each line, the three rows of the narrowest `Band` along it.
+
+        That is infinite where f cannot be bounded.
+        """
         if lower.shape != upper.shape:
             raise ValueError("each range needs two ends")
         found = envelopes.bands(self._activation, flat(lower), flat(upper), np.array(lines, float))
-        return [Band(*each) for each in found.reshape(len(lines), 3, *lower.shape)]
+        return np.asarray(found.reshape(len(lines), 3, *lower.shape))
 
 
 class Crown:

@@ -85,11 +85,12 @@ def _single_terms(operator: Linear) -> dict[int, tuple[int, int, Fraction]]:
     """For each element that only scales and shifts another: that one's input, place and factor."""
     if operator.error or any(isinstance(each, Convolution) for each in operator.maps):
         return {}
-    counts = [each.entrywise(np.sign).abs_apply(np.ones(each.shape[1])) for each in operator.maps]
+    patterns = [each.entrywise(lambda entries: 1.0 * (entries != 0)) for each in operator.maps]
+    counts = [each.apply(np.ones(each.shape[1])) for each in patterns]
     found: dict[int, tuple[int, int, Fraction]] = {}
-    for place, (linear, count) in enumerate(zip(operator.maps, counts, strict=True)):
-        if (elements := np.flatnonzero((sum(counts) == 1) * count)).size:
-            sources = linear.entrywise(np.sign).abs_apply(np.arange(float(linear.shape[1])))
+    for place, linear in enumerate(operator.maps):
+        if (elements := np.flatnonzero((sum(counts) == 1) * counts[place])).size:
+            sources = patterns[place].apply(np.arange(float(linear.shape[1])))
             scales = linear.apply(np.ones(linear.shape[1]))
             found |= {int(i): (place, int(sources[i]), Fraction(scales[i])) for i in elements}
     return found
