@@ -95,7 +95,11 @@ def verify_all(
             yield Row(task, error)
         return
     shares = share_walks or saved is not None
-    instances = dict(enumerate(_instances(tasks, resources, saved, shares=shares)))
+    is_long = len(tasks) >= _LONG_LIST and resources.processes > 1
+    if delegates := is_long and not (shares or resources.client):
+        # The workers will be needed anyway, so they may as well help with the first task.
+        resources = replace(resources, serial_seconds=0)
+    instances = dict(enumerate(_instances(tasks, resources, saved, delegates=delegates)))
     groups = _groups(tasks, instances, has_saved_set=saved is not None) if shares else {}
     indices: dict[Job, int] = {}
 
@@ -144,7 +148,11 @@ def _open_saved(path: Path) -> "SavedReachableSets":
 
 
 def _instances(
-    tasks: Sequence[Task], resources: Resources, saved: "SavedReachableSets | None", *, shares: bool
+    tasks: Sequence[Task],
+    resources: Resources,
+    saved: "SavedReachableSets | None",
+    *,
+    delegates: bool,
 ) -> Iterator[Instance]:
     """They share one reader, so that a file is not read again for the next task."""
     reader = QueryReader.for_verdicts(SmallNetworkCache().read)
@@ -153,7 +161,7 @@ def _instances(
 
         fingerprint_of = cache(fingerprint)
     delegation = None
-    if len(tasks) >= _LONG_LIST and resources.processes > 1 and not (shares or resources.client):
+    if delegates:
         from starverify.analysis.batch.delegation import DelegatedInstance, Delegation
 
         delegation = Delegation(len(tasks), resources)
