@@ -12,7 +12,7 @@ from starverify.graph.operators.activation import Activation
 from starverify.graph.operators.operator import Interval
 from starverify.graph.passes.merge import fitted_to, simplify
 from starverify.graph.passes.rounding import add_rounding, run_errors
-from tests.formats.onnx.modern import EXPANDED, GRAPHS, body, built, recurrent
+from tests.formats.onnx.modern import EXPANDED, GRAPHS, body, built, loop, recurrent
 
 
 def simplify_over(graph, box):
@@ -147,6 +147,7 @@ def test_a_batch_first_layer_is_the_usual_one_with_its_axes_swapped(new_graph, o
     [
         (_if_on_the_input, r"\(If\): its condition depends on the network's input; choose with"),
         (_endless_loop, "pass the limit"),
+        (lambda g: loop(g, "x", turns=0), "it takes no turn"),
         (lambda g: g.add("Sinh", "x"), r"node 1 \(Sinh\): this operator is not supported; `star"),
         (lambda g: g.add("Add", "x", g.add("RandomNormal", shape=[3])), "not supported"),
         (lambda g: g.add("Div", g.add("ArgMax", "x"), 2), "cast them to a float first"),

@@ -44,6 +44,8 @@ def _loop(node: Node) -> list[Tensor]:
         goes_on, *results = node.call(body, [np.array(turn, np.int64), goes_on, *state])
         state, items = results[: len(state)], results[len(state) :]
         scanned.append(items)
+    if not scanned and node.output_count > len(state):
+        raise ModelError("it takes no turn, so its scanned outputs have no shape")
     return [*state, *(_stacked(items, 0) for items in zip(*scanned, strict=True))]
 
 
