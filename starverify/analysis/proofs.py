@@ -105,7 +105,7 @@ class ProvedInstance(Instance):
         try:
             check_counterexample(self._question, result.arithmetic, self._header(result)["input"])
         except InvalidProofError:
-            return "the input fails in onnxruntime, but by too little for the checker to confirm"
+            return "the input fails in onnxruntime, but the checker cannot confirm that run"
         return None
 
     def _header(self, result: Result) -> dict[str, object]:

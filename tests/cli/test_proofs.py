@@ -35,14 +35,18 @@ def test_a_proof_is_written_and_checked(cli, proof, files, status, verdict, meth
     checked = cli(f"check {files}", proof)
     assert checked.exit_code == 0
     assert checked.stdout.startswith(f"VALID  {proof}: {verdict} over the real numbers")
-    assert cli(f"check {files} --expect safe", proof).exit_code == status
+    expecting = cli(f"check {files} --expect safe", proof)
+    assert expecting.exit_code == status
+    assert ("it shows UNSAFE, and --expect asks for SAFE" in expecting.stderr) == bool(status)
     assert json.loads(cli(f"check {files} --json", proof).stdout)["verdict"] == verdict
 
 
 def test_a_weaker_arithmetic_is_named_and_can_be_refused(cli, proof):
     cli(f"run {SAFE} --arithmetic real --proof", proof)
     assert "over the real numbers only" in cli(f"check {SAFE}", proof).stdout
-    assert cli(f"check {SAFE} --arithmetic float", proof).exit_code == 1
+    refused = cli(f"check {SAFE} --arithmetic float", proof)
+    assert refused.exit_code == 1
+    assert "its arithmetic is real, and --arithmetic asks for float" in refused.stderr
 
 
 def test_the_statuses_of_check(cli, proof):

@@ -8,7 +8,7 @@ import click
 
 from starverify.cli.exits import Status
 from starverify.cli.options.common import FILE_PATH, json_option
-from starverify.errors import InputError
+from starverify.errors import InputError, printable
 from starverify.options import Arithmetic
 from starverify.parallel.resources import Resources
 from starverify.verification.result import Verdict
@@ -61,25 +61,32 @@ def check(
     if len(files) != 3 and not (len(files) == 2 and files[1].is_dir()):
         raise click.UsageError("Give NET PROP PROOF, or INSTANCES.csv and its folder of proofs.")
     proofs = [ProofFiles(*files)] if len(files) == 3 else listed_proofs(*files)
-    outcomes = []
+    outcomes, statuses = [], [Status.OK]
     checks = check_all(proofs, Resources(jobs, serial_seconds=0 if len(proofs) > 1 else 1))
     for proof, outcome in zip(proofs, checks, strict=True):
         outcomes.append(outcome)
-        if isinstance(outcome, InputError):
-            click.echo(f"Error: {outcome}", err=True)
-        elif not as_json:
-            click.echo(check_line(proof, outcome))
         if as_json:
             click.echo(check_json(proof, outcome))
+        elif not isinstance(outcome, InputError):
+            click.echo(check_line(proof, outcome))
+        if isinstance(outcome, InputError):
+            click.echo(f"Error: {outcome}", err=True)
+            statuses.append(Status.BAD_INPUT)
+        elif not outcome.is_valid:
+            statuses.append(Status.VIOLATED)
+        elif unmet := _unmet(outcome, expect, arithmetic):
+            click.echo(f"Error: {printable(str(proof.proof))}: {unmet}", err=True)
+            statuses.append(Status.VIOLATED)
     if len(files) == 2 and not as_json:
         click.echo(check_summary(outcomes))
-    sys.exit(max((_status(each, expect, arithmetic) for each in outcomes), default=Status.OK))
+    sys.exit(max(statuses))
 
 
-def _status(
-    outcome: "ProofCheck | InputError", expect: Verdict | None, arithmetic: Arithmetic | None
-) -> Status:
-    if isinstance(outcome, InputError):
-        return Status.BAD_INPUT
-    is_as_asked = expect in (None, outcome.verdict) and arithmetic in (None, outcome.arithmetic)
-    return Status.OK if outcome.is_valid and is_as_asked else Status.VIOLATED
+def _unmet(
+    proof: "ProofCheck", expect: Verdict | None, arithmetic: Arithmetic | None
+) -> str | None:
+    if expect not in (None, proof.verdict):
+        return f"it shows {proof.verdict}, and --expect asks for {expect}"
+    if arithmetic not in (None, proof.arithmetic):
+        return f"its arithmetic is {proof.arithmetic}, and --arithmetic asks for {arithmetic}"
+    return None
