@@ -118,7 +118,8 @@ class Plan:
 
     def list_kinds(self, count: Int, first: Int, last: Int) -> Int:
         """Append the rows in `scratch` that are of these kinds, and return the list's new end."""
-        scratch, rows, kinds, end = self.scratch, self.rows, self.kinds, self.row_count
+        scratch, rows, kinds = self.scratch, self.rows, self.kinds
+        end: Int = self.row_count
         for i in range(count):
             rows[end] = scratch[i]
             end += cython.cast(cython.uint, kinds[scratch[i]] - first) <= cython.cast(

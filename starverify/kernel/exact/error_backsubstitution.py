@@ -47,7 +47,7 @@ class ErrorBacksubstitution:
         self.own_errors(top)
         for block in range(padded(top.width) // BLOCK):
             start = block * BLOCK
-            count = min(top.width - start, cython.cast(Index, BLOCK))
+            count: Index = min(top.width - start, cython.cast(Index, BLOCK))
             crown.begin(index)
             for lane in range(count):
                 crown.add_term(lane, start + lane, 1)

@@ -55,7 +55,9 @@ class Program:
             if monotonic() > simplex.deadline:
                 break
             i = rows[k]
-            low, high, form = ends[0, i], ends[1, i], cython.address(basis[i, 0])
+            low: double = ends[0, i]
+            high: double = ends[1, i]
+            form = cython.address(basis[i, 0])
             # First the side that is likelier to leave `between`.
             for turn in range(2):
                 if (center[i] > last) != turn:

@@ -122,7 +122,7 @@ class Simplex:
         tie = TIE_BREAK * self.objective_size
         for j in range(self.columns):
             lower, upper = self.lower[self.nonbasic[j]], self.upper[self.nonbasic[j]]
-            at_lower = cost[j] > 0 if fabs(cost[j]) > tie else self.move[j] >= 0
+            at_lower: cython.bint = cost[j] > 0 if fabs(cost[j]) > tie else self.move[j] >= 0
             self.position[j] = lower if at_lower else upper
             self.move[j] = upper - lower if at_lower else lower - upper
         for i in range(self.rows):
