@@ -64,7 +64,10 @@ def polygons_of(activation: Activation, ranges: Interval, corners: int, terms: i
     else:
         knots = np.minimum(lower + np.linspace(0, 1, corners) * (upper - lower), upper)
         knots[:, -1:] = upper
-        center, radius = _around_segments(activation, knots, terms)
+        # The lanes of a batch share most of their splits, and a curve's bands are slow to find.
+        ends = np.hstack([lower, upper]).view("V16").ravel()
+        _, firsts, copies = np.unique(ends, return_index=True, return_inverse=True)
+        center, radius = (a[copies] for a in _around_segments(activation, knots[firsts], terms))
     polygons[..., 0], polygons[..., 1], polygons[..., 2] = knots, center, radius
     # One unknown corner must spoil the bound, and not only be passed over.
     polygons[~np.isfinite(polygons).all(axis=(1, 2))] = np.nan
