@@ -68,7 +68,7 @@ class Problem:
         )
 
     def linearised(self) -> Self:
-        """The same with bilinear operators for its products. Only the batched search takes it."""
+        """The same with bilinear operators for matrix products, for the batched search alone."""
         if not self.with_products:
             return self
         from starverify.graph.passes.linearise import linearise_products

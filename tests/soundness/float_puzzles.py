@@ -237,6 +237,22 @@ class ModernPuzzle(FloatPuzzle):
         self._steps.append(lambda values, way: function(values))
 
 
+class MatrixPuzzle(FloatPuzzle):
+    """Its activations are `(z z') z`, as two matrix products of two signals."""
+
+    def _piecewise(self):
+        add, self.is_smooth = self._graph.add, True
+        row, column = (add("Unsqueeze", self._tensor, [axis]) for axis in (1, 2))
+        self._tensor = add("Flatten", add("MatMul", add("MatMul", column, row), column))
+
+        def step(values, way):
+            z = values.astype(float)
+            pairs = way.rounded(z[:, :, None] * z[:, None])
+            return way.total(pairs * z[:, None], self._random)
+
+        self._steps.append(step)
+
+
 class PoolingPuzzle(FloatPuzzle):
     """Its activations are pools of three neighbours, with padding at both ends."""
 

@@ -1,6 +1,7 @@
-"""Compare the verdicts with runs: `python -m tests.soundness.float_trials VERDICTS [SEED [1]]`.
+"""Compare the verdicts with runs: `python -m tests.soundness.float_trials VERDICTS [SEED [KIND]]`.
 
-With the 1, the networks also have products, steps and more curves.
+With the kind 1, the networks also have products, steps and more curves. With 2 they have matrix
+products, which are taken as tangent planes.
 A SAFE is wrong if any run of any input of the box reaches the threshold, and an UNSAFE is wrong
 unless its counterexample does so in onnxruntime.
 """
@@ -18,14 +19,13 @@ import numpy as np
 from starverify.options import Method, Options
 from starverify.verification.result import Result, Verdict
 from tests.small_networks import constraint, unsafe_set
-from tests.soundness.float_puzzles import FloatPuzzle, ModernPuzzle
+from tests.soundness.float_puzzles import FloatPuzzle, MatrixPuzzle, ModernPuzzle
 from tests.soundness.trials import SETTINGS, linearised, verify_with
 
 # How many float32 numbers the threshold lies beyond the extreme of all the runs.
 _DISTANCES = -2, 0, 0, 1, 3, 16, 256
-_MODERN_SETTINGS = SETTINGS | {
-    "auto, linearised": (Method.AUTO, Options(falsify=False), linearised)
-}
+LINEARISED = {"auto, linearised": (Method.AUTO, Options(falsify=False), linearised)}
+_KINDS = (SETTINGS, FloatPuzzle), (SETTINGS, ModernPuzzle), (LINEARISED, MatrixPuzzle)
 
 
 class FloatTrial(NamedTuple):
@@ -46,7 +46,7 @@ def float_trials(seeds, folder, settings=SETTINGS, kind=FloatPuzzle):
                 _reaches(puzzle.outputs, factors, bound) or not np.isfinite(puzzle.outputs).all()
             )
             for setting in random.choice(list(settings), min(len(settings), 3), replace=False):
-                method, options, *rest = _MODERN_SETTINGS[setting]
+                method, options, *rest = (SETTINGS | LINEARISED)[setting]
                 if puzzle.is_smooth and method is Method.EXACT:
                     continue
                 # The search for a run that fails is slow, and proves nothing.
@@ -78,11 +78,12 @@ def _reaches(outputs, factors, bound):
         return bool((outputs[:, used] @ factors[used] <= float(bound)).any())
 
 
-def main(verdicts, first_seed=0, is_modern=False):
-    tally, kind = Counter(), (_MODERN_SETTINGS, ModernPuzzle) if is_modern else ()
+def main(verdicts, first_seed=0, kind=0):
+    tally = Counter()
     with TemporaryDirectory() as folder:
         try:
-            for trial in islice(float_trials(count(first_seed), Path(folder), *kind), verdicts):
+            trials = float_trials(count(first_seed), Path(folder), *_KINDS[kind])
+            for trial in islice(trials, verdicts):
                 truth = "reached" if trial.is_reached else "missed"
                 answer = trial.result.reason or trial.result.verdict
                 tally[trial.setting, truth, answer, trial.is_wrong] += 1

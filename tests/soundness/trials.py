@@ -28,7 +28,7 @@ def batched(problem, method, options, whole_set, **changes):
 
 
 def linearised(problem, method, options, whole_set):
-    """The same, with tangent planes for products, however few they are."""
+    """The same, with tangent planes for matrix products, however few they are."""
     if not all(map(len, problem.alternatives)):
         return search_for(problem, method, options, whole_set=whole_set)
     return BetaCrown(problem.linearised(), options.falsify)

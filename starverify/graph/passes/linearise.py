@@ -1,6 +1,5 @@
-"""Make each product, with the sum that follows it, one bilinear operator and no neurons."""
+"""Make each matrix product of two signals one bilinear operator, with no neurons."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,36 +13,48 @@ from starverify.graph.operators.convolution import Convolution
 from starverify.graph.operators.deviation import EXACT
 from starverify.graph.operators.linear import Linear
 from starverify.graph.operators.maps import Selection
-from starverify.graph.passes.merge import merge_linear
+from starverify.graph.passes.merge import merge_linear, simplify
 
 
 def matrix_terms(graph: Graph) -> int:
-    """How many terms its matrix products of two signals have. Those repeat a factor, and sum."""
-    nodes = graph.nodes
-    summed = {nodes[i] for node in nodes for i in node.inputs if node.size < nodes[i].size}
-    return sum(
-        product.size
-        for product in summed
-        if isinstance(product.operator, Product)
-        and any(nodes[each.sources[0]].size < product.size for each in _factors(graph, product))
-    )
+    """How many terms its matrix products of two signals have."""
+    return sum(product.size for product in set(_matrix_products(graph).values()))
 
 
 def linearise_products(graph: Graph) -> Graph:
-    """`graph` has only primitives and fitted products. The result is the same function."""
+    """`graph` has only primitives and fitted products. The result is the same function.
+
+    Element-wise products become squares, which are few and can be split.
+    """
     graph = merge_linear(graph)
-    new = {n: _bilinear(graph, n, n) for n in graph.nodes if isinstance(n.operator, Product)}
-    new |= {node: _bilinear(graph, product, node) for node, product in _readers_of_products(graph)}
-    return Graph.ending_at([new.get(node, node) for node in graph.nodes], len(graph.nodes) - 1)
+    new = {last: _bilinear(graph, each, last) for last, each in _matrix_products(graph).items()}
+    nodes = [new.get(node, node) for node in graph.nodes]
+    return simplify(Graph.ending_at(nodes, len(nodes) - 1))
 
 
-def _readers_of_products(graph: Graph) -> Iterator[tuple[Node, Node]]:
-    """Each linear node that reads only a product, with that product. Filters stay filters."""
-    for node in graph.nodes:
-        if isinstance(node.operator, Linear) and len(node.inputs) == 1:
-            source, [weights] = graph.nodes[node.inputs[0]], node.operator.maps
-            if isinstance(source.operator, Product) and not isinstance(weights, Convolution):
-                yield node, source
+def _matrix_products(graph: Graph) -> dict[Node, Node]:
+    """The terms of each, by the node that ends it.
+
+    They repeat a factor, and are summed. If they repeat both, the sum may be missing, or have been
+    merged into the next layer.
+    """
+    found: dict[Node, Node] = {}
+    for index, product in enumerate(graph.nodes):
+        if isinstance(product.operator, Product):
+            sources = (graph.nodes[each.sources[0]] for each in _factors(graph, product))
+            repeated = sum(source.size < product.size for source in sources)
+            sums = [n for n in graph.nodes if n.inputs == (index,) and _only_sums(n, product.size)]
+            if repeated == 2 or (repeated and sums):
+                found |= dict.fromkeys(sums or [product], product)
+    return found
+
+
+def _only_sums(node: Node, terms: int) -> bool:
+    """A layer has several weights for each term, and would lose their signs in the remainder."""
+    if not isinstance(node.operator, Linear) or node.size >= terms:
+        return False
+    [weights] = node.operator.maps
+    return not isinstance(weights, Convolution) and int(np.count_nonzero(weights.entries)) <= terms
 
 
 def _factors(graph: Graph, product: Node) -> list[Expression]:
@@ -60,11 +71,11 @@ def _factors(graph: Graph, product: Node) -> list[Expression]:
 
 
 def _bilinear(graph: Graph, product: Node, last: Node) -> Node:
-    """The node that replaces `last`, which is the product or its reader."""
+    """The node that replaces `last`, which is the product or its sum."""
     assert isinstance(product.operator, Product)
-    factors, sources = zip(*_factors(graph, product), strict=True)
     plain = Expression.of_node(0, product.size).operator
     sums = last.operator if isinstance(last.operator, Linear) else plain
+    factors, sources = zip(*_factors(graph, product), strict=True)
     # The product of two float32 numbers is exact in float64.
     a, b = (floats(np.full(product.size, each, np.float32)) for each in product.operator.centers)
     plane = Linear((Selection.diagonal(b), Selection.diagonal(a)), -a * b)

@@ -17,6 +17,8 @@ from starverify.verification.single import Verification
 from tests.formats.onnx.graphs import Graph
 from tests.formats.onnx.modern import built
 from tests.small_networks import constraint, problem_of, unsafe_set
+from tests.soundness.float_puzzles import MatrixPuzzle
+from tests.soundness.float_trials import LINEARISED, float_trials
 from tests.soundness.trials import linearised
 
 
@@ -41,9 +43,7 @@ def run(network, unsafe, dispatch=search_for, **options):
 
 
 @pytest.mark.parametrize("radius", [0, 1e-4, 0.3])
-@pytest.mark.parametrize(
-    "name", ["attention", "added mask", "einsum", "quadratic form", "product", "layer norm"]
-)
+@pytest.mark.parametrize("name", ["attention", "added mask", "einsum", "quadratic form"])
 def test_a_bilinear_operator_stays_within_its_deviation_of_the_tangent(name, radius, tmp_path):
     network, random = built(name, tmp_path).read(), np.random.default_rng(0)
     center = random.normal(size=12).astype(np.float32).astype(float)
@@ -82,20 +82,20 @@ def test_the_remainder_of_a_matrix_product_counts_in_full(arithmetic, tmp_path):
 
 
 def test_squares_take_over_where_the_remainder_is_too_large(tmp_path):
-    graph = Graph(tmp_path, (2,))
-    graph.add("Mul", graph.add("Gather", "x", [0]), graph.add("Gather", "x", [1]))
+    graph = Graph(tmp_path, (2, 2))
+    graph.add("MatMul", "x", graph.add("Transpose", "x"))
     network = graph.read()
-    # The tangent plane and its remainder reach -2, and the product only 0.
-    unsafe = unsafe_set(network, [constraint([1], -0.5)], lower=0, upper=2)
+    # The tangent plane and its remainder reach -4, and the product only 0.
+    unsafe = unsafe_set(network, [constraint([0, 1, 0, 0], -1)], lower=0, upper=2)
     assert run(network, unsafe, linearised, falsify=False).verdict is Verdict.SAFE
 
 
 def test_a_product_that_overflows_in_a_run_is_never_safe(tmp_path):
-    graph = Graph(tmp_path, (2,))
+    graph = Graph(tmp_path, (2, 2))
     large = graph.add("Mul", "x", 1e20)
-    graph.add("Relu", graph.add("Mul", large, graph.add("Abs", large)))
+    graph.add("Relu", graph.add("MatMul", large, graph.add("Abs", large)))
     network = graph.read()
-    unsafe = unsafe_set(network, [constraint([1, 0], -1)])
+    unsafe = unsafe_set(network, [constraint([1, 0, 0, 0], -1)])
     assert run(network, unsafe, linearised, falsify=False).verdict is Verdict.UNKNOWN
 
 
@@ -106,6 +106,22 @@ def test_auto_linearises_only_large_matrix_products(tmp_path):
         search = search_for(problem, Method.AUTO, Options(), whole_set=False)
         assert search.problem.is_linearised == (tokens == 12)
         assert all(each.problem is problem for each in fallbacks_for(search, problem, Options()))
+
+
+def test_a_normalisation_before_a_dense_layer_is_no_matrix_product(tmp_path):
+    graph = Graph(tmp_path, (4, 6))
+    normalised = graph.add("LayerNormalization", "x", np.ones(6, np.float32))
+    graph.add("MatMul", normalised, graph.weights(6, 2))
+    problem = problem_of(graph.read(), [constraint([1] * 8)])
+    assert matrix_terms(problem.with_products) == 0
+    assert not problem.linearised().is_linearised
+
+
+def test_no_safe_is_reached_by_any_run_of_a_matrix_product(tmp_path):
+    """In these puzzles the product has several terms."""
+    sample = list(float_trials((26, 31), tmp_path, LINEARISED, MatrixPuzzle))
+    assert [each for each in sample if each.is_wrong] == []
+    assert any(each.result.verdict is Verdict.SAFE for each in sample)
 
 
 def test_attention_is_decided_on_both_sides_of_its_least_output(tmp_path):
