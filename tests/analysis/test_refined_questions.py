@@ -8,6 +8,7 @@ from onnx import helper, numpy_helper
 
 import starverify
 from starverify import Box, InputError, Network, Options, Reason, Verdict, make_property
+from tests.formats.onnx.graphs import Graph
 
 SQUARE = Box([-1, -1], [1, 1])
 REAL = Options(arithmetic="real")
@@ -47,6 +48,16 @@ def test_ranges_are_within_the_tolerance_of_attained_values(activation):
     assert abs(found.attained - [ranges.lower, ranges.upper]).max() <= 0.01
     assert (network.evaluate(found.lowest_at).diagonal() <= found.attained[0]).all()
     assert (network.evaluate(found.highest_at).diagonal() >= found.attained[1]).all()
+
+
+def test_the_factors_of_a_steep_product_are_balanced(tmp_path):
+    """At the corners `1 / (0.05 + x^2 + y^2)` is the same, so they give it no scale."""
+    graph = Graph(tmp_path, [1, 2])
+    norm = graph.add("ReduceSum", graph.add("Mul", "x", "x"))
+    graph.add("Div", "x", graph.add("Add", norm, np.float32(0.05)))
+    found = starverify.reach(graph.read(), SQUARE, method="auto", jobs=1)
+    assert found.ranges.upper == pytest.approx(sqrt(5) + 0.025, abs=0.025)
+    assert found.effort.stars < 500
 
 
 def test_a_tolerance_below_the_rounding_of_a_run_ends_with_that_reason():

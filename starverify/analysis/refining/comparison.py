@@ -22,11 +22,11 @@ from starverify.frozen import frozen
 from starverify.graph.network import Network
 from starverify.graph.operators.operator import Interval
 from starverify.graph.property import Case, Region
-from starverify.methods.problem import Problem
 from starverify.options import DEFAULT_OPTIONS, Arithmetic, Options
 from starverify.sets.convex import Box
 from starverify.verification.bab.variables import ScaledProblem
 from starverify.verification.refining import difference
+from starverify.verification.refining.balance import balanced_problem
 from starverify.verification.refining.extremes import Extremes
 from starverify.verification.refining.search import Leaves
 from starverify.verification.result import Progress, Reason, Statistics, Verdict
@@ -166,7 +166,7 @@ def _scaled_pair(
         covered.append(covering(replace(network, graph=graph), case, arithmetic))
     one, other = (case.region for _, case in covered)
     both = Region(tuple(map(min, one.lower, other.lower)), tuple(map(max, one.upper, other.upper)))
-    return [ScaledProblem.of(Problem.from_case(g, Case(both, c.alternatives))) for g, c in covered]
+    return [balanced_problem(g, Case(both, c.alternatives)) for g, c in covered]
 
 
 def _differences_at(

@@ -19,9 +19,9 @@ from starverify.frozen import frozen
 from starverify.graph.operators.deviation import FloatType
 from starverify.graph.property import Case, Constraint, Region
 from starverify.kernel.probability import Gaussians
-from starverify.methods.problem import Problem
 from starverify.options import DEFAULT_OPTIONS, Arithmetic, Options
 from starverify.verification.bab.variables import ScaledProblem
+from starverify.verification.refining.balance import balanced_problem
 from starverify.verification.refining.probability import Event, Violations
 from starverify.verification.refining.search import Leaves
 from starverify.verification.result import Progress, Reason, Statistics, Verdict
@@ -175,9 +175,7 @@ def _violations(
     # The search needs some margin, even if nothing is unsafe.
     constraints = list(places) or [Constraint((), ((0, Fraction(1)),), Fraction(0))]
     graph, wider = covering(network, Case(Region(region.lower, region.upper), ()), arithmetic)
-    scaled = ScaledProblem.of(
-        Problem.from_case(graph, running.both_ways(wider.region, constraints))
-    )
+    scaled = balanced_problem(graph, running.both_ways(wider.region, constraints))
     if distribution is not None:
         distribution = Gaussians(distribution.scale[scaled.free], distribution.shift[scaled.free])
     runtime = None if arithmetic == "real" else network.runtime

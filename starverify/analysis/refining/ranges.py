@@ -10,9 +10,8 @@ from starverify.analysis.reach.reach_analysis import ReachSettings
 from starverify.analysis.refining import running
 from starverify.arithmetic import Vector
 from starverify.formats.queries import Query
-from starverify.methods.problem import Problem
 from starverify.sets.convex import Box
-from starverify.verification.bab.variables import ScaledProblem
+from starverify.verification.refining.balance import balanced_problem
 from starverify.verification.refining.extremes import Extremes
 from starverify.verification.refining.search import Leaves
 from starverify.verification.result import Reason, Statistics
@@ -31,7 +30,7 @@ def refined_reach(query: Query, settings: ReachSettings, tolerance: Any) -> Reac
     def make_goal() -> Extremes:
         running.check_file(query)
         case = running.outputs_both_ways(region, network)
-        scaled = ScaledProblem.of(Problem.from_case(*covering(network, case, arithmetic)))
+        scaled = balanced_problem(*covering(network, case, arithmetic))
         input_at = running.input_finder(scaled, region)
 
         def confirm(variables: Vector) -> tuple[Vector, Vector]:
