@@ -1,7 +1,6 @@
 """The probability that an input is in a box and unsafe, by depth-first bisection of that box.
 
-It keeps no box, and works on the reduced network. A box's doubt is the probability that its bounds
-leave open.
+It keeps no box. A box's doubt is the probability that its bounds leave open.
 """
 
 import cython
@@ -12,10 +11,8 @@ from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.cpython.time import monotonic
 from cython.cimports.libc.math import INFINITY, fabs
 
-# A box with more doubt than this many times the fineness is left to be split by the caller.
-LARGEST_RATIO = cython.declare(double, 2.0**13)
-# So is one that takes more parts than this.
-MOST_BOXES = cython.declare(Index, 2**15)
+# A box that takes this many times the usual parts is left to be split by the caller.
+MOST_EXCESS = cython.declare(Index, 4)
 # Splitting is of no use if all but this share of a box's doubt comes from noise.
 LEAST_OPEN_SHARE = cython.declare(double, 0.2)
 # With more doubt than this, a box may be so large that its halves have much less noise.
@@ -32,10 +29,14 @@ class Descent:
         variables, outputs = subdomain.crown.variables, subdomain.margins.width
         self.subdomain, self.marginals = subdomain, marginals
         self.shares = Shares(variables, outputs // 2, alternatives, region)
-        self.reducer, self.crown = Reducer(subdomain.crown, pad), ReducedCrown(variables)
-        self.networks = cython.cast(
-            cython.pointer[Reduced], self.arena.allocate(MOST_LEVELS * cython.sizeof(Reduced))
-        )
+        layer: Layer
+        is_smooth: cython.bint = False
+        for layer in subdomain.ranges.layers:
+            is_smooth |= layer.is_smooth
+        kind = TaylorBounder if is_smooth else ReducedBounder
+        kind = kind if variables <= MOST_VARIABLES else PartBounder
+        self.bounder = kind(subdomain, self.shares, pad)
+        self.weights = self.arena.doubles(self.shares.margins)
         self.chances = self.arena.doubles(MOST_LEVELS * outputs)
 
     def assess(self, bounded, fineness: double) -> tuple:
@@ -65,7 +66,7 @@ class Descent:
             found = cython.cast(cython.pointer[Totals], cython.address(totals[k, 0]))
             found[0] = self.assess_whole()
             is_finite: cython.bint = offsets[k, 0] > -INFINITY
-            if is_finite and fineness < found.open_doubt <= LARGEST_RATIO * fineness:
+            if is_finite and fineness < found.open_doubt <= self.bounder.usual_parts * fineness:
                 self.descend(bounded.states[k].tobytes(), found)
         return np.asarray(totals), np.asarray(marks) > 0, np.asarray(skews)
 
@@ -77,16 +78,15 @@ class Descent:
     def descend(self, state: bytes, found: cython.pointer[Totals]) -> cython.int:
         """Narrow what was found for the box as a whole."""
         PyErr_CheckSignals()
-        if self.shares.variables > MOST_VARIABLES or monotonic() > self.subdomain.deadline:
+        if monotonic() > self.subdomain.deadline:
             return 0
         self.subdomain.load(state)
         self.subdomain.relax_layers(False, 0)
-        if not self.reducer.reduce(self.shares.is_marked, self.networks):
+        if not self.bounder.begin():
             return 0
-        # Bands count as noise, and a run's noise is that of the whole box. The caller can split it.
-        self.noise_may_fall = self.reducer.has_bands or found.open_doubt > COARSE_DOUBT
+        self.noise_may_fall = found.open_doubt > COARSE_DOUBT
         before = self.boxes
-        self.last_box = before + MOST_BOXES
+        self.last_box = before + MOST_EXCESS * self.bounder.usual_parts
         self.hand_down(0)
         self.visit(0)
         parts = self.finish(self.boxes - before)
@@ -122,32 +122,23 @@ class Descent:
 
     def visit(self, level: Index) -> None:
         """Add the box of `shares.sides` to the totals, or else its halves."""
-        shares, crown, network = self.shares, self.crown, self.networks + level
-        outputs = 2 * shares.margins
+        shares, outputs = self.shares, 2 * self.shares.margins
         self.boxes += 1
-        for j in range(shares.variables):
-            crown.lower[j], crown.upper[j] = shares.sides[j].lower, shares.sides[j].upper
-        crown.bound(network)
         copy(shares.chances, self.chances + level * outputs, outputs)
-        for row in range(network.relus, network.rows):
-            for sign in range(2):
-                output = sign * shares.margins + network.margins[row]
-                shares.bound_output(
-                    output, crown.slopes[sign][0] + row, ROOM, crown.offsets[sign][row]
-                )
+        self.bounder.bound(level)
         shares.combine()
         mass = shares.mass()
         doubt = mass.high * self.doubt()
-        share = self.open_share(network) if doubt > 0 else 0.0
+        share = self.open_share() if doubt > 0 else 0.0
         is_open: cython.bint = share > LEAST_OPEN_SHARE and share * doubt > self.fineness
         variable: Index = -1
         if is_open and level + 1 < MOST_LEVELS and self.boxes < self.last_box:
-            variable = self.choose(network)
+            variable = self.choose(level)
         if variable < 0:
             removable = 1.0 if self.noise_may_fall else share * (share > LEAST_OPEN_SHARE)
             self.add_box(mass, removable * doubt)
             return
-        crown.fold(network, shares.is_marked, network + 1)
+        self.bounder.hand_down(level)
         self.hand_down(level + 1)
         whole = shares.sides[variable]
         middle = (whole.lower + whole.upper) / 2
@@ -162,66 +153,46 @@ class Descent:
         chances = self.shares.chances
         return max(chances[margin] + chances[self.shares.margins + margin] - 1, 0.0)
 
-    def open_share(self, network: cython.pointer[Reduced]) -> double:
-        """An estimate of the share of the doubt that does not come from noise.
-
-        It gives each margin a weight, by which a change in it becomes a share of the box.
-        """
-        shares, crown, last = self.shares, self.crown, self.shares.variables
+    def open_share(self) -> double:
+        """About what share of the doubt does not come from noise. It also sets `weights`."""
+        shares, last = self.shares, self.shares.variables
         from_noise: double = 0
-        for row in range(network.relus, network.rows):
-            margin = network.margins[row]
-            self.weights[row] = 0
+        for margin in range(shares.margins):
+            self.weights[margin] = 0
             if shares.is_marked[margin]:
                 slab = -shares.plane(margin)[last] - shares.plane(shares.margins + margin)[last]
-                self.weights[row] = weight = self.slab_share(margin) / max(slab, underflow())
-                from_noise = max(from_noise, weight * (crown.errors[0][row] + crown.errors[1][row]))
+                self.weights[margin] = weight = self.slab_share(margin) / max(slab, underflow())
+                from_noise = max(from_noise, weight * self.bounder.errors[margin])
         return max(1 - from_noise / self.doubt(), 0.0)
 
-    def choose(self, network: cython.pointer[Reduced]) -> Index:
-        """The variable that has most of the ReLUs' gaps and of the density's skew, or else -1."""
-        shares, crown, gains = self.shares, self.crown, self.gains
-        variables, sides = shares.variables, shares.sides
-        moves = cython.declare(double[MOST_VARIABLES])
+    def choose(self, level: Index) -> Index:
+        """The variable that has most of the neurons' gaps and of the density's skew, or else -1."""
+        shares, variables, sides = self.shares, self.shares.variables, self.shares.sides
+        gains = cython.declare(double[MOST_VARIABLES])
         fill(gains, 0, MOST_VARIABLES)
+        self.bounder.add_gains(level, self.weights, gains)
         explained: double = 0
-        for row in range(network.relus, network.rows):
-            margin = network.margins[row]
+        for margin in range(shares.margins):
             if shares.is_marked[margin]:
                 explained = max(explained, self.slab_share(margin))
         # The rest is lost where planes cross.
         crossing = max(self.doubt() - explained, 0.0) / 2
-        for row in range(network.relus, network.rows):
-            if not shares.is_marked[network.margins[row]]:
+        for margin in range(shares.margins):
+            if not shares.is_marked[margin]:
                 continue
-            whole = self.measure_moves(row, moves)
+            one, other = shares.plane(margin), shares.plane(shares.margins + margin)
+            whole = underflow()
             for j in range(variables):
-                skew = self.weights[row] * (sides[j].behind + sides[j].ahead) / 2
-                gains[j] += moves[j] * (skew + crossing / whole)
-        for relu in range(network.relus):
-            gap = min(-crown.low[relu], crown.high[relu])
-            if gap > 0:
-                weight: double = 0
-                for row in range(network.relus, network.rows):
-                    weight += self.weights[row] * crown.influence[relu][row]
-                weight *= gap / 4 / self.measure_moves(relu, moves)
-                for j in range(variables):
-                    gains[j] += weight * moves[j]
+                whole += fabs(one[j]) + fabs(other[j])
+            for j in range(variables):
+                skew = self.weights[margin] * (sides[j].behind + sides[j].ahead) / 2
+                gains[j] += (fabs(one[j]) + fabs(other[j])) * (skew + crossing / whole)
         best: Index = -1
         most: double = 0
         for j in range(variables):
             if gains[j] > most and sides[j].upper - sides[j].lower > NARROWEST:
                 best, most = j, gains[j]
         return best
-
-    def measure_moves(self, row: Index, moves: cython.p_double) -> double:
-        """Twice how far each variable moves a row. Returns their sum, which is above zero."""
-        crown, whole = self.crown, underflow()
-        for j in range(crown.variables):
-            slope = fabs(crown.slopes[0][j][row]) + fabs(crown.slopes[1][j][row])
-            moves[j] = slope * (crown.upper[j] - crown.lower[j])
-            whole += moves[j]
-        return whole
 
 
 @cython.cfunc

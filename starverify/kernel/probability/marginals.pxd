@@ -2,6 +2,7 @@ cimport cython
 
 from starverify.kernel.base.blocks cimport *
 from starverify.kernel.bounds.polygons cimport Interval
+from starverify.kernel.bounds.taylor cimport hashed
 
 cdef enum:
     CACHE_BITS = 12

@@ -9,8 +9,6 @@ from cython.cimports.libc.math import M_PI, M_SQRT1_2, erfc, exp, fabs, fmin, sq
 LIBRARY_ERROR = cython.declare(double, 2.0**-46)
 # A distribution function is sampled in this many steps.
 STEPS = cython.declare(Index, 8)
-# Fibonacci hashing.
-MIXER = cython.declare(ulonglong, 0x9E3779B97F4A7C15)
 
 
 class Marginals:
@@ -46,7 +44,7 @@ class Marginals:
             return side
         # The middle of a half tells it from every other.
         key = cython.cast(ulonglong, (lower + upper + 2) * 2.0**44) + variable
-        known = self.cache + ((key ^ (key >> 29)) * MIXER >> (64 - CACHE_BITS))
+        known = self.cache + hashed(key, CACHE_BITS)
         if not (known.variable == variable and known.lower == lower and known.upper == upper):
             known[0] = side
             self.measure(known)

@@ -6,9 +6,9 @@ from starverify.kernel.base.layers cimport Layer
 from starverify.kernel.bounds.crown cimport Crown, Slopes
 from starverify.kernel.bounds.envelopes cimport *
 from starverify.kernel.bounds.neuron_bounds cimport NeuronBounds
+from starverify.kernel.probability.parts cimport *
 
 cdef enum:
-    MOST_VARIABLES = 8
     MOST_ROWS = 64
     # A `Half` may be read from any row on.
     LANES = 4
@@ -35,10 +35,8 @@ cdef class Reducer:
     cdef NeuronBounds ranges
     cdef Crown crown
     cdef Py_ssize_t variables
-    cdef double pad[MOST_VARIABLES]
+    cdef double* pad
     cdef Kink kinks[MOST_ROWS]
-    # Whether some unstable neuron is not a kink, and so has become noise.
-    cdef bint has_bands
 
     cdef bint reduce(self, Py_ssize_t* is_wanted, Reduced* network) noexcept
     cdef bint list_kinks(self, Reduced* network) noexcept
@@ -70,3 +68,10 @@ cdef class ReducedCrown:
     cdef inline void relax(self, Py_ssize_t start) noexcept
     cdef inline void backward(self, Reduced* network, Py_ssize_t start, Py_ssize_t top) noexcept
     cdef tiled_void fold(self, Reduced* network, Py_ssize_t* is_wanted, Reduced* target) noexcept
+
+@cython.final
+cdef class ReducedBounder(PartBounder):
+    cdef Reducer reducer
+    cdef ReducedCrown crown
+    # By level.
+    cdef Reduced* networks

@@ -1,4 +1,4 @@
-"""A network on a small box, with only the ReLUs that are unstable there.
+"""A piecewise-linear network on a small box, with only the ReLUs that are unstable there.
 
 Its size falls with the box's, so its parts are bounded in a small share of the time that the whole
 network takes. Each row's noise starts with a spare share of the size of its terms. That pays for
@@ -7,21 +7,64 @@ every later rounding, since folding adds up the noises as it adds up the sizes.
 
 import cython
 from cython import Py_ssize_t as Index
-from cython import p_double
+from cython import double, p_double
 from cython.cimports.libc.math import fabs
 
 
+class ReducedBounder(PartBounder):
+    def __init__(self, subdomain: Subdomain, shares: Shares, pad) -> None:
+        PartBounder.__init__(self, subdomain, shares, pad)
+        self.reducer, self.crown = Reducer(subdomain.crown), ReducedCrown(shares.variables)
+        self.reducer.pad, self.usual_parts = self.pad, 2**13
+        self.networks = cython.cast(
+            cython.pointer[Reduced], self.arena.allocate(MOST_LEVELS * cython.sizeof(Reduced))
+        )
+
+    def begin(self) -> cython.bint:
+        return self.reducer.reduce(self.shares.is_marked, self.networks)
+
+    def bound(self, level: Index) -> None:
+        shares, crown, network = self.shares, self.crown, self.networks + level
+        for j in range(shares.variables):
+            crown.lower[j], crown.upper[j] = shares.sides[j].lower, shares.sides[j].upper
+        crown.bound(network)
+        for row in range(network.relus, network.rows):
+            margin = network.margins[row]
+            self.errors[margin] = crown.errors[0][row] + crown.errors[1][row]
+            for sign in range(2):
+                slopes, offset = crown.slopes[sign][0] + row, crown.offsets[sign][row]
+                shares.bound_output(sign * shares.margins + margin, slopes, ROOM, offset)
+
+    def add_gains(self, level: Index, weights: p_double, gains: p_double) -> None:
+        crown, network = self.crown, self.networks + level
+        moves = cython.declare(double[MOST_VARIABLES])
+        for relu in range(network.relus):
+            gap = min(-crown.low[relu], crown.high[relu])
+            if gap > 0:
+                weight: double = 0
+                for row in range(network.relus, network.rows):
+                    weight += weights[network.margins[row]] * crown.influence[relu][row]
+                whole = underflow()
+                for j in range(crown.variables):
+                    slope = fabs(crown.slopes[0][j][relu]) + fabs(crown.slopes[1][j][relu])
+                    moves[j] = slope * (crown.upper[j] - crown.lower[j])
+                    whole += moves[j]
+                weight *= gap / 4 / whole
+                for j in range(crown.variables):
+                    gains[j] += weight * moves[j]
+
+    def hand_down(self, level: Index) -> None:
+        self.crown.fold(self.networks + level, self.shares.is_marked, self.networks + level + 1)
+
+
 class Reducer:
-    def __init__(self, crown: Crown, pad) -> None:
-        """The rows at x hold for the whole network's inputs within `pad` of x."""
+    def __init__(self, crown: Crown) -> None:
         self.ranges, self.crown, self.variables = crown.ranges, crown, crown.variables
-        for j in range(min(self.variables, MOST_VARIABLES)):
-            self.pad[j] = pad[j]
 
     def reduce(
         self, is_wanted: cython.pointer[Index], network: cython.pointer[Reduced]
     ) -> cython.bint:
-        """From the relaxed neurons, for the wanted margins. False if it has too many rows."""
+        """From the relaxed neurons, for the wanted margins. False if it does not fit."""
         last: Index = len(self.ranges.layers) - 1
         if not self.list_kinks(network):
             return False
@@ -56,18 +99,15 @@ class Reducer:
     def list_kinks(self, network: cython.pointer[Reduced]) -> cython.bint:
         """The line of each is its flatter piece, so a ReLU's noise is counted only once."""
         ranges = self.ranges
-        network.relus, self.has_bands = 0, False
+        network.relus = 0
         for index in range(1, len(ranges.layers) - 1):
             layer: Layer = ranges.layers[index]
             for k in range(ranges.unstable_count[layer.first]):
                 i = layer.first + ranges.live[layer.first + k]
                 low, high = ranges.low[i], ranges.high[i]
                 piece = piece_above(layer, low)
-                if layer.is_smooth or is_unstable(layer, layer.breakpoints[piece], high):
-                    self.has_bands = True
-                    continue
                 row, at = network.relus, layer.breakpoints[piece]
-                if row == MOST_ROWS:
+                if row == MOST_ROWS or is_unstable(layer, at, high):
                     return False
                 is_above: cython.bint = fabs(layer.slopes[piece + 1]) < fabs(layer.slopes[piece])
                 jump = layer.slopes[piece + 1] - layer.slopes[piece]
@@ -96,22 +136,13 @@ class Reducer:
             weights[(1 + j) * stride] = factor = lanes_of(crown.on_value + j)[lane]
             noise += fabs(factor) * self.pad[j]
             size += fabs(factor)
-        relu: Index = 0
-        for index in range(1, own.layer):
-            layer: Layer = ranges.layers[index]
-            for k in range(ranges.unstable_count[layer.first]):
-                i = layer.first + ranges.live[layer.first + k]
-                factor, kink = lanes_of(crown.on_value + i)[lane], self.kinks + relu
-                if relu < network.relus and kink.neuron == i:
-                    weights[(1 + self.variables + relu) * stride] = factor * kink.jump
-                    size += fabs(factor * kink.jump) * network.high[relu]
-                    band = Interval(low=kink.intercept, high=kink.intercept)
-                    relu += 1
-                else:
-                    band = offsets(layer, ranges.envelopes + i, ranges.envelopes[i].chord)
-                bias += factor * (band.low + band.high) / 2
-                noise += fabs(factor) * (band.high - band.low) / 2
-                size += fabs(factor) * max(-band.low, band.high)
+        for relu in range(network.relus):
+            kink = self.kinks + relu
+            if kink.layer < own.layer:
+                factor = lanes_of(crown.on_value + kink.neuron)[lane]
+                weights[(1 + self.variables + relu) * stride] = factor * kink.jump
+                bias += factor * kink.intercept
+                size += fabs(factor) * (fabs(kink.jump) * network.high[relu] + fabs(kink.intercept))
         weights[0] = bias
         spare = rounding_share(8 * MOST_ROWS + ranges.neurons) * (size + noise)
         network.noise[row] = noise + spare + 2 * underflow()

@@ -45,5 +45,4 @@ cdef class Shares:
     cdef void merge(self, double* other) noexcept
     cdef Interval mass(self) noexcept
 
-cpdef double share_below(const double[::1] plane)
 cdef tiled_void volume_below(double* edges, Py_ssize_t count, double limit, double* volume) noexcept

@@ -130,8 +130,10 @@ class Shares:
         return Interval(low=max(least - underflow(), 0.0), high=most + underflow())
 
 
-def share_below(plane: cython.const[double][::1]) -> double:
-    return chance_below(cython.address(plane[0]), plane.shape[0] - 1)
+def share_below(plane) -> double:
+    """`chance_below`, for Python."""
+    arena = Arena()
+    return chance_below(arena.doubles_of(plane), len(plane) - 1)
 
 
 @cython.cfunc

@@ -1,4 +1,7 @@
-"""CROWN's linear bounds on a network's outputs, over each of a batch of input boxes."""
+"""Linear bounds on a network's outputs, over each of a batch of input boxes.
+
+They come from CROWN or, where that is better, from a Taylor model of a smooth network.
+"""
 
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
@@ -12,7 +15,7 @@ from starverify.graph.layers import LayeredNetwork
 from starverify.graph.operators.operator import Interval
 from starverify.kernel.bab import new_heuristic, new_subdomain
 from starverify.kernel.base import compile_layers
-from starverify.kernel.bounds import crown, neuron_bounds
+from starverify.kernel.bounds import crown, neuron_bounds, taylor
 
 Marks: TypeAlias = NDArray[np.bool]
 
@@ -51,6 +54,9 @@ class BoxBounder:
         # The typed interface would copy each layer's ranges, which takes as long as all the rest.
         ranges = neuron_bounds.NeuronBounds(compile_layers(network.layers, variables))
         self._crown: Any = crown.Crown(ranges)
+        is_smooth = not all(layer.activation.slopes for layer in network.layers)
+        has_models = is_smooth and variables <= taylor.MAX_VARIABLES
+        self._models: Any = taylor.TaylorModels(self._crown) if has_models else None
         *starts, self._neurons = accumulate((w + -w % _BLOCK for w in network.widths), initial=0)
         self._spans = [slice(s, s + w) for s, w in zip(starts, network.widths, strict=True)]
         places = [np.arange(2 * self._neurons).reshape(2, -1)[:, s] for s in self._spans[:-1]]
@@ -76,7 +82,7 @@ class BoxBounder:
         states = np.tile(self._blank, (count, 1)) if outer is None else outer.copy()
         states[:, -2 * variables :: 2] = np.maximum(boxes.lower - self.pad, -1)
         states[:, 1 - 2 * variables :: 2] = np.minimum(boxes.upper + self.pad, 1)
-        forms = np.zeros((count, len(outputs), variables + 1))
+        forms = np.zeros((1 + bool(self._models), count, len(outputs), variables + 1))
         slopes, offsets = forms[..., :-1], forms[..., -1]
         offsets[:] = -np.inf
         for k, state in enumerate(states):
@@ -86,17 +92,23 @@ class BoxBounder:
                     raise InternalError("a box of inputs has no output")
                 state[:] = np.frombuffer(self.subdomain.save())
                 self._ends[:] = state[self._places]
-                forms[k] = self._crown.lower_bounds(self._known, outputs, 1)
+                forms[0, k] = self._crown.lower_bounds(self._known, outputs, 1)
+                if self._models:
+                    forms[1, k] = self._models.lower_bounds()
             except OverflowError:
                 continue
-        by_intervals = np.where(offsets > -np.inf, states[:, self._spans[-1]], -np.inf)
+        by_intervals = np.where(offsets[0] > -np.inf, states[:, self._spans[-1]], -np.inf)
         sizes = np.abs(slopes)
         # This also pays for evaluating the bound anywhere in the box.
-        error = rounding_error(4 * sizes.sum(axis=2) + np.abs(offsets), variables + 4)
+        error = rounding_error(4 * sizes.sum(axis=-1) + np.abs(offsets), variables + 4)
         offsets -= sizes @ self.pad + error
         corners = np.where(slopes > 0, boxes.lower[:, None], boxes.upper[:, None])
-        least = np.fmax((slopes * corners).sum(axis=2) + offsets, by_intervals)
-        return Bounded(boxes, states, slopes, offsets, least)
+        least = (slopes * corners).sum(axis=-1) + offsets
+        # The better plane is the one that is higher at the centre.
+        heights = (slopes * (boxes.lower + boxes.upper)[:, None] / 2).sum(axis=-1) + offsets
+        best = np.where((heights[-1] > heights[0])[..., None], forms[-1], forms[0])
+        least = np.fmax(np.fmax(least[0], least[-1]), by_intervals)
+        return Bounded(boxes, states, best[..., :-1], best[..., -1], least)
 
     def ranges(self, bounded: Bounded, layer: int) -> Interval:
         """Of a layer's pre-activations in each box. Layer 0 is the input."""

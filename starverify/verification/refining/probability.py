@@ -24,8 +24,8 @@ _THIN_SLAB = 0.02
 _FUTILE = 0.05
 # A pass lowers the fineness by a factor between these.
 _LONGEST_STEP, _SHORTEST_STEP = 1 / 32, 1 / 3
-# With about five variables, the whole doubt goes with this root of the fineness.
-_ROOT = 3
+# With four or five variables, the open doubt goes with this root of the fineness.
+_ROOT = 2.6
 # After a leaf's four bounds come the doubt that splitting can remove, and the most of it in a part.
 _OPEN, _LARGEST = 4, 5
 
@@ -108,11 +108,13 @@ class Violations:
     def next_rule(self, leaves: Leaves) -> tuple[Event | None, float]:
         lower, upper = self.bounds(leaves)
         sums, largest = leaves.values.sum(axis=0), float(leaves.values[:, _LARGEST].max())
-        is_futile = sums[_OPEN] <= _FUTILE * (sums[1] - sums[0] + sums[3] - sums[2])
-        if is_futile or self._is_enough(lower, upper):
+        doubt = sums[1] - sums[0] + sums[3] - sums[2]
+        open_share = float(sums[_OPEN] / doubt) if doubt > 0 else 0.0
+        if open_share <= _FUTILE or self._is_enough(lower, upper):
             return None, 1 - (upper - lower)
         if largest <= self._event.fineness:
-            self._event = replace(self._event, fineness=largest * self._step(upper - lower))
+            step = self._step(upper - lower, open_share)
+            self._event = replace(self._event, fineness=largest * step)
         return self._event, 1 - (upper - lower)
 
     def bounds(self, leaves: Leaves) -> tuple[float, float]:
@@ -126,9 +128,10 @@ class Violations:
         self._best = max(self._best[0], float(below[0] / most)), min(self._best[1], float(upper))
         return self._best
 
-    def _step(self, width: float) -> float:
+    def _step(self, width: float, open_share: float) -> float:
         """A pass repeats the earlier ones' work, so the last is to be long and just far enough."""
-        if (needed := (0.95 * self._width / width) ** _ROOT) <= _LONGEST_STEP**3:
+        left = (0.97 * self._width / width - (1 - open_share)) / open_share
+        if (needed := max(left, 0) ** _ROOT) <= _LONGEST_STEP**3:
             return _LONGEST_STEP
         later = max(ceil(log(needed) / log(_LONGEST_STEP)) - 1, 0)
         return min(float(needed / _LONGEST_STEP**later), _SHORTEST_STEP)

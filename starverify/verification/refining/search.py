@@ -25,7 +25,8 @@ from starverify.verification.result import Progress, Reason, reason_for
 # A round takes this share of the open leaves, within these limits.
 _ROUND_SHARE, _FEWEST_LEAVES, _MOST_LEAVES = 0.25, 16, 4096
 # A batch has up to this many leaves, and fewer if that many networks would pass this many neurons.
-_BATCH_LEAVES, _BATCH_NEURONS = 32, 10_000
+# It also has fewer if, at the last round's rate, they would take more than this many boxes.
+_BATCH_LEAVES, _BATCH_NEURONS, _BATCH_BOXES = 32, 10_000, 8192
 # A half is cheaper to bound while its parent's ranges are at hand, so a batch goes several deep.
 _MOST_LEVELS, _LONGEST_DESCENT = 5, 0.25
 # Within a round, the goal is reviewed at most this often, and for at most this share of the time.
@@ -101,6 +102,7 @@ class Refinement:
         # Each change is one assignment, so that an interruption cannot leave a gap in the cover.
         self._cover = {0: goal.root}
         self._batches: list[tuple[int, Leaves]] = []
+        self._boxes_before, self._last_count = 0, 1
 
     @property
     def leaves(self) -> Leaves:
@@ -143,7 +145,9 @@ class Refinement:
             return []
         count = min(max(int(_ROUND_SHARE * len(opened)), _FEWEST_LEAVES), _MOST_LEAVES, len(opened))
         chosen = opened[np.argpartition(priorities[opened], -count)[-count:]]
-        size = min(max(_BATCH_NEURONS // sum(goal.network.widths), 1), _BATCH_LEAVES)
+        at_rate = _BATCH_BOXES * self._last_count // (self.boxes - self._boxes_before)
+        size = max(min(_BATCH_NEURONS // sum(goal.network.widths), at_rate, _BATCH_LEAVES), 1)
+        self._boxes_before, self._last_count = self.boxes, count
         self._batches = list(enumerate(map(leaves.take, np.array_split(chosen, -(-count // size)))))
         rest = leaves.take(np.delete(np.arange(len(priorities)), chosen))
         self._cover = {-1: rest, **dict(self._batches)}
