@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from starverify.analysis.reading import for_each_input
+from starverify.analysis.reading import InputRanges
 from starverify.analysis.robustness.attacks import Label, Linf, regions_of
 from starverify.analysis.robustness.dataset import ImageDataset
-from starverify.formats.vnnlib.making import End, PropertyMaker, faults_of
+from starverify.formats.vnnlib.making import PropertyMaker, faults_of
 from starverify.formats.vnnlib.names import name_comment
 from starverify.formats.vnnlib.vocabulary import Vocabulary
 from starverify.formats.vnnlib.writer import vnnlib_text
@@ -31,14 +31,9 @@ class Claim:
 
 
 def claim_in_box(network: Network, box: Sequence[Sequence[Fraction | str]], claim: Claim) -> str:
-    """`box` has a range for each input, or one for them all. An end with pi in it is text."""
+    """`box` is as in `InputRanges`."""
     vocabulary = _vocabulary(network, claim)
-    with faults_of("--box"):
-        ranges: list[list[End]] = [
-            [vocabulary.constant(end) if isinstance(end, str) else end for end in ends]
-            for ends in box
-        ]
-    lower, upper = zip(*for_each_input(ranges, network.input_size), strict=True)
+    lower, upper = InputRanges(box).bounds(network.input_size)
     maker = PropertyMaker(lower, upper, network.output_size, vocabulary)
     for condition in claim.assumed:
         maker.assume("--assume", condition)

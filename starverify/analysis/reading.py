@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack
 
 from starverify.errors import InputError
 from starverify.formats import networks
@@ -20,6 +20,9 @@ from starverify.graph.passes.lower import unrolled_size
 from starverify.options import Options, Reading, Units
 from starverify.sets.convex import Box
 
+if TYPE_CHECKING:
+    from starverify.formats.vnnlib.making import End
+
 Value = TypeVar("Value")
 
 # With a larger file, one library call can take long enough to miss a deadline.
@@ -27,28 +30,27 @@ LARGE_FILE_BYTES = 2**25
 # A batch keeps networks with this many weights in all. Each costs memory however few it has.
 _KEPT_WEIGHTS, _LEAST_CHARGE = 2**20, 2**14
 
-Range = TypeVar("Range")
-
 
 class InputRanges(NamedTuple):
-    """A box as it is typed: a range for each input, or one for them all."""
+    """A box as it is typed: a range for each input, or one for them all. An end with pi is text."""
 
-    ends: Sequence[tuple[Fraction, Fraction]]
+    ends: Sequence[Sequence[Fraction | str]]
 
-    def bounds(self, size: int) -> tuple[tuple[Fraction, ...], tuple[Fraction, ...]]:
+    def bounds(self, size: int) -> tuple[tuple["End", ...], tuple["End", ...]]:
         """The lower and the upper ends for a network with this many inputs."""
-        lower, upper = zip(*for_each_input(self.ends, size), strict=True)
+        from starverify.formats.vnnlib.making import faults_of
+        from starverify.formats.vnnlib.vocabulary import Vocabulary
+
+        if len(self.ends) not in (1, size):
+            raise InputError(
+                f"the network has {size:,} inputs, but --box is given {len(self.ends)} times;"
+                " give it once for each input, or once for all"
+            )
+        read = Vocabulary(size, 0).constant
+        with faults_of("--box"):
+            ranges = [[read(e) if isinstance(e, str) else e for e in ends] for ends in self.ends]
+        lower, upper = zip(*ranges * (size // len(ranges)), strict=True)
         return lower, upper
-
-
-def for_each_input(ranges: Sequence[Range], size: int) -> list[Range]:
-    """From the ranges of `--box`."""
-    if len(ranges) not in (1, size):
-        raise InputError(
-            f"the network has {size:,} inputs, but --box is given {len(ranges)} times;"
-            " give it once for each input, or once for all"
-        )
-    return list(ranges) * (size // len(ranges))
 
 
 def read_network(

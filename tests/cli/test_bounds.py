@@ -1,6 +1,7 @@
 """The JSON and the statuses of the commands that refine bounds."""
 
 import json
+import math
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,13 @@ def test_refined_ranges_over_a_box_agree_with_the_exact_ones(ask):
     assert exact["lower"] <= found["lower_attained"] <= found["upper_attained"] <= exact["upper"]
     width = exact["upper"][0] - exact["lower"][0]
     assert found["upper"] == pytest.approx(exact["upper"], abs=width / 100)
+
+
+def test_a_box_may_hold_pi_as_in_spec(ask):
+    status, found = ask(f"reach {NET} --box 5*pi 5*pi --box -pi/2 -pi/2 --box 1/4 1/4 -m auto")
+    assert (status, found["lower_inputs"]) == (0, [[5 * math.pi, -math.pi / 2, 0.25]])
+    status, message = ask(f"compare {NET} {NET} --box 0 pie")
+    assert (status, "--box: 'pie' is not a number" in message) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from starverify.cli.messages import warn
+from starverify.cli.options.boxes import Ends, box_option
 from starverify.cli.options.common import (
     FILE_PATH,
     allow_vacuous_option,
@@ -14,16 +15,11 @@ from starverify.cli.options.common import (
 )
 from starverify.cli.options.images import (
     clip_option,
-    decimal,
     index_option,
     positive,
     scale_option,
 )
 from starverify.options import Options
-
-
-def _end(text: str) -> Fraction | str:
-    return text if "pi" in text else decimal(text)
 
 
 def _names(text: str) -> list[str]:
@@ -32,14 +28,7 @@ def _names(text: str) -> list[str]:
 
 @click.command()
 @click.argument("network", metavar="NET", type=FILE_PATH)
-@click.option(
-    "--box",
-    type=_end,
-    nargs=2,
-    multiple=True,
-    metavar="LO HI",
-    help="An input's range, like -pi pi/2. Give it for each input, in order, or once for all.",
-)
+@box_option("An input's range, like -pi pi/2. Give it for each input, in order, or once for all.")
 @click.option("--image", type=FILE_PATH, help="A .npy, .npz, CSV or PNG file, in place of a box.")
 @click.option("--radius", type=positive, metavar="R", help="How far each scaled pixel may move.")
 @scale_option
@@ -73,7 +62,7 @@ def _names(text: str) -> list[str]:
 @click.option("-o", "--output", type=FILE_PATH, help="Write to this file and not standard output.")
 def spec(
     network: Path,
-    box: tuple[tuple[Fraction | str, Fraction | str], ...],
+    box: Ends,
     image: Path | None,
     radius: Fraction | None,
     scale: Fraction | None,

@@ -21,19 +21,22 @@ from starverify.cli.options.resources import resource_options
 if TYPE_CHECKING:
     from starverify.analysis.reading import InputRanges
 
-Ends: TypeAlias = tuple[tuple[Fraction, Fraction], ...]
+Ends: TypeAlias = tuple[tuple[Fraction | str, Fraction | str], ...]
+
+
+def box_option(meaning: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option("--box", type=_end, nargs=2, multiple=True, metavar="LO HI", help=meaning)
+
+
+def _end(text: str) -> Fraction | str:
+    return text if "pi" in text else decimal(text)
 
 
 def region_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add an optional last argument, `property_name`, and `--box`, of which `region` takes one."""
     argument = click.argument("property_name", metavar="[PROP]", type=FILE_NAME, required=False)
-    option = click.option(
-        "--box",
-        type=decimal,
-        nargs=2,
-        multiple=True,
-        metavar="LO HI",
-        help="In place of PROP's region: an input's range, once for each input or once for all.",
+    option = box_option(
+        "In place of PROP: an input's range, like -pi pi/2, for each input or once for all."
     )
     return argument(option(command))
 
