@@ -1,6 +1,7 @@
 """Ranges, differences and probabilities whose true values are known."""
 
-from math import erf, sqrt
+from math import erf, pi, sqrt
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,6 +59,14 @@ def test_the_factors_of_a_steep_product_are_balanced(tmp_path):
     found = starverify.reach(graph.read(), SQUARE, method="auto", jobs=1)
     assert found.ranges.upper == pytest.approx(sqrt(5) + 0.025, abs=0.025)
     assert found.effort.stars < 500
+
+
+@pytest.mark.parametrize("ends", [(0.001, 0.001), (-pi, pi)])
+def test_a_factor_that_is_the_same_at_the_corners_loses_no_precision(ends):
+    """The pendulum's force is multiplied by the cosine of its first input."""
+    network = Path(__file__).parents[1] / "data/modern/pendulum.onnx"
+    box = Box(*np.c_[ends, (0, 0)])
+    assert starverify.compare(network, network, box, within=0.01, jobs=1).verdict is Verdict.SAFE
 
 
 def test_a_tolerance_below_the_rounding_of_a_run_ends_with_that_reason():

@@ -25,6 +25,8 @@ _STEPS, _STEP = 128, 0.02
 _POWER = 4
 # Some errors grow with the squares, so no radius is doubled or halved more often than this.
 _MOST_DOUBLINGS = 4
+# A radius must stay well above the rounding of a run, so it is at least this share of the values.
+_LEAST_SHARE = 2.0**-5
 
 
 class _Balanced(Product):
@@ -47,10 +49,11 @@ def _balanced(graph: Graph, box: Box) -> Graph:
 
     def values_of(node: Node, inputs: list[Matrix]) -> Matrix:
         if isinstance(product := node.operator, Product):
-            first, second = map(_move, inputs, product.radii)
+            usual = list(map(_radius, inputs, product.centers, product.radii))
+            first, second = map(_move, inputs, usual)
             doublings = np.nan_to_num(np.log2(first / second) / 2).round()
             change = np.exp2(doublings.clip(-_MOST_DOUBLINGS, _MOST_DOUBLINGS))
-            radii = product.radii[0] * change, product.radii[1] / change
+            radii = usual[0] * change, usual[1] / change
             limited = tuple(np.minimum(each, LARGEST_SCALE) for each in radii)
             new[node] = replace(node, operator=_Balanced(product.centers, limited))
         return evaluate_node(node, inputs)
@@ -60,6 +63,12 @@ def _balanced(graph: Graph, box: Box) -> Graph:
     return Graph(tuple(new.get(node, node) for node in graph.nodes))
 
 
-def _move(values: Matrix, radius: Vector | float) -> Vector:
+def _radius(values: Matrix, center: Vector | float, fitted: Vector | float) -> Vector:
+    """A power of two. The fit samples only corners, where a cosine may have one value."""
+    spread = np.fmax(abs(values - center).max(axis=0), _LEAST_SHARE * (abs(values).max() or 1.0))
+    return np.asarray(np.fmax(fitted, np.exp2(np.ceil(np.log2(spread)))))
+
+
+def _move(values: Matrix, radius: Vector) -> Vector:
     before, after = np.split(np.broadcast_to(values, (2 * _STEPS, values.shape[-1])), 2)
     return np.asarray(((after - before) ** _POWER).mean(axis=0) ** (1 / _POWER) / radius)
