@@ -27,6 +27,7 @@ def test_a_result():
         "arithmetic": "real",
         "only_in_run": False,
         "rounding": None,
+        "proof": None,
         "warnings": [],
         "options": {
             "prefilter": True,
