@@ -73,3 +73,10 @@ def test_acasxu(network, number, shared_data, tmp_path):
     )
     starverify.verify(*files, proof=tmp_path / "proof", jobs=1)
     assert starverify.check(*files, tmp_path / "proof").verdict is Verdict.SAFE
+
+
+@pytest.mark.parametrize("seed", [107, 123])
+def test_a_leaf_with_a_narrow_optimum_is_closed(tmp_path, seed):
+    instance = Instance(tmp_path, "convolutions", seed)
+    assert instance.prove().proof.missing is None
+    assert instance.check().is_valid

@@ -14,8 +14,6 @@ from starverify.verification.beta_crown.tightening import Tightener
 
 # A subdomain starts from its parent's multipliers, so a few steps do. Near the root it gets more.
 _STEPS, _FIRST_STEPS, _ALPHA_RATE, _BETA_RATE = 4, 20, 0.2, 0.25
-# A subdomain with nothing left to split is retried this often, each time with four times the steps.
-_MOST_RETRIES = 3
 # A split is of no use if all the relaxations together cost less than this share of the gap.
 _NEGLIGIBLE = 0.1
 # Care pays only above a large subtree. These are the guessed depths from which a split is chosen by
@@ -30,6 +28,10 @@ _SPLITS_BETWEEN_CUTS, _BATCHES_BETWEEN_CUTS = 6, 100
 
 
 class Tree:
+    # A subdomain with nothing left to split is retried this often. Each retry has four times the
+    # steps, and half the rate, since large steps on the betas jump over a narrow optimum.
+    _MOST_RETRIES = 3
+
     def __init__(self, relaxation: Relaxation, tightener: Tightener | None = None) -> None:
         self.relaxation, self._tightener = relaxation, tightener or Tightener(relaxation)
         self._last_cuts = 0
@@ -70,7 +72,7 @@ class Tree:
                 children += [tight._replace(wait=_SPLITS_BETWEEN)] if tight else []
             elif can_split[lane]:
                 children += self._children(same, halves[lane])
-            elif old.retries < _MOST_RETRIES:
+            elif old.retries < self._MOST_RETRIES:
                 children.append(same._replace(retries=old.retries + 1))
             else:
                 inputs = self.relaxation.crown.stages[0].rows
@@ -84,7 +86,10 @@ class Tree:
         return np.where(crown.optimiser.values[span] > 0, lower, upper).astype(np.float32)
 
     def _bound(self, batch: Batch, subdomains: Sequence[Subdomain]) -> Vector:
-        return batch.bound(_steps_for(subdomains), _ALPHA_RATE, _BETA_RATE)
+        is_near_root = any(each.share * LANES >= 1 for each in subdomains)
+        steps = _FIRST_STEPS if is_near_root else _STEPS
+        retries = max(each.retries for each in subdomains)
+        return batch.bound(steps * 4**retries, _ALPHA_RATE, _BETA_RATE / 2**retries)
 
     def _children(self, parent: Subdomain, halves: Matrix) -> list[Subdomain]:
         child = parent._replace(share=parent.share / 2, wait=parent.wait - 1)
@@ -104,12 +109,6 @@ class Tree:
                 chosen[lane] = batch.unsplit_coefficients(lane)
                 self._last_cuts = self.relaxation.batches
         return chosen
-
-
-def _steps_for(subdomains: Sequence[Subdomain]) -> int:
-    is_near_root = any(each.share * LANES >= 1 for each in subdomains)
-    steps: int = _FIRST_STEPS if is_near_root else _STEPS
-    return steps << 2 * max(each.retries for each in subdomains)
 
 
 def _may_tighten(

@@ -21,6 +21,9 @@ from starverify.verification.proofs.derivations import SLACK, Derivation, Derive
 class ProvedTree(Tree):
     """It makes no multi-neuron cuts, which the checker does not know."""
 
+    # A proof has no search with LPs to fall back on.
+    _MOST_RETRIES = 5
+
     def __init__(self, relaxation: Relaxation, deriver: Deriver) -> None:
         super().__init__(relaxation, _ProvedTightener(relaxation, deriver))
         self._deriver = deriver
