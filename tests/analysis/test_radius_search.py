@@ -121,3 +121,11 @@ def test_the_quick_attack_refutes_though_every_probe_is_too_slow():
 def test_the_last_round_does_not_take_all_the_time_before_any_hunt():
     world = World(100, lambda step: inf if 2 < step < 200 and step & (step - 1) else 0.1)
     assert world.search(timeout=3.9).unsafe
+
+
+def test_a_miss_just_below_the_refuted_step_does_not_hide_a_hit_further_down():
+    world = World(150, lambda step: 0.01 if step <= 100 or 230 < step < 250 or step >= 260 else inf)
+    bracket = RadiusSearch(world.probe, 10_000, 3, lambda: world.now)
+    attack = lambda step, seconds: (UNSAFE, step) if step >= 260 else None  # noqa: E731
+    list(bracket.narrow(is_complete=True, attack=attack))
+    assert bracket.unsafe == 231

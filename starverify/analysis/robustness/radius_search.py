@@ -20,6 +20,8 @@ _GROWTH = 4
 _ATTACK_SHARE = 0.25
 # Stop bisecting towards a probe that timed out once the gap is this share of the proved step.
 _SMALLEST_GAP = 0.005
+# Hunts begin at these shares of the open gap below the refuted step.
+_HUNTED_SHARES = 1 / 4, 1 / 8, 1 / 16, 1 / 32
 # The quick attack may take this share of the whole time.
 _FIRST_ATTACK_SHARE = 0.4
 
@@ -83,6 +85,7 @@ class RadiusSearch:
             # On a large network, a short probe would be over before its search had begun.
             if is_complete and limit * _ATTACK_SHARE > self._quickest:
                 yield from self._find_a_counterexample(limit * _ATTACK_SHARE)
+                yield from self._hunt_lower(limit * _ATTACK_SHARE)
                 yield from self._push(-1, limit * _ATTACK_SHARE)
             if limit == inf or self.reason is not Reason.TIMEOUT or self._seconds_left <= 0:
                 return
@@ -123,6 +126,18 @@ class RadiusSearch:
             step = min(max(2 * step, 1), self._last)
             if not self._would_fail_again(step, limit):
                 yield step, limit
+
+    def _hunt_lower(self, limit: float) -> Iterator[tuple[int, float]]:
+        """An attack may miss at one step and hit at a lower one, so try several, briefly."""
+        before, limit = None, min(limit, max(_FIRST_LIMIT, _GROWTH * self._quickest))
+        while self.unsafe and self.unsafe != before:
+            before = self.unsafe
+            for share in _HUNTED_SHARES:
+                step = before - int(share * (before - self.safe))
+                if not self.safe < step < self.unsafe or self._seconds_left <= 0:
+                    break
+                if not self._would_fail_again(step, limit):
+                    yield step, limit
 
     def _would_fail_again(self, step: int, limit: float) -> bool:
         return self._failed_within.get(step, 0) >= limit
