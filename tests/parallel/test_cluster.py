@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from distributed import Client, KilledWorker, get_task_stream
 
 from benchmarks.loopback_cluster import loopback_cluster
-from starverify import verify, verify_loop
+from starverify import probability, verify, verify_loop
 from starverify.cli.group import starverify
 from starverify.errors import InputError, InternalError
 from starverify.graph.operators.piecewise_linear import RELU
@@ -60,6 +60,16 @@ def test_the_api_takes_a_client(resources, tmp_path):
     with get_task_stream(resources.client) as tasks:
         result = verify(*save_instance(tmp_path, LONGER), method="exact", client=resources.client)
     assert (result.verdict, bool(tasks.data)) == ("SAFE", True)
+
+
+def test_a_probability_is_refined_on_the_workers(resources):
+    root = Path(__file__).parents[2]
+    files = root / "networks/cruise_control.onnx", root / "specs/never_speeds_up_when_close.vnnlib"
+    with get_task_stream(resources.client) as tasks:
+        found = probability(*files, normal=1, precision=1e-5, client=resources.client)
+    alone = probability(*files, normal=1, jobs=1)
+    assert (found.reason, bool(tasks.data)) == (None, True)
+    assert max(found.lower, alone.lower) <= min(found.upper, alone.upper)
 
 
 def test_a_closed_loop_runs_on_the_workers(resources, tmp_path):
