@@ -21,6 +21,8 @@ _CORNERS = 8
 _LEAST_SHARE = 1 / 16
 # Some errors grow with the largest value of a layer, so the squares should stay below about 1.
 _ROOM = 4
+# A radius must be well above a run's noise, or the squares magnify that noise at each product.
+_LEAST_RADIUS = 2.0**-14
 # A factor that no sample moves counts as constant, if bounds show it to within this share.
 _NEARLY_CONSTANT = 2.0**-14
 # A relative error is one number for a whole layer, so a larger one would cost more than it saves.
@@ -111,7 +113,7 @@ def _fitted(factors: list[_Values]) -> Product:
         radius = np.maximum(spread, _LEAST_SHARE * spread.mean() or 1.0)
         radius = np.fmin(radius, (upper - lower) / 2)
         centers.append(center.astype(np.float32).astype(np.float64))
-        radius = np.maximum(radius, 2.0**-24 * np.abs(samples).max() + 1e-15)
+        radius = np.maximum(radius, _LEAST_RADIUS * np.abs(samples).max() + 1e-15)
         radii.append(_power_of_two(np.minimum(_ROOM * radius, LARGEST_SCALE)))
     return Product(tuple(centers), tuple(radii))
 

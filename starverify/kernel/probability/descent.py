@@ -135,7 +135,7 @@ class Descent:
         if is_open and level + 1 < MOST_LEVELS and self.boxes < self.last_box:
             variable = self.choose(level)
         if variable < 0:
-            removable = 1.0 if self.noise_may_fall else share * (share > LEAST_OPEN_SHARE)
+            removable: double = 1.0 if self.noise_may_fall else share * (share > LEAST_OPEN_SHARE)
             self.add_box(mass, removable * doubt)
             return
         self.bounder.hand_down(level)
@@ -199,7 +199,7 @@ class Descent:
 @cython.inline
 @cython.exceptval(check=False)
 def with_part(total: Interval, mass: Interval, share: Interval) -> Interval:
-    most = mass.high * share.high + underflow() * (share.high > 0)
+    most: double = mass.high * share.high + underflow() * (share.high > 0)
     return Interval(low=total.low + mass.low * share.low, high=total.high + most)
 
 
