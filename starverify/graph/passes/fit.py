@@ -22,7 +22,7 @@ _LEAST_SHARE = 1 / 16
 # Some errors grow with the largest value of a layer, so the squares should stay below about 1.
 _ROOM = 4
 # A radius must be well above a run's noise, or the squares magnify that noise at each product.
-_LEAST_RADIUS = 2.0**-14
+_LEAST_RADIUS = 2.0**-10
 # A factor that no sample moves counts as constant, if bounds show it to within this share.
 _NEARLY_CONSTANT = 2.0**-14
 # A relative error is one number for a whole layer, so a larger one would cost more than it saves.
