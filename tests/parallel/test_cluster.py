@@ -50,6 +50,12 @@ def resources(cluster):
         yield Resources(client=client)
 
 
+@pytest.fixture
+def no_serial_start(monkeypatch):
+    """A fast machine would finish a short job before it turned to the workers."""
+    monkeypatch.setattr("starverify.parallel.scheduler._Scheduler._needs_workers", lambda *_: True)
+
+
 def test_one_search_is_spread_over_all_workers(cluster, resources):
     ending, found = explore([Leaves(9)], resources)
     assert (ending, every_leaf_once(found, 9)) == (Ending.EXHAUSTED, True)
@@ -62,6 +68,7 @@ def test_the_api_takes_a_client(resources, tmp_path):
     assert (result.verdict, bool(tasks.data)) == ("SAFE", True)
 
 
+@pytest.mark.usefixtures("no_serial_start")
 def test_a_probability_is_refined_on_the_workers(resources):
     root = Path(__file__).parents[2]
     files = root / "networks/cruise_control.onnx", root / "specs/never_speeds_up_when_close.vnnlib"
@@ -72,6 +79,7 @@ def test_a_probability_is_refined_on_the_workers(resources):
     assert max(found.lower, alone.lower) <= min(found.upper, alone.upper)
 
 
+@pytest.mark.usefixtures("no_serial_start")
 def test_a_closed_loop_runs_on_the_workers(resources, tmp_path):
     path = write_problem(tmp_path, CART.replace("1.1", "1.0046"))
     with get_task_stream(resources.client) as tasks:
@@ -87,9 +95,9 @@ def test_the_search_for_large_networks_runs_on_the_workers(resources):
 
 
 @pytest.mark.parametrize("kind", ["few inputs", "many inputs"])
-def test_the_workers_find_a_proof(kind, resources, tmp_path, monkeypatch):
+@pytest.mark.usefixtures("no_serial_start")
+def test_the_workers_find_a_proof(kind, resources, tmp_path):
     instance = Instance(tmp_path, kind)
-    monkeypatch.setattr("starverify.parallel.scheduler._Scheduler._needs_workers", lambda *_: True)
     with get_task_stream(resources.client) as tasks:
         instance.prove(jobs=None, client=resources.client)
     assert (instance.check().verdict, bool(tasks.data)) == ("SAFE", True)
